@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: serve test lint bench docs lock
+
+serve: .venv/installed
+	$(BIN)/scorewell serve $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev .venv/installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/installed
+	$(BIN)/python docs/make_reference.py
+
+lock: .venv/installed-dev
+	$(COMPILE) pyproject.toml -o requirements.lock
+	$(COMPILE) pyproject.toml --all-extras --group dev -c requirements.lock -o requirements-dev.lock
+	$(COMPILE) --group bench -c requirements-dev.lock -o requirements-bench.lock
+
+.venv/installed: requirements.lock pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --quiet -r requirements.lock
+	$(BIN)/pip install --quiet --quiet --no-deps -e .
+	touch $@
+
+.venv/installed-%: requirements-%.lock .venv/installed
+	$(BIN)/pip install --quiet --quiet -r $<
+	touch $@

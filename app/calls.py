@@ -1,0 +1,93 @@
+"""From an HTTP request to one service call: receive it, find its rows, and keep the work off the event loop."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from fastapi import Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from app.payload import Payload, declared_size, receive
+from app.state import State, state_of
+from schemas.base import RowsRequest
+from schemas.datasets import ReadingOptions
+from services.errors import Invalid
+from services.files.reader import FileReader
+from services.inputs.body import parse
+from services.inputs.source import Source
+from services.inputs.table import Table
+from services.store.files import disk_errors
+from services.store.items import Caller
+
+Body = TypeVar("Body", bound=RowsRequest)
+
+# Up to this size a plain bundle takes a few milliseconds, and a thread would cost a good part of that.
+_INLINE_BYTES = 2**19
+_COSTLY_FIELDS = frozenset({"dataset", "confidence", "slices"})
+
+
+def owner_of(request: Request) -> str:
+    return str(request.scope["state"].get("owner", ""))
+
+
+@dataclass
+class Call:
+    request: Request
+    state: State
+    payload: Payload
+    options: ReadingOptions
+
+    def caller(self) -> Caller:
+        key = self.request.headers.get("idempotency-key")
+        if key is None:
+            return Caller(owner_of(self.request))
+        if not 0 < len(key) <= 255:
+            raise Invalid.at("Idempotency-Key", "A key has 1 to 255 characters.")
+        return Caller(owner_of(self.request), key, self.payload.fingerprint(self.request.url.query))
+
+    def body(self, model: type[Body]) -> Body:
+        return parse(self.payload.json, model, self.state.settings)
+
+    @contextmanager
+    def table(self, dataset_id: str | None = None) -> Iterator[Table | None]:
+        if self.payload.file is None:
+            for name in self.options.model_fields_set & ReadingOptions.model_fields.keys():
+                raise Invalid.at(name, f"{name} has no effect without a file in this request.")
+            yield None if dataset_id is None else self.state.backend.datasets.open(owner_of(self.request), dataset_id)
+            return
+        if dataset_id is not None:
+            raise Invalid.at("/dataset", "Send a file or name a dataset, not both.")
+        with ExitStack() as resources:
+            yield FileReader(self.options, self.state.settings, resources).read(self.payload.file)
+
+    def work(self, body: Body, service: Callable[[Body, Source], Response]) -> Response:
+        with self.table(body.dataset) as table:
+            return service(body, Source(self.state.settings, table))
+
+
+@asynccontextmanager
+async def received(request: Request, options: ReadingOptions, *, raw_file: bool = False) -> AsyncIterator[Call]:
+    state = state_of(request)
+    declared_size(request, state.settings, raw_file=raw_file)
+    async with AsyncExitStack() as resources:
+        with disk_errors():
+            yield Call(request, state, await receive(request, state.settings, resources, raw_file=raw_file), options)
+
+
+async def answer(
+    request: Request,
+    model: type[Body],
+    options: ReadingOptions,
+    service: Callable[[Body, Source], Response],
+    *,
+    quick: bool = False,
+) -> Response:
+    """`quick` says that the service's time follows the size of a small body."""
+    async with received(request, options) as call:
+        if not quick or call.payload.file is not None or len(call.payload.json) > _INLINE_BYTES:
+            return await run_in_threadpool(lambda: call.work(call.body(model), service))
+        body = call.body(model)
+        if body.model_fields_set.isdisjoint(_COSTLY_FIELDS):
+            return call.work(body, service)
+        return await run_in_threadpool(call.work, body, service)

@@ -1,0 +1,45 @@
+"""The examples in /docs. Each succeeds as it stands."""
+
+from typing import Any
+
+Examples = dict[str, dict[str, Any]]
+
+_TRUE = [0, 0, 1, 0, 1, 1, 0, 1, 0, 1, 0, 1]
+_SCORE = [0.1, 0.3, 0.35, 0.2, 0.8, 0.9, 0.55, 0.7, 0.15, 0.65, 0.4, 0.95]
+
+CLASSIFICATION: Examples = {
+    "Binary, from scores": {"y_true": _TRUE, "y_score": _SCORE},
+    "Three classes": {
+        "y_true": ["cat", "dog", "owl", "dog", "cat", "owl"],
+        "labels": ["cat", "dog", "owl"],
+        "y_score": [
+            [0.7, 0.2, 0.1],
+            [0.2, 0.6, 0.2],
+            [0.1, 0.2, 0.7],
+            [0.5, 0.4, 0.1],
+            [0.6, 0.3, 0.1],
+            [0.2, 0.3, 0.5],
+        ],
+    },
+}
+REGRESSION: Examples = {"One output": {"y_true": [3, -0.5, 2, 7, 4.5], "y_pred": [2.5, 0, 2, 8, 4]}}
+CLUSTERING: Examples = {"Three clusters": {"y_true": ["a", "a", "b", "b", "c", "c"], "y_pred": [0, 0, 1, 2, 2, 2]}}
+SPLITS: Examples = {
+    "Stratified": {"cv": {"strategy": "stratified_kfold", "n_splits": 3}, "y": _TRUE},
+    "Time series": {"cv": {"strategy": "time_series", "n_splits": 3, "gap": 1}, "n_samples": 12},
+}
+SEARCH: Examples = {
+    "A grid": {
+        "X": [[score, index % 3] for index, score in enumerate(_SCORE)],
+        "y": _TRUE,
+        "preprocessing": [{"name": "StandardScaler"}],
+        "estimator": {"name": "LogisticRegression"},
+        "param_grid": {"C": [0.1, 1, 10]},
+        "scoring": ["roc_auc", "accuracy"],
+        "cv": 3,
+        "return_predictions": True,
+        "random_state": 0,
+    }
+}
+PREDICT: Examples = {"For the example search": {"X": [[0.25, 1], [0.85, 2]]}}
+UPLOAD = "y_true,y_score\n" + "".join(f"{true},{score}\n" for true, score in zip(_TRUE, _SCORE, strict=True))

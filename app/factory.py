@@ -1,0 +1,45 @@
+"""Builds the web application around a backend."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from starlette.concurrency import run_in_threadpool
+
+from app import openapi, problems
+from app.routes import datasets, metrics, search, service
+from app.state import State
+
+_DESCRIPTION = """Model evaluation with scikit-learn's answers.
+
+A metric without a value is `null`, and `notes` says why. Arrays come inline, as columns of a file
+(choose `multipart/form-data`), or as columns of a stored `dataset`."""
+
+
+def create_app(state: State) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        state.backend.searches.runner.on_change = lambda job_id: loop.call_soon_threadsafe(state.changes.notify, job_id)
+        yield
+        await run_in_threadpool(state.backend.close)
+
+    app = FastAPIOffline(
+        title="Scorewell",
+        version=version("scorewell"),
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        root_path=state.settings.root_path,
+        swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0, "validatorUrl": None},
+    )
+    app.state.scorewell = state
+    for routes in (metrics, search, datasets, service):
+        app.include_router(routes.router)
+    problems.install(app)
+    app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
+    return app

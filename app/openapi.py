@@ -1,0 +1,130 @@
+"""The OpenAPI document. Routes read their own bodies, for speed, so they declare them through `operation`."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from app import problems
+from schemas.base import Problem
+from services.catalog import NAME_TABLES
+
+Schema = dict[str, Any]
+# What each operation declared, by its id.
+_DECLARED: dict[str, Schema] = {}
+_FILE = {"type": "string", "format": "binary"}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "Repeating a request with the same key returns what the first one made.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": 255},
+}
+
+
+def _ref(model: type[BaseModel]) -> Schema:
+    return {"$ref": f"#/components/schemas/{model.__name__}"}
+
+
+def _form(**parts: Schema) -> Schema:
+    return {"schema": {"type": "object", "required": ["data"], "properties": {"data": _FILE, **parts}}}
+
+
+def _parameter(name: str, schema: Schema) -> Schema:
+    # Null only means that the parameter is left out.
+    plain = next(option for option in schema.get("anyOf", [schema]) if option.get("type") != "null")
+    return {"name": name, "in": "query", "description": schema.get("description", ""), "schema": plain}
+
+
+def operation(
+    operation_id: str,
+    reply: type[BaseModel] | None,
+    *,
+    status: int = 200,
+    body: type[BaseModel] | None = None,
+    examples: dict[str, Any] | None = None,
+    upload: str | None = None,
+    query: type[BaseModel] | None = None,
+    media: Sequence[str] = (),
+    errors: Sequence[int] = (),
+    also: dict[int, type[BaseModel]] | None = None,
+    idempotent: bool = False,
+) -> dict[str, Any]:
+    """A route's keyword arguments. `upload` is the example of a body that is a file; `media` are other reply types."""
+    replies = {status: reply, **(also or {})}
+    responses: Schema = {}
+    for code, model in replies.items():
+        content = {"application/json": {"schema": _ref(model)}} if model else {}
+        content |= {kind: {"schema": {"type": "string"} if kind.startswith("text") else _FILE} for kind in media}
+        responses[str(code)] = {"description": HTTPStatus(code).phrase} | ({"content": content} if content else {})
+    for code in sorted({401, 403, 422, 503, *errors, *((400, 404, 413, 415, 507) if body or upload else ())}):
+        problem = {problems.MEDIA_TYPE: {"schema": _ref(Problem)}}
+        responses[str(code)] = {"description": HTTPStatus(code).phrase, "content": problem}
+    properties = query.model_json_schema()["properties"] if query else {}
+    parameters = [_parameter(*item) for item in properties.items()] + [_IDEMPOTENCY_KEY] * idempotent
+    extra: Schema = {"responses": responses, "parameters": parameters, "models": [*replies.values(), body, Problem]}
+    if body:
+        shown = {name: {"summary": name, "value": value} for name, value in (examples or {}).items()}
+        request = {"type": "string", "default": "{}", "description": "The JSON body, with column names for arrays."}
+        content = {
+            "application/json": {"schema": _ref(body), "examples": shown},
+            "multipart/form-data": _form(request=request),
+        }
+        extra["requestBody"] = {"required": True, "content": content}
+    elif upload:
+        text = {"schema": {"type": "string"}, "example": upload}
+        content = {"text/csv": text, "multipart/form-data": _form(), "application/octet-stream": {"schema": _FILE}}
+        extra["requestBody"] = {"required": True, "content": content}
+    _DECLARED[operation_id] = extra
+    return {"operation_id": operation_id, "status_code": status, "response_model": None}
+
+
+class _Plain(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def default_schema(self, schema: Any) -> Any:
+        # Client generators make a field with a default required, so the default goes into the description.
+        described = super().default_schema(schema)
+        default = described.pop("default", None)
+        return described if default in (None, [], {}) else described | {"x-default": default}
+
+
+def _finish(node: Any, used: set[str]) -> Any:
+    if isinstance(node, list):
+        return [_finish(item, used) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if table := node.get("x-names"):
+        used.add(table)
+        return {"$ref": f"#/components/schemas/{_enum_name(table)}"}
+    if "x-default" in node:
+        default = node.pop("x-default")
+        if not isinstance(default, dict):
+            node["description"] = f"{node.get('description', '')} Default: {str(default).lower()}.".strip()
+    return {key: _finish(value, used) for key, value in node.items()}
+
+
+def _enum_name(table: str) -> str:
+    return f"{table.removesuffix('s').title()}Name"
+
+
+def document(app: FastAPI) -> Schema:
+    spec = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
+    models: dict[Any, None] = {}
+    for path in spec["paths"].values():
+        for described in path.values():
+            declared = dict(_DECLARED[described["operationId"]])
+            models |= {(model, "validation"): None for model in declared.pop("models") if model}
+            declared["parameters"] = described.get("parameters", []) + declared["parameters"]
+            described.update(declared)
+    _, found = models_json_schema(list(models), ref_template="#/components/schemas/{model}", schema_generator=_Plain)
+    used: set[str] = set()
+    schemas = _finish(found["$defs"], used)
+    schemas |= {_enum_name(table): {"type": "string", "enum": NAME_TABLES[table]} for table in sorted(used)}
+    spec["components"] = {"schemas": schemas, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}
+    spec["security"] = [{"key": []}, {}]
+    return spec

@@ -1,0 +1,131 @@
+"""Receiving a request's query, JSON and file, within the limits."""
+
+import hashlib
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import IO, TypeVar, get_origin
+
+from fastapi import Request
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
+
+from schemas.datasets import Query
+from services.errors import Invalid, Malformed, TooLarge, Unsupported, shown, unknown
+from services.inputs.body import validate
+from services.limits import Limits
+
+QueryModel = TypeVar("QueryModel", bound=Query)
+_FORM = "multipart/form-data"
+
+
+@dataclass
+class Payload:
+    json: bytes = b"{}"
+    file: IO[bytes] | None = None
+
+    def fingerprint(self, query: str) -> str:
+        digest = hashlib.sha256(hashlib.sha256(self.json).digest() + query.encode())
+        if self.file is not None:
+            self.file.seek(0)
+            while chunk := self.file.read(2**20):
+                digest.update(chunk)
+        return digest.hexdigest()
+
+
+def read_query(request: Request, model: type[QueryModel]) -> QueryModel:
+    fields: dict[str, str | list[str]] = {}
+    for name in request.query_params if request.scope["query_string"] else ():
+        values = request.query_params.getlist(name)
+        if name not in model.model_fields:
+            raise Invalid.at(name[:100], unknown("query parameter", name, model.model_fields))
+        is_list = get_origin(model.model_fields[name].annotation) is list
+        if len(values) > 1 and not is_list:
+            raise Invalid.at(name, "This query parameter is given more than once.")
+        fields[name] = values if is_list else values[0]
+    try:
+        return validate(fields, model)
+    except Invalid as error:
+        raise Invalid.of([(pointer.lstrip("/"), detail) for pointer, detail in error.faults]) from None
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def declared_size(request: Request, limits: Limits, *, raw_file: bool) -> int | None:
+    """The body's size where it is known, refusing one that is past its limit before any of it is read."""
+    length = request.headers.get("content-length")
+    if length is not None:
+        _check_size(int(length), limits, is_file=raw_file or media_type(request) == _FORM)
+        return int(length)
+    return None
+
+
+def _check_size(size: int, limits: Limits, *, is_file: bool) -> None:
+    name = "max_upload_bytes" if is_file else "max_json_bytes"
+    if size > getattr(limits, name):
+        advice = "" if is_file else " Send large arrays as a Parquet or Arrow file."
+        raise TooLarge(f"The body is larger than the limit ({name}) of {getattr(limits, name):,} bytes.{advice}")
+
+
+async def _chunks(request: Request, limits: Limits, *, is_file: bool) -> AsyncIterator[bytes]:
+    size = 0
+    try:
+        async for chunk in request.stream():
+            size += len(chunk)
+            _check_size(size, limits, is_file=is_file)
+            yield chunk
+    except ClientDisconnect:
+        raise Malformed("The request broke off before its end.") from None
+
+
+async def receive(request: Request, limits: Limits, resources: AsyncExitStack, *, raw_file: bool) -> Payload:
+    """With `raw_file`, a body that is not a form is the file itself. Files stream to disk."""
+    kind = media_type(request)
+    if kind == _FORM:
+        return await _receive_form(request, limits, resources, ("data",) if raw_file else ("data", "request"))
+    if raw_file:
+        file = resources.enter_context(tempfile.TemporaryFile())
+        async for chunk in _chunks(request, limits, is_file=True):
+            await run_in_threadpool(file.write, chunk)
+        return Payload(file=file)
+    if kind not in ("application/json", "") and not kind.endswith("+json"):
+        raise Unsupported(f"Send Content-Type application/json, or {_FORM} with the file in a part called data.")
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise Unsupported("A JSON body cannot be compressed. Send a gzipped, Parquet or Arrow file instead.")
+    return Payload(b"".join([chunk async for chunk in _chunks(request, limits, is_file=False)]))
+
+
+async def _receive_form(request: Request, limits: Limits, resources: AsyncExitStack, parts: tuple[str, ...]) -> Payload:
+    closing = request.headers["content-type"].partition("boundary=")[2].split(";")[0].strip('" ').encode() + b"--"
+    tail = b""
+
+    async def chunks() -> AsyncIterator[bytes]:
+        nonlocal tail
+        async for chunk in _chunks(request, limits, is_file=True):
+            tail = (tail + chunk[-1024:])[-1024:]
+            yield chunk
+
+    parser = MultiPartParser(request.headers, chunks(), max_files=4, max_fields=4, max_part_size=2**24)  # type: ignore[arg-type]
+    try:
+        form = await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        raise Malformed(f"The form cannot be read: {getattr(error, 'message', 'its parts are broken')}") from None
+    resources.push_async_callback(form.close)
+    if closing not in tail:
+        raise Malformed("The form broke off before its closing boundary.")
+    for name in form:
+        if name not in parts or len(form.getlist(name)) > 1:
+            raise Invalid.at("", f"The form takes one part each of {', '.join(parts)}; {shown(name)} is one too many.")
+    data, text = form.get("data"), form.get("request") or "{}"
+    if not isinstance(data, UploadFile):
+        raise Invalid.at("/data", "The form needs a file in a part called data, as with curl -F data=@file.csv.")
+    if isinstance(text, UploadFile):
+        _check_size(text.size or 0, limits, is_file=False)
+    # A small upload waits in memory, but the readers want a real file.
+    data.file.rollover()  # type: ignore[attr-defined]
+    return Payload(text.encode() if isinstance(text, str) else await text.read(), data.file._file)  # type: ignore[attr-defined]

@@ -1,0 +1,58 @@
+"""Every error as application/problem+json (RFC 9457)."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from starlette.exceptions import HTTPException
+
+from app.replies import Json
+from services import errors
+
+STATUSES: dict[type[errors.Refusal], int] = {
+    errors.Malformed: 400,
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.WrongState: 409,
+    errors.TooLarge: 413,
+    errors.Unsupported: 415,
+    errors.Invalid: 422,
+    errors.QueueFull: 429,
+    errors.Unavailable: 503,
+    errors.StorageFull: 507,
+}
+MEDIA_TYPE = "application/problem+json"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
+
+
+def problem(
+    status: int, detail: str, faults: Sequence[tuple[str, str]] = (), headers: Mapping[str, str] | None = None
+) -> Json:
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": detail,
+        "errors": [{"pointer": pointer, "detail": text} for pointer, text in faults],
+    }
+    return Json(body, status, {**_HEADERS.get(status, {}), **(headers or {})}, MEDIA_TYPE)
+
+
+def refusal(error: errors.Refusal) -> Json:
+    return problem(STATUSES[type(error)], error.detail, error.faults)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(errors.Refusal)
+    async def refused(_: Request, error: errors.Refusal) -> Json:
+        return refusal(error)
+
+    @app.exception_handler(MemoryError)
+    async def out_of_memory(_: Request, __: MemoryError) -> Json:
+        return problem(503, "The server has too little memory for this request just now.")
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: Request, error: HTTPException) -> Json:
+        detail = "There is no such path. /docs lists them." if error.status_code == 404 else error.detail
+        return problem(error.status_code, detail, headers=error.headers)

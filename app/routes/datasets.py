@@ -1,0 +1,59 @@
+"""/datasets: upload a table once, and name it in other requests."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from app import examples
+from app.calls import Call, owner_of, received
+from app.openapi import operation
+from app.payload import read_query
+from app.replies import Json
+from app.state import state_of
+from schemas.datasets import Dataset, DatasetPage, PageQuery, Query, ReadingOptions
+from services.datasets import Reply, describe
+
+router = APIRouter(prefix="/datasets", tags=["Datasets"])
+DatasetId = Annotated[str, Path(alias="id", description="The `id` that POST /datasets returned.")]
+
+
+def _store(call: Call) -> Reply:
+    caller, datasets = call.caller(), call.state.backend.datasets
+    if earlier := datasets.items.repeated(caller):
+        return describe(earlier)
+    with call.table() as table:
+        assert table is not None
+        return datasets.add(caller, table)
+
+
+@router.post(
+    "", **operation("uploadDataset", Dataset, status=201, upload=examples.UPLOAD, query=ReadingOptions, idempotent=True)
+)
+async def upload_dataset(request: Request) -> Response:
+    """Stores a CSV, TSV, Parquet, Arrow, JSON Lines or xlsx file, sent as the body or as the form part `data`."""
+    async with received(request, read_query(request, ReadingOptions), raw_file=True) as call:
+        dataset = await run_in_threadpool(_store, call)
+    return Json(dataset, 201, {"Location": f"{request.scope['root_path']}/datasets/{dataset['id']}"})
+
+
+@router.get("", **operation("listDatasets", DatasetPage, query=PageQuery))
+def list_datasets(request: Request) -> Response:
+    """Your datasets, newest first."""
+    query = read_query(request, PageQuery)
+    return Json(state_of(request).backend.datasets.page(owner_of(request), query.cursor, query.limit))
+
+
+@router.get("/{id}", **operation("getDataset", Dataset, errors=[404]))
+def get_dataset(request: Request, dataset_id: DatasetId) -> Response:
+    """A dataset's size and columns."""
+    read_query(request, Query)
+    return Json(state_of(request).backend.datasets.get(owner_of(request), dataset_id))
+
+
+@router.delete("/{id}", **operation("deleteDataset", None, status=204, errors=[409]))
+def delete_dataset(request: Request, dataset_id: DatasetId) -> Response:
+    """Deletes a dataset, unless an unfinished job needs it. It can be repeated."""
+    read_query(request, Query)
+    state_of(request).backend.datasets.delete(owner_of(request), dataset_id)
+    return Response(status_code=204)

@@ -1,0 +1,170 @@
+"""/search: cross-validation and grid search as background jobs."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+from fastapi.responses import StreamingResponse
+from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
+from starlette.concurrency import run_in_threadpool
+
+from app import examples
+from app.calls import answer, owner_of, received
+from app.openapi import operation
+from app.payload import read_query
+from app.replies import Json, dumps
+from app.state import state_of
+from schemas import search as wire
+from schemas.datasets import Query, ReadingOptions
+from schemas.queries import JobPageQuery, JobQuery, SubmitQuery
+from services.errors import Refusal
+from services.inputs.source import Source
+from services.jobs.searches import Reply, summary
+from services.search.plan import make_plan
+from services.store.items import Row
+from services.store.job_store import UNFINISHED
+
+router = APIRouter(prefix="/search", tags=["Search"])
+JobId = Annotated[str, Path(alias="id", description="The `id` that POST /search returned.")]
+_KEEPALIVE_S = 15
+
+
+@router.post(
+    "",
+    **operation(
+        "submitSearch",
+        wire.Job,
+        status=202,
+        body=wire.SearchRequest,
+        examples=examples.SEARCH,
+        query=SubmitQuery,
+        also={200: wire.PlanSize},
+        errors=[429],
+        idempotent=True,
+    ),
+)
+async def submit_search(request: Request) -> Response:
+    """Checks a search, stores it and starts it. A search without a grid is cross-validation."""
+    query, searches = read_query(request, SubmitQuery), state_of(request).backend.searches
+
+    def accepted(job: Reply) -> Response:
+        return Json(job, 202, {"Location": f"{request.scope['root_path']}/search/{job['id']}"})
+
+    def dry_run(body: wire.SearchRequest, source: Source) -> Response:
+        return Json(make_plan(body, source).plan.size())
+
+    if query.dry_run:
+        return await answer(request, wire.SearchRequest, query, dry_run)
+    async with received(request, query) as call:
+
+        def submit() -> Response:
+            caller = call.caller()
+            if job := searches.store.repeated(caller):
+                return accepted(searches.describe(job))
+            return call.work(call.body(wire.SearchRequest), lambda *given: accepted(searches.submit(caller, *given)))
+
+        return await run_in_threadpool(submit)
+
+
+@router.get("", **operation("listSearches", wire.JobPage, query=JobPageQuery))
+def list_searches(request: Request) -> Response:
+    """Your jobs, newest first."""
+    query = read_query(request, JobPageQuery)
+    return Json(state_of(request).backend.searches.page(owner_of(request), query.status, query.cursor, query.limit))
+
+
+async def _states(request: Request, job_id: str, seconds: float) -> AsyncIterator[Row]:
+    """The job now, and again whenever it may have changed, until it ends or the time is up."""
+    state, deadline = state_of(request), time.monotonic() + seconds
+    with state.changes.watch(job_id) as changed:
+        while True:
+            job = await run_in_threadpool(state.backend.searches.store.get, owner_of(request), job_id)
+            yield job
+            if job.status not in UNFINISHED or time.monotonic() >= deadline or state.changes.closing:
+                return
+            await state.changes.wait(changed, deadline - time.monotonic())
+
+
+@router.get("/{id}", **operation("getSearch", wire.Job, query=JobQuery, errors=[404]))
+async def get_search(request: Request, job_id: JobId) -> Response:
+    """A job in any state, with the candidates that have finished."""
+    query = read_query(request, JobQuery)
+    async for job in _states(request, job_id, query.wait):
+        latest = job
+    return await run_in_threadpool(lambda: Json(state_of(request).backend.searches.describe(latest)))
+
+
+@router.get("/{id}/events", **operation("searchEvents", None, media=["text/event-stream"], errors=[404]))
+async def search_events(request: Request, job_id: JobId) -> Response:
+    """Server-sent events until the job ends. Each holds the job without its result."""
+    read_query(request, Query)
+    # Once the stream has begun, an error can no longer be a 404.
+    await run_in_threadpool(state_of(request).backend.searches.store.get, owner_of(request), job_id)
+
+    async def events() -> AsyncIterator[bytes]:
+        last, sent_at = None, time.monotonic()
+        with suppress(Refusal):
+            async for job in _states(request, job_id, float("inf")):
+                if (current := summary(job)) != last:
+                    yield format_sse_event(data_str=dumps(current).decode())
+                elif time.monotonic() - sent_at > _KEEPALIVE_S:
+                    yield KEEPALIVE_COMMENT
+                else:
+                    continue
+                last, sent_at = current, time.monotonic()
+
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events(), media_type="text/event-stream", headers=headers)
+
+
+@router.post("/{id}/cancel", **operation("cancelSearch", wire.Job, errors=[404]))
+def cancel_search(request: Request, job_id: JobId) -> Response:
+    """Stops a job and keeps what has finished. A job that has ended stays as it is."""
+    read_query(request, Query)
+    return Json(state_of(request).backend.searches.cancel(owner_of(request), job_id))
+
+
+@router.get("/{id}/predictions", **operation("searchPredictions", wire.OutOfFold, errors=[404, 409]))
+def search_predictions(request: Request, job_id: JobId) -> Response:
+    """The winner's out-of-fold predictions, as a body for /metrics. Needs `return_predictions`."""
+    read_query(request, Query)
+    return Json(state_of(request).backend.winners.out_of_fold(owner_of(request), job_id))
+
+
+@router.post(
+    "/{id}/predict",
+    **operation(
+        "predict",
+        wire.Prediction,
+        body=wire.PredictRequest,
+        examples=examples.PREDICT,
+        query=ReadingOptions,
+        errors=[409],
+    ),
+)
+async def predict(request: Request, job_id: JobId) -> Response:
+    """Predictions of the refitted winner on new rows."""
+
+    def serve(body: wire.PredictRequest, source: Source) -> Response:
+        return Json(state_of(request).backend.winners.predict(owner_of(request), job_id, body, source))
+
+    return await answer(request, wire.PredictRequest, read_query(request, ReadingOptions), serve)
+
+
+@router.get("/{id}/model", **operation("searchModel", None, media=["application/octet-stream"], errors=[404, 409]))
+def search_model(request: Request, job_id: JobId) -> Response:
+    """The refitted pipeline, as a skops file made of scikit-learn's own classes."""
+    read_query(request, Query)
+    model = state_of(request).backend.winners.model_file(owner_of(request), job_id)
+    headers = {"Content-Disposition": f'attachment; filename="{job_id}.skops"'}
+    return Response(model, media_type="application/octet-stream", headers=headers)
+
+
+@router.delete("/{id}", **operation("deleteSearch", None, status=204))
+def delete_search(request: Request, job_id: JobId) -> Response:
+    """Stops a job and deletes all of it. It can be repeated."""
+    read_query(request, Query)
+    state_of(request).backend.searches.delete(owner_of(request), job_id)
+    return Response(status_code=204)

@@ -1,0 +1,46 @@
+"""What the service says about itself."""
+
+import prometheus_client
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from app.openapi import operation
+from app.payload import read_query
+from app.replies import Json
+from app.state import state_of
+from schemas.datasets import Query
+from schemas.service import Catalog, Health
+from services.catalog import catalog
+
+router = APIRouter(tags=["Service"])
+
+
+@router.get("/", include_in_schema=False)
+async def home(request: Request) -> Response:
+    return RedirectResponse(f"{request.scope['root_path']}/docs")
+
+
+@router.get("/health", **operation("health", Health))
+async def health(request: Request) -> Response:
+    """Whether the process answers. Needs no key."""
+    return Json({"status": "ok", "version": request.app.version})
+
+
+@router.get("/ready", **operation("ready", Health))
+def ready(request: Request) -> Response:
+    """Whether the database, the file store and the job runner work. Needs no key."""
+    state_of(request).backend.check()
+    return Json({"status": "ok", "version": request.app.version})
+
+
+@router.get("/catalog", **operation("catalog", Catalog))
+def get_catalog(request: Request) -> Response:
+    """Every metric, splitter, estimator, preprocessor, note code and limit."""
+    read_query(request, Query)
+    return Json(catalog(state_of(request).settings))
+
+
+@router.get("/internal/metrics", **operation("prometheusMetrics", None, media=["text/plain"]))
+def prometheus_metrics() -> Response:
+    """Latency, queue, fits and worker restarts, for Prometheus."""
+    return Response(prometheus_client.generate_latest(), media_type=prometheus_client.CONTENT_TYPE_LATEST)

@@ -1,0 +1,51 @@
+"""`scorewell serve`."""
+
+import gc
+import socket
+import sys
+import warnings
+from types import FrameType
+
+import uvicorn
+
+from app.factory import create_app
+from app.settings import Settings
+from app.state import State
+from services.backend import Backend
+from services.errors import CannotStart
+
+# With the second or so that stopping the workers takes, this keeps a stop within the usual 10 seconds.
+_DRAIN_S = 7
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, state: State) -> None:
+        super().__init__(config)
+        self._state = state
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._state.changes.closing = True
+        super().handle_exit(sig, frame)
+
+
+def _listen(settings: Settings) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise CannotStart(f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}.") from None
+
+
+def serve(settings: Settings) -> None:
+    # What scikit-learn warns of reaches callers as notes.
+    warnings.filterwarnings("ignore", module="sklearn|openpyxl")
+    listener = _listen(settings)
+    state = State(settings, Backend(settings))
+    config = uvicorn.Config(
+        create_app(state), timeout_graceful_shutdown=_DRAIN_S, access_log=False, log_level="warning"
+    )
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    print(f"Scorewell is at http://{host}:{listener.getsockname()[1]}/docs", file=sys.stderr, flush=True)
+    # Everything loaded so far stays; without this, each full collection walks it and stalls requests.
+    gc.freeze()
+    _Server(config, state).run([listener])

@@ -1,0 +1,18 @@
+"""Every setting of the server, each also a `SCOREWELL_*` environment variable."""
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from services.config import Config
+
+
+class Settings(BaseSettings, Config):
+    model_config = SettingsConfigDict(env_prefix="SCOREWELL_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    host: str = Field("127.0.0.1", description="Address to listen on. Any but loopback requires a key.")
+    port: int = Field(8000, ge=0, le=65535, description="Port to listen on; 0 picks a free one.")
+    api_keys: SecretStr | None = Field(None, description="Keys, separated by commas. Each has its own jobs and data.")
+    no_auth: bool = Field(False, description="Turns keys off on any address, for use behind your own gateway.")
+    allowed_hosts: str = Field("", description="Further `Host` names, separated by commas, for a server without keys.")
+    root_path: str = Field("", pattern=r"^(/[\w.~-]+)*$", description="The path prefix behind a proxy.")
+    access_log: bool = Field(True, description="Write a log line for each request.")

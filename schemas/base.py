@@ -1,0 +1,90 @@
+"""Building blocks of every request and reply."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler, PlainValidator, TypeAdapter
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+
+class Wire(BaseModel):
+    """Nothing is ignored and nothing is converted."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    def given(self, name: str) -> bool:
+        """Whether the caller set this field; null counts as leaving it out."""
+        return name in self.model_fields_set and getattr(self, name) is not None
+
+
+def _whole(value: Any) -> Any:
+    # JSON has one kind of number, and some encoders write 5 as 5.0.
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _label(value: Any) -> Any:
+    value = _whole(value)
+    if isinstance(value, str) or (isinstance(value, int) and -(2**63) <= value < 2**64):
+        return value
+    raise ValueError("A label is an integer of at most 64 bits, a string or a boolean")
+
+
+Count = Annotated[int, Field(ge=1, le=2**53), BeforeValidator(_whole)]
+Size = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(_whole)]
+TwoOrMore = Annotated[int, Field(ge=2, le=2**53), BeforeValidator(_whole)]
+Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_whole)]
+Label = Annotated[Any, PlainValidator(_label, json_schema_input_type=int | str | bool)]
+Scalar = int | float | str | bool
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """Marks a field that holds rows. Pydantic only documents `shape`; `services.inputs` reads and checks it."""
+
+    shape: Any
+
+    def __get_pydantic_json_schema__(self, _: CoreSchema, __: GetJsonSchemaHandler) -> JsonSchemaValue:
+        # A string is a column name, and a list of strings is also a list of column names.
+        return TypeAdapter(self.shape | str).json_schema()
+
+
+_Labels = list[int] | list[str] | list[bool]
+Labels = Annotated[Any, Bulk(_Labels)]
+LabelsOrMatrix = Annotated[Any, Bulk(_Labels | list[list[int]])]
+Numbers = Annotated[Any, Bulk(list[float])]
+NumbersOrMatrix = Annotated[Any, Bulk(list[float] | list[list[float]] | list[str])]
+Targets = Annotated[Any, Bulk(list[float] | list[str] | list[bool] | list[list[float]])]
+Features = Annotated[Any, Bulk(list[list[float | None]] | list[dict[str, Scalar | None]] | list[str])]
+
+
+def names_from(table: str) -> Any:
+    """Marks a string as a key of a service table, whose names the OpenAPI document then lists."""
+    return Field(json_schema_extra={"x-names": table})
+
+
+class RowsRequest(Wire):
+    """A request whose arrays may instead be columns of a table."""
+
+    dataset: str | None = Field(None, description="The id of an upload. Array fields then hold column names.")
+
+
+class Note(Wire):
+    code: Annotated[str, names_from("notes")]
+    message: str
+    metrics: list[str] = Field(description="The metrics that it concerns, if any.")
+
+
+class Fault(Wire):
+    pointer: str = Field(description="JSON pointer into the request, or the name of a query parameter or header.")
+    detail: str
+
+
+class Problem(Wire):
+    """An error, as RFC 9457 describes it."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: list[Fault] = Field(max_length=20)

@@ -1,0 +1,224 @@
+"""Requests and replies of /metrics."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from schemas.base import (
+    Count,
+    Label,
+    Labels,
+    LabelsOrMatrix,
+    Note,
+    Numbers,
+    NumbersOrMatrix,
+    RowsRequest,
+    Seed,
+    TwoOrMore,
+    Wire,
+    names_from,
+)
+
+CurveName = Literal["roc", "precision_recall", "det", "gain", "lift", "calibration"]
+Confidence = Annotated[float, Field(ge=0.5, le=0.999)]
+
+
+class ClassificationOptions(Wire):
+    """Settings of single classification metrics."""
+
+    zero_division: Literal[0, 1, "exclude"] = Field(0, description="What a class's 0/0 precision or recall counts as.")
+    beta: float = Field(1.0, ge=0, le=1e6, description="Weight of recall in the `fbeta` metrics.")
+    k: Count = Field(2, description="The k of `top_k_accuracy`.")
+    max_fpr: float | None = Field(None, gt=0, le=1, description="Makes `roc_auc` the standardised partial AUC.")
+    kappa_weights: Literal["linear", "quadratic"] | None = Field(None, description="Weighting of `cohen_kappa`.")
+    n_bins: Count = Field(10, le=10_000, description="Equal-width bins of the calibration curve and error.")
+
+
+class RegressionOptions(Wire):
+    """Settings of single regression metrics."""
+
+    alpha: float = Field(0.5, ge=0, le=1, description="The quantile of the pinball metrics.")
+    power: float = Field(0.0, description="The power of the Tweedie metrics: at most 0, or at least 1.")
+
+
+class Options(ClassificationOptions, RegressionOptions):
+    """Settings of single metrics."""
+
+
+class Sampling(RowsRequest):
+    """What the rows are, for saying how sure a number is."""
+
+    sample_weight: Numbers = Field(None, description="Non-negative; a row of weight 0 is left out.")
+    groups: Labels = Field(None, description="Makes groups, not rows, the independent units.")
+    slices: dict[str, Labels] | list[str] | None = Field(
+        None, description="Arrays by name, or column names. Each of their values gets its own metrics."
+    )
+    confidence: Confidence | None = Field(None, description="Adds intervals at this level, such as 0.95.")
+    n_resamples: Count = Field(1000, ge=100, description="Bootstrap resamples.")
+    random_state: Seed | None = Field(None, description="Seeds the bootstrap. Default: picked and returned.")
+
+
+class Classes(ClassificationOptions):
+    """How to read labels and scores."""
+
+    labels: list[Label] | None = Field(
+        None, min_length=1, description="All classes, in the order of score columns and replies. Default: sorted."
+    )
+    average_over: list[Label] | None = Field(None, min_length=1, description="The classes that averages cover.")
+    pos_label: Label | None = Field(None, description="Default: 1 or true, for {0, 1}, {-1, 1} and booleans only.")
+
+
+class ClassificationRequest(Classes, Sampling):
+    y_true: LabelsOrMatrix = Field(None, description="True labels. A 0/1 matrix means multilabel.")
+    y_pred: LabelsOrMatrix = Field(None, description="Predicted labels.")
+    y_score: NumbersOrMatrix = Field(None, description="Scores of `pos_label`, or a column for each of `labels`.")
+    threshold: float | None = Field(
+        None, description="Without `y_pred`, predict positive from this score up. Default: 0.5 for probabilities."
+    )
+    metrics: list[Annotated[str, names_from("classification")]] | None = Field(
+        None, description="Default: the usual ones that apply."
+    )
+    curves: list[CurveName] | None = Field(None, description="Default with scores: `roc` and `precision_recall`.")
+    max_points: TwoOrMore | None = Field(1000, description="Points a curve at most; null for every threshold.")
+    normalize: Literal["true", "pred", "all"] | None = Field(None, description="Normalises the confusion matrix.")
+    target_names: list[str] | None = Field(None, description="Display names, in the order of `labels`.")
+
+
+class RegressionRequest(RegressionOptions, Sampling):
+    y_true: NumbersOrMatrix = Field(None, description="True values. A matrix means several outputs.")
+    y_pred: NumbersOrMatrix = Field(None, description="Predicted values.")
+    metrics: list[Annotated[str, names_from("regression")]] | None = Field(None, description="Default: the usual ones.")
+
+
+class ClusteringRequest(RowsRequest):
+    y_true: Labels = Field(None, description="True classes.")
+    y_pred: Labels = Field(None, description="Clusters. Their names need not match the classes'.")
+    sample_weight: Numbers = Field(None, description="Whole numbers: how often each row counts.")
+    slices: dict[str, Labels] | list[str] | None = Field(None, description="Arrays by name, or column names.")
+    metrics: list[Annotated[str, names_from("clustering")]] | None = Field(None, description="Default: all.")
+
+
+Thresholds = Annotated[list[float | None], Field(description="Null is the threshold that no score reaches.")]
+Values = Annotated[dict[str, float | None], Field(description="By name. Null is undefined; `notes` says why.")]
+
+
+class RocCurve(Wire):
+    fpr: list[float]
+    tpr: list[float]
+    thresholds: Thresholds
+    area: float
+
+
+class PrecisionRecallCurve(Wire):
+    precision: list[float]
+    recall: list[float]
+    thresholds: Thresholds
+    average_precision: float
+
+
+class DetCurve(Wire):
+    fpr: list[float]
+    fnr: list[float]
+    thresholds: Thresholds
+
+
+class GainCurve(Wire):
+    fraction: list[float] = Field(description="Share of rows at or above the threshold.")
+    gain: list[float] = Field(description="Share of all positives that they hold.")
+    thresholds: Thresholds
+
+
+class LiftCurve(Wire):
+    fraction: list[float]
+    lift: list[float]
+    thresholds: Thresholds
+
+
+class CalibrationCurve(Wire):
+    prob_pred: list[float]
+    prob_true: list[float]
+    support: list[float]
+
+
+class ThresholdCurves(Wire):
+    roc: RocCurve | None = None
+    precision_recall: PrecisionRecallCurve | None = None
+    det: DetCurve | None = None
+    gain: GainCurve | None = None
+    lift: LiftCurve | None = None
+
+
+class Curves(ThresholdCurves):
+    calibration: CalibrationCurve | None = None
+    roc_micro: RocCurve | None = None
+    roc_macro: RocCurve | None = None
+    precision_recall_micro: PrecisionRecallCurve | None = None
+    det_micro: DetCurve | None = None
+    gain_micro: GainCurve | None = None
+    lift_micro: LiftCurve | None = None
+
+
+class ClassReport(ThresholdCurves):
+    label: int | str | bool | None = Field(description="Null is a second class that the request never names.")
+    name: str | None = None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    support: float
+    roc_auc: float | None = None
+    average_precision: float | None = None
+
+
+class ConfusionCells(Wire):
+    """The non-zero cells of a matrix too large to send whole, as positions in `labels`."""
+
+    true: list[int]
+    pred: list[int]
+    value: list[float]
+
+
+class Interval(Wire):
+    low: float | None = Field(description="Null is unbounded.")
+    high: float | None = Field(description="Null is unbounded.")
+    method: str
+
+
+class Scores(Wire):
+    n_samples: int = Field(description="Rows of non-zero weight.")
+    metrics: Values
+    intervals: dict[str, Interval | None] | None = None
+    notes: list[Note]
+
+
+class SliceName(Wire):
+    by: str
+    value: int | float | str | bool | None
+
+
+class Slice(Scores, SliceName):
+    pass
+
+
+class Bundle(Scores):
+    task: Literal["binary", "multiclass", "multilabel", "regression", "clustering"]
+    confidence: float | None = None
+    random_state: int | None = None
+    slices: list[Slice] | None = None
+    worst_slices: dict[str, SliceName | None] | None = Field(None, description="Where each metric is worst.")
+
+
+class ClassificationBundle(Bundle):
+    labels: list[int | str | bool | None]
+    pos_label: int | str | bool | None
+    threshold: float | None = Field(None, description="Present when predictions were made from scores.")
+    per_class: list[ClassReport]
+    confusion_matrix: list[list[float | None]] | None = Field(description="Rows are true classes.")
+    confusion_cells: ConfusionCells | None = None
+    multilabel_confusion_matrix: list[list[list[float]]] | None = Field(
+        None, description="For each label, [[tn, fp], [fn, tp]]."
+    )
+    curves: Curves
+
+
+class RegressionBundle(Bundle):
+    per_output: list[Values] | None = None

@@ -1,0 +1,155 @@
+"""Requests and replies of /search."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from schemas.base import Count, Features, Label, Labels, Note, Numbers, RowsRequest, Seed, Targets, Wire, names_from
+from schemas.metrics import Options
+from schemas.splits import Cv, FoldCountOrCv
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Seconds = Annotated[float, Field(gt=0, le=1e9)]
+ScoreName = Annotated[str, names_from("scores")]
+
+
+class Step(Wire):
+    name: str
+    params: dict[str, Any] = Field({}, description="scikit-learn's parameters; /catalog lists them.")
+
+
+class Estimator(Step):
+    name: Annotated[str, names_from("estimators")]
+
+
+class Preprocessor(Step):
+    name: Annotated[str, names_from("preprocessors")]
+
+
+class Distribution(Wire):
+    """Values to draw from, with `n_iter`. `randint` leaves out `high`."""
+
+    distribution: Literal["uniform", "loguniform", "randint"]
+    low: float = Field(ge=-1e15, le=1e15)
+    high: float = Field(ge=-1e15, le=1e15)
+
+
+Grid = dict[str, Annotated[list[Any], Field(min_length=1)] | Distribution]
+
+
+class SearchRequest(RowsRequest):
+    X: Features = Field(None, description="A matrix, a list of records, or column names (default: all the others).")
+    y: Targets = Field(None, description="Labels, values, or a matrix of either; or the target column's name.")
+    groups: Labels = Field(None, description="Rows of one group stay on one side of every split.")
+    sample_weight: Numbers = Field(None, description="Used in fitting and in scoring.")
+    preprocessing: list[Preprocessor] = Field([], max_length=20)
+    estimator: Estimator
+    param_grid: Grid | Annotated[list[Grid], Field(min_length=1)] | None = Field(
+        None, description="Without one, the job is plain cross-validation. `pca__n_components` reaches a step."
+    )
+    n_iter: Count | None = Field(None, description="Sample this many candidates instead of trying all.")
+    scoring: ScoreName | Annotated[list[ScoreName], Field(min_length=1)] | None = Field(
+        None, description="The first ranks. Default: `accuracy`, `r2` or `adjusted_rand_score`."
+    )
+    scoring_params: Options = Field(Options(), description="Settings of the scores, as in /metrics.")
+    pos_label: Label | None = None
+    cv: FoldCountOrCv = Field(5, description="A fold count is stratified for classifiers, and grouped with `groups`.")
+    random_state: Seed | None = Field(None, description="Seeds every step and splitter without a seed of its own.")
+    refit: bool = Field(True, description="Fit the winner on all rows, for `predict` and `model`.")
+    return_train_score: bool = False
+    return_predictions: bool = Field(False, description="Keep the winner's out-of-fold predictions.")
+    fit_timeout_s: Seconds | None = Field(None, description="A fit that takes longer fails its candidate.")
+    timeout_s: Seconds | None = Field(None, description="Counted from the job's start. Finished fits are kept.")
+
+
+class FoldScores(Wire):
+    mean: float | None
+    std: float | None
+    folds: list[float | None]
+
+
+class Candidate(Wire):
+    index: int = Field(description="Its place in the grid.")
+    params: dict[str, Any]
+    rank: int | None
+    error: str | None
+    fit_time: float | None = Field(description="Mean seconds a fold. Candidates divide a fit that they share.")
+    scores: dict[str, FoldScores]
+    train_scores: dict[str, FoldScores] | None = None
+
+
+class Result(Wire):
+    best_index: int | None = Field(description="The winner's position in `candidates`.")
+    best_params: dict[str, Any] | None
+    best_score: float | None
+    notes: list[Note]
+    candidates: list[Candidate] = Field(description="Those finished so far, in `GridSearchCV`'s order.")
+
+
+class Progress(Wire):
+    done: int
+    total: int
+
+
+class ColumnUse(Wire):
+    name: str
+    treatment: Literal["number", "one_hot", "category", "dropped"]
+    detail: str
+
+
+class PlanSize(Wire):
+    n_samples: int
+    n_candidates: int
+    n_splits: int
+    n_fits: int = Field(description="Candidates times folds.")
+    n_shared_fits: int = Field(description="Fits left once candidates share what they can.")
+    columns: list[ColumnUse] | None = None
+    notes: list[Note]
+
+
+class JobSummary(Wire):
+    id: str
+    status: Status
+    progress: Progress
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+    error: str | None
+    waiting_for: str | None = Field(None, description="Why an unfinished job cannot go on just now.")
+
+
+class Job(JobSummary):
+    estimator: str
+    scoring: list[str]
+    cv: Cv
+    random_state: int
+    columns: list[ColumnUse] | None = Field(None, description="What was done to each column of a table.")
+    result: Result | None
+
+
+class JobPage(Wire):
+    jobs: list[JobSummary]
+    next_cursor: str | None
+
+
+class PredictRequest(RowsRequest):
+    X: Features = Field(None, description="Rows like those searched on. A table's columns are matched by name.")
+
+
+Predicted = list[int] | list[float] | list[str] | list[bool] | list[list[float]]
+
+
+class Prediction(Wire):
+    y_pred: Predicted
+    y_score: list[float] | list[list[float]] | None = Field(
+        None, description="Probabilities where the model has them. A vector is the score of `pos_label`."
+    )
+    labels: list[int] | list[str] | list[bool] | None = None
+    pos_label: int | str | bool | None = None
+
+
+class OutOfFold(Prediction):
+    """A valid body for /metrics."""
+
+    y_true: Predicted
+    sample_weight: list[float] | None = None

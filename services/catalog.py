@@ -1,0 +1,69 @@
+"""The service's tables as plain data, for /catalog, the OpenAPI document and the docs."""
+
+import math
+from typing import Any
+
+import sklearn
+
+from services.limits import Limits
+from services.metrics.metric import Metric
+from services.metrics.registry import METRICS
+from services.notes import NOTE_CODES
+from services.search.estimators import ESTIMATORS, PREPROCESSORS, REQUIRED, Entry
+from services.search.scoring import SCORES
+from services.splits import STRATEGIES, Strategy
+
+NAME_TABLES = {
+    **{
+        family: [name for name, metric in METRICS.items() if metric.family == family]
+        for family in ("classification", "regression", "clustering")
+    },
+    "metrics": list(METRICS),
+    "scores": list(SCORES),
+    "splitters": list(STRATEGIES),
+    "estimators": list(ESTIMATORS),
+    "preprocessors": list(PREPROCESSORS),
+    "notes": list(NOTE_CODES),
+}
+
+
+def _defaults(defaults: dict[str, Any]) -> dict[str, Any]:
+    return {name: None if value is REQUIRED else value for name, value in defaults.items()}
+
+
+def _metric(metric: Metric) -> dict[str, Any]:
+    low, high = (bound if math.isfinite(bound) else None for bound in metric.range)
+    return {
+        "name": metric.name,
+        "summary": metric.summary,
+        "tasks": metric.tasks,
+        "needs": metric.needs.removeprefix("class_"),
+        "higher_is_better": metric.higher_is_better,
+        "low": low,
+        "high": high,
+        "usual": metric.usual,
+        "options": metric.options,
+        "score_names": [name for name, scored in SCORES.items() if scored is metric],
+    }
+
+
+def _splitter(name: str, strategy: Strategy) -> dict[str, Any]:
+    needs = ["y"] * strategy.stratified + ["groups"] * strategy.grouped
+    needs += [parameter for parameter, default in strategy.defaults.items() if default is REQUIRED]
+    return {"name": name, "summary": strategy.summary, "needs": needs, "params": _defaults(strategy.defaults)}
+
+
+def _step(entry: Entry) -> dict[str, Any]:
+    return {"name": entry.name, "role": entry.role, "params": _defaults(entry.defaults)}
+
+
+def catalog(limits: Limits) -> dict[str, Any]:
+    return {
+        "metrics": [_metric(metric) for metric in METRICS.values()],
+        "splitters": [_splitter(name, strategy) for name, strategy in STRATEGIES.items()],
+        "estimators": [_step(entry) for entry in ESTIMATORS.values()],
+        "preprocessors": [_step(entry) for entry in PREPROCESSORS.values()],
+        "note_codes": [{"code": code, "summary": summary} for code, summary in NOTE_CODES.items()],
+        "limits": {name: getattr(limits, name) for name in Limits.model_fields},
+        "scikit_learn_version": sklearn.__version__,
+    }

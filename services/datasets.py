@@ -1,0 +1,72 @@
+"""/datasets: tables that are read once, and kept as Parquet."""
+
+import tempfile
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from services.errors import WrongState
+from services.inputs.table import Table, column_type, read_parquet
+from services.notes import Notes
+from services.store.items import Caller, Items, Row, Store, timestamp
+from services.store.job_store import TABLE_FILE, UNFINISHED
+from services.store.tables import datasets, jobs
+
+Reply = dict[str, Any]
+
+
+def describe(dataset: Row) -> Reply:
+    shown = {name: dataset.description[name] for name in ("n_rows", "columns", "notes")}
+    return {"id": dataset.id, "created_at": timestamp(dataset.created_at), **shown}
+
+
+def _n_missing(series: pl.Series) -> int:
+    return series.null_count() + (int(series.is_nan().sum()) if series.dtype.is_float() else 0)
+
+
+class Datasets:
+    def __init__(self, store: Store) -> None:
+        self.items = Items(store, datasets, "dataset")
+
+    def add(self, caller: Caller, table: Table) -> Reply:
+        frame, notes = table.select(table.names), Notes()
+        for remark in table.remarks:
+            notes.add(*remark)
+        description = {
+            "n_rows": table.n_rows,
+            "columns": [{"name": s.name, "type": column_type(s.dtype), "n_missing": _n_missing(s)} for s in frame],
+            "notes": notes.reply(),
+            "text_columns": list(table.text_columns),
+        }
+        with tempfile.TemporaryFile() as file:
+            frame.write_parquet(file, compression="lz4")
+            return describe(self.items.create(caller, {TABLE_FILE: file}, {"description": description}))
+
+    def open(self, owner: str, dataset_id: str) -> Table:
+        description = self.items.get(owner, dataset_id).description
+        files, key = self.items.store.files, f"{self.items.folder(dataset_id)}/{TABLE_FILE}"
+
+        def select(names: list[str]) -> pl.DataFrame:
+            with files.open(key) as file:
+                return read_parquet(file, names)
+
+        names = [column["name"] for column in description["columns"]]
+        return Table(
+            names, description["n_rows"], select, text_columns=description["text_columns"], dataset_id=dataset_id
+        )
+
+    def get(self, owner: str, dataset_id: str) -> Reply:
+        return describe(self.items.get(owner, dataset_id))
+
+    def page(self, owner: str, cursor: str | None, limit: int) -> Reply:
+        rows, next_cursor = self.items.page(owner, cursor, limit)
+        return {"datasets": [describe(row) for row in rows], "next_cursor": next_cursor}
+
+    def delete(self, owner: str, dataset_id: str) -> None:
+        def refuse_if_needed(connection: sa.Connection) -> None:
+            needing = sa.select(jobs.c.id).where(jobs.c.dataset_id == dataset_id, jobs.c.status.in_(UNFINISHED))
+            if job_id := connection.scalar(needing.limit(1)):
+                raise WrongState(f"Job {job_id} still needs this dataset. Wait for it, or cancel it.")
+
+        self.items.delete(owner, dataset_id, refuse_if_needed)

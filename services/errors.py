@@ -1,0 +1,101 @@
+"""Why a request is refused. The HTTP layer maps each kind to a status."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import islice
+
+import orjson
+
+MAX_FAULTS = 20
+_SHOWN_VALUES = 10
+_SHOWN_CHARACTERS = 60
+
+
+class Refusal(Exception):
+    def __init__(self, detail: str, faults: Sequence[tuple[str, str]] = ()) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.faults = list(faults[:MAX_FAULTS])
+
+
+class Malformed(Refusal):
+    """The body is not JSON, or the upload broke off."""
+
+
+class Invalid(Refusal):
+    """The content cannot be used."""
+
+    @classmethod
+    def at(cls, pointer: str, detail: str) -> "Invalid":
+        return cls.of([(pointer, detail)])
+
+    @classmethod
+    def of(cls, faults: Sequence[tuple[str, str]]) -> "Invalid":
+        pointer, detail = faults[0]
+        return cls(f"{pointer}: {detail}" if pointer else detail, faults)
+
+
+class NotFound(Refusal):
+    pass
+
+
+class WrongState(Refusal):
+    pass
+
+
+class TooLarge(Refusal):
+    pass
+
+
+class Unsupported(Refusal):
+    pass
+
+
+class QueueFull(Refusal):
+    pass
+
+
+class Unavailable(Refusal):
+    pass
+
+
+class StorageFull(Refusal):
+    pass
+
+
+class Unauthorized(Refusal):
+    pass
+
+
+class Forbidden(Refusal):
+    pass
+
+
+class CannotStart(Refusal):
+    """The settings or the store do not allow the service to run."""
+
+
+def shown(value: object) -> str:
+    """A caller's name or label as JSON, cut short so that messages stay small."""
+    text = orjson.dumps(value).decode()
+    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
+
+
+def listed(values: Iterable[object]) -> str:
+    first = [shown(value) for value in islice(values, _SHOWN_VALUES + 1)]
+    return ", ".join(first[:_SHOWN_VALUES]) + (" and more" if len(first) > _SHOWN_VALUES else "")
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> str:
+    """Says that a name is unknown, and offers the nearest valid ones."""
+    by_lower_case = {choice.lower(): choice for choice in valid}
+    nearest = get_close_matches(name[:100].lower(), by_lower_case, n=3) or get_close_matches(
+        name[:100].lower(), by_lower_case, n=1, cutoff=0
+    )
+    hint = f" Nearest: {listed(by_lower_case[match] for match in nearest)}." if nearest else ""
+    return f"Unknown {what} {shown(name)}.{hint}"
+
+
+def pointer_to(parent: str, *parts: str | int) -> str:
+    """Extends a JSON pointer (RFC 6901)."""
+    return parent + "".join("/" + str(part)[:100].replace("~", "~0").replace("/", "~1") for part in parts)

@@ -1,0 +1,126 @@
+"""CSV and its relatives. DuckDB finds the delimiter, and Arrow splits the lines into cells of text."""
+
+import csv
+import os
+import tempfile
+from collections import Counter
+from functools import cache
+from itertools import islice
+from typing import IO, Any
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from schemas.datasets import ReadingOptions
+from services.errors import Invalid, shown
+from services.files.grid import table_from_cells
+from services.files.header import HEAD_ROWS, find_header
+from services.inputs.table import Table
+from services.limits import Limits
+
+_HEAD_BYTES = 2**22
+_SNIFFED_LINES = 30
+_ADVICE = "Check that line's delimiters and quotes, or set delimiter."
+
+
+@cache
+def _sniffer() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
+    )
+
+
+def _delimiter(lines: list[str], given: str | None) -> str:
+    if given is not None:
+        given = "\t" if given in ("tab", "\\t") else given
+        if len(given) != 1 or not given.isascii() or given in '"\r\n\0':
+            raise Invalid.at("delimiter", f"{shown(given)} is not one plain character, or tab.")
+        return given
+    # The last lines of the head are data, whatever stands above the table.
+    sample = [line for line in lines if line.strip()][-_SNIFFED_LINES:]
+    if all(";" in line for line in [*lines[:1], *sample]):
+        # Without a header, the sniffer would take decimal commas for the delimiter.
+        return ";"
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".csv") as file, _sniffer().cursor() as cursor:
+        file.writelines(line.replace('"', "") if line.count('"') % 2 else line for line in sample)
+        file.flush()
+        query = """SELECT Delimiter FROM sniff_csv(?, quote='"', escape='"', comment='', all_varchar=true,
+                   null_padding=true, strict_mode=false, buffer_size=8388608)"""
+        try:
+            return str(cursor.execute(query, [file.name]).fetchall()[0][0])
+        except duckdb.Error:
+            raise Invalid.at("delimiter", "The file's delimiter is unclear. Set delimiter.") from None
+
+
+def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> Table:
+    lines = [line.decode() for line in file.readlines(_HEAD_BYTES)[:HEAD_ROWS]]
+    if any("\0" in line for line in lines):
+        raise Invalid.at("encoding", "The file holds NUL bytes. If it is UTF-16 text, set encoding to utf-16.")
+    if not any(map(str.strip, lines)):
+        raise Invalid.at("/data", "The file holds no rows.")
+    delimiter = _delimiter(lines, options.delimiter)
+    reader, head, line_ends = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " "), [], [0]
+    try:
+        for row in islice(reader, HEAD_ROWS):
+            head.append([cell.strip() for cell in row])
+            line_ends.append(reader.line_num)
+    except csv.Error:
+        raise Invalid.at("/data", f"Line {reader.line_num:,} has a cell of over 128 KB. {_ADVICE}") from None
+    header = find_header(head, options.header, options.na_values)
+    widths = Counter(len(row) for row in head[header.n_rows :] if any(row))
+    if not widths:
+        raise Invalid.at("/data", "The file holds a header, but no rows.")
+    # Rows may all end in a delimiter that the header lacks, or the other way round.
+    named = len(header.names or ())
+    width = named if named in widths else widths.most_common(1)[0][0]
+    if any((header.names or [])[width:]):
+        raise Invalid.at("/data", f"Line {header.n_rows + 1} has {width} cells, but the header has {named}. {_ADVICE}")
+    file.seek(sum(len(line.encode()) for line in lines[: line_ends[header.n_rows]]))
+    cells = _split_lines(file, delimiter, width, header.n_rows, limits)
+    return table_from_cells(cells, header, options, commas_separate=delimiter == ",")
+
+
+def _split_lines(file: IO[bytes], delimiter: str, width: int, n_skipped: int, limits: Limits) -> list[pl.Series]:
+    ragged = []
+
+    def on_other_width(row: Any) -> str:
+        if row.text.replace(delimiter, "").strip():
+            ragged.append(row)
+        return "error" if ragged else "skip"
+
+    names, batches, n_rows = [str(position) for position in range(width)], [], 0
+    try:
+        for batch in arrow_csv.open_csv(
+            file,
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2 * _HEAD_BYTES),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_other_width,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ):
+            batches.append(pl.DataFrame(batch))
+            n_rows += batch.num_rows
+            limits.check("max_cells", n_rows * width, "/data", "cells or more")
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise Invalid.at("/data", "A quote is never closed, or a line is longer than 8 MB.") from None
+        line, found = n_skipped + ragged[0].number, ragged[0].actual_columns
+        raise Invalid.at(
+            "/data", f"Line {line:,} has {found} cells, but the table has {width} columns. {_ADVICE}"
+        ) from None
+    cells = [_unquoted(column) for column in pl.concat(batches)]
+    # An open quote takes all the following lines into the file's last cell.
+    file.seek(max(file.seek(0, os.SEEK_END) - 64, 0))
+    if "\n" in (cells[-1][-1] or "") and not file.read().rstrip().endswith(b'"'):
+        raise Invalid.at("/data", f"A quote in line {n_skipped + n_rows:,} is never closed.")
+    return cells
+
+
+def _unquoted(column: pl.Series) -> pl.Series:
+    """After a delimiter and a space, Arrow takes quotes for text."""
+    return column.str.replace(r'^ +"(.*)" *$', "$1") if column.str.starts_with(" ").any() else column

@@ -1,0 +1,151 @@
+"""A JSON body to a request model, leaving the arrays of rows undecoded for `json_arrays`."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+
+import msgspec
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from schemas.base import Bulk
+from services.errors import MAX_FAULTS, Invalid, Malformed, pointer_to, unknown
+from services.limits import Limits
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_ANY_KEY = None
+# Where a model keeps rows: True for a field of rows, or the same for each member of an object.
+Layout = bool | dict[str | None, "Layout"]
+
+
+def parse(body: bytes | bytearray, model: type[Model], limits: Limits) -> Model:
+    try:
+        fields = _decode_object(body, _layout(model) or {}, "", limits)
+    except msgspec.ValidationError:
+        raise Invalid.at("", "The body must be a JSON object.") from None
+    except msgspec.DecodeError as error:
+        raise _malformed(body, error) from None
+    except UnicodeDecodeError:
+        raise Malformed("The body is not UTF-8.") from None
+    except RecursionError:
+        raise _too_deep("", limits) from None
+    return validate(fields, model)
+
+
+def validate(fields: dict[str, Any], model: type[Model], pointer: str = "") -> Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        details = error.errors(include_url=False, include_input=False)[: 2 * MAX_FAULTS]
+        faults = [_fault(detail, fields, model, pointer) for detail in details]
+        # A union fails once for each of its members; the deepest complaint is the useful one.
+        deepest = [fault for fault in faults if not any(other.startswith(fault[0] + "/") for other, _ in faults)]
+        raise Invalid.of(list(dict(reversed(deepest)).items())[::-1]) from None
+
+
+def decode(raw: msgspec.Raw, pointer: str) -> Any:
+    """Decodes a value whose syntax is known to be sound."""
+    try:
+        return msgspec.json.decode(raw)
+    except msgspec.ValidationError as error:
+        indices = re.findall(r"\[(\d+)\]", str(error))
+        raise Invalid.at(pointer_to(pointer, *indices), "A number is too large for a 64-bit float.") from None
+    except (UnicodeDecodeError, msgspec.DecodeError):
+        raise Malformed("The body is not UTF-8.", [(pointer, "A string is not valid UTF-8.")]) from None
+
+
+def _decode_object(raw: Any, layout: Any, pointer: str, limits: Limits) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, member in _members(raw).items():
+        inner = layout.get(name) or layout.get(_ANY_KEY)
+        opening = memoryview(member)[0]
+        if inner is True and opening == ord("["):
+            fields[name] = member
+        elif isinstance(inner, dict) and opening == ord("{"):
+            fields[name] = _decode_object(member, inner, pointer_to(pointer, name), limits)
+        else:
+            fields[name] = decode(member, pointer_to(pointer, name))
+            _check_nesting(fields[name], pointer_to(pointer, name), limits)
+    return fields
+
+
+def _check_nesting(value: Any, pointer: str, limits: Limits) -> None:
+    level = [value]
+    for _ in range(limits.max_nesting):
+        containers = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return
+        level = [item for container in containers for item in container]
+        if any(type(item) is int and not -(2**63) <= item < 2**64 for item in level):
+            raise Invalid.at(pointer, "An integer has more than 64 bits.")
+    raise _too_deep(pointer, limits)
+
+
+def _too_deep(pointer: str, limits: Limits) -> Invalid:
+    return Invalid.at(pointer, f"The JSON is nested too deeply; the limit (max_nesting) is {limits.max_nesting}.")
+
+
+def _malformed(body: bytes | bytearray, error: msgspec.DecodeError) -> Malformed:
+    offset = re.search(r"byte (\d+)", str(error))
+    if offset is None:
+        return Malformed("The body is not JSON: it is empty or cut short.")
+    at = int(offset[1])
+    nearby = bytes(body[max(at - 2, 0) : at + 9]).lower()
+    if b"nan" not in nearby and b"inf" not in nearby:
+        return Malformed(f"The body is not JSON: {str(error).removeprefix('JSON is malformed: ')}.")
+    detail = "JSON has no NaN or Infinity."
+    field = re.match(rb'(?s).*"(\w+)"\s*:\s*\[', body[: body.rfind(b":", 0, at) + 100][:at])
+    faults = [(pointer_to("", field[1].decode()), detail)] if field else []
+    return Malformed(f"The body is not JSON at byte {at}: {detail}", faults)
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    if get_origin(annotation) in (Union, UnionType):
+        for member in get_args(annotation):
+            yield from _alternatives(member)
+    elif get_origin(annotation) is Annotated:
+        yield from annotation.__metadata__
+        yield from _alternatives(get_args(annotation)[0])
+    else:
+        yield annotation
+
+
+def _is_model(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, BaseModel)
+
+
+@cache
+def _layout(annotation: Any) -> Layout:
+    members: dict[str | None, Layout] = {}
+    for option in _alternatives(annotation):
+        if isinstance(option, Bulk):
+            return True
+        if _is_model(option):
+            for name, field in option.model_fields.items():
+                members[name] = any(isinstance(mark, Bulk) for mark in field.metadata) or _layout(field.annotation)
+        elif get_origin(option) is dict:
+            members[_ANY_KEY] = _layout(get_args(option)[1])
+    return {name: inner for name, inner in members.items() if inner} or False
+
+
+def _fault(error: ErrorDetails, fields: Any, model: Any, pointer: str) -> tuple[str, str]:
+    """Follows pydantic's location through the request, skipping the steps that name a union's member."""
+    options, siblings = [model], []
+    for position, step in enumerate(error["loc"]):
+        present = step in fields if isinstance(fields, dict) else isinstance(fields, list) and isinstance(step, int)
+        if not present and not (error["type"] == "missing" and position == len(error["loc"]) - 1):
+            continue
+        pointer = pointer_to(pointer, step)
+        fields = fields[step] if present else None
+        models = [option for option in options if _is_model(option)]
+        siblings = [name for option in models for name in option.model_fields]
+        inner = [option.model_fields[step].annotation for option in models if step in option.model_fields]
+        inner += [get_args(option)[-1] for option in options if get_origin(option) in (list, dict)]
+        options = [option for annotation in inner for option in _alternatives(annotation)]
+    if error["type"] == "extra_forbidden":
+        return pointer, unknown("field", str(error["loc"][-1]), siblings)
+    return pointer, error["msg"].removeprefix("Value error, ") + "."

@@ -1,0 +1,140 @@
+"""JSON arrays to numpy.
+
+A large array skips Python objects: its syntax is already checked, so what stands between its commas can
+go to polars as the lines of a one-column file. Whatever that cannot read exactly, and every error, takes
+the plain way through a list.
+"""
+
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from services.errors import MAX_FAULTS, Invalid
+from services.inputs.arrays import EXACT_FLOATS, Array, Kind, Place, factorize
+from services.inputs.body import decode
+
+# Below this size, starting polars costs more than it saves.
+BULK_BYTES = 16_384
+KINDS: dict[type, Kind] = {int: "number", float: "number", bool: "boolean", str: "string"}
+_OTHER_KINDS = {type(None): "null", list: "an array", dict: "an object"}
+_SPACE = b" \t\r\n"
+_NUMERALS = b"0123456789+-.eE"
+
+
+def read_array(value: msgspec.Raw | list[Any], place: Place, *, gaps: bool = False) -> Array:
+    """With `gaps`, null among numbers becomes NaN."""
+    if isinstance(value, msgspec.Raw):
+        bulk = _read_bulk(bytes(memoryview(value)[1:-1]), place) if len(value) >= BULK_BYTES else None
+        return _read_list(decode(value, place.pointer), place, gaps) if bulk is None else bulk
+    return _read_list(value, place, gaps)
+
+
+def _read_bulk(text: bytes, place: Place) -> Array | None:
+    opening = text[:100].lstrip()[:1]
+    try:
+        if opening == b"[":
+            return _bulk_matrix(text, place)
+        if opening in (b'"', b"t", b"f"):
+            return _bulk_words(text, place)
+        return _bulk_numbers(text, place)
+    except (pl.exceptions.PolarsError, msgspec.DecodeError):
+        return None
+
+
+def _between_commas(text: bytes, dtype: type[pl.DataType]) -> pl.Series:
+    # JSON forbids the raw byte 0x01, so there is never a second column.
+    return pl.read_csv(
+        text, has_header=False, eol_char=",", separator="\x01", quote_char=None, schema={"item": dtype}
+    ).to_series()
+
+
+def _bulk_numbers(text: bytes, place: Place) -> Array | None:
+    if b"\n" in text:
+        text = text.translate(None, _SPACE)
+    whole = not (b"." in text or b"e" in text or b"E" in text)
+    numbers = _between_commas(text, pl.Int64 if whole else pl.Float64)
+    if numbers.null_count():
+        return None
+    values = numbers.to_numpy()
+    if not whole and max(values.max(), -values.min()) >= EXACT_FLOATS:
+        return None
+    return Array(place, "number", values)
+
+
+def _bulk_matrix(text: bytes, place: Place) -> Array | None:
+    skeleton = text.translate(None, _NUMERALS + _SPACE)
+    width = skeleton.find(b"]")
+    row = b"[" + b"," * (width - 1) + b"]"
+    height = (len(skeleton) + 1) // (len(row) + 1)
+    if skeleton + b"," != (row + b",") * height:
+        return None
+    cells = _bulk_numbers(text.translate(None, b"[]"), place)
+    if cells is None or len(cells) != height * width:
+        return None
+    return Array(place, "number", cells.values.reshape(height, width))
+
+
+def _bulk_words(text: bytes, place: Place) -> Array | None:
+    codes, pieces = factorize(_between_commas(text, pl.String).fill_null(""))
+    words = msgspec.json.decode("[" + ",".join(pieces) + "]")
+    types = set(map(type, words))
+    # A comma inside a string cuts it into pieces, and then there are fewer words than pieces.
+    if len(words) != len(pieces) or types not in ({str}, {bool}):
+        return None
+    if types == {bool}:
+        return Array(place, "boolean", np.array(words).take(codes))
+    return Array(place, "string", codes, words)
+
+
+def _read_list(items: list[Any], place: Place, gaps: bool) -> Array:
+    if not items:
+        raise place.invalid("The array is empty.")
+    shape: tuple[int, ...] = (len(items),)
+    if type(items[0]) is list:
+        shape = (len(items), _width(items, place))
+        items = list(chain.from_iterable(items))
+    types = set(map(type, items))
+    allowed = {**KINDS, type(None): "number"} if gaps else KINDS
+    kinds = {allowed.get(item_type) for item_type in types}
+    kind = kinds.pop()
+    if kinds or kind is None:
+        raise _mixed(items, shape, place, allowed)
+    if kind == "boolean":
+        return Array(place, "boolean", np.array(items).reshape(shape))
+    if kind == "string":
+        position = {word: index for index, word in enumerate(set(items))}
+        codes = np.fromiter(map(position.__getitem__, items), np.intp, len(items))
+        return Array(place, "string", codes.reshape(shape), list(position))
+    try:
+        values = np.array(items, np.float64)
+    except OverflowError:
+        raise place.invalid("A number is too large for a 64-bit float.") from None
+    if int in types and np.abs(values).max() >= EXACT_FLOATS:
+        # These may be labels, which a float would round.
+        return Array(place, "number", np.arange(len(items)).reshape(shape), items)
+    return Array(place, "number", (values.astype(np.int64) if types == {int} else values).reshape(shape))
+
+
+def _width(rows: list[Any], place: Place) -> int:
+    width = len(rows[0])
+    if width == 0:
+        raise Invalid.of([place.fault("The row is empty.", 0)])
+    ragged = (index for index, row in enumerate(rows) if type(row) is not list or len(row) != width)
+    faults = [place.fault(f"Expected a row of {width} values, like the first.", i) for i in islice(ragged, MAX_FAULTS)]
+    if faults:
+        raise Invalid.of(faults)
+    return width
+
+
+def _mixed(items: list[Any], shape: tuple[int, ...], place: Place, allowed: dict[type, Any]) -> Invalid:
+    kinds = [allowed.get(type(item)) for item in items]
+    usual = max(("number", "string", "boolean"), key=lambda kind: (kinds.count(kind), kind == kinds[0]))
+    faults = []
+    for index in islice((index for index, kind in enumerate(kinds) if kind != usual), MAX_FAULTS):
+        found = f"a {kinds[index]}" if kinds[index] else _OTHER_KINDS[type(items[index])]
+        detail = f"Found {found} among {usual}s. An array holds one kind of value, and no gaps."
+        faults.append(place.fault(detail, *map(int, np.unravel_index(index, shape))))
+    return Invalid.of(faults)

@@ -1,0 +1,29 @@
+"""Fits in worker processes on this machine."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from services.jobs.task import Running, Task
+from services.jobs.worker import Workers
+from services.telemetry import WORKER_RESTARTS
+
+
+class LocalEngine:
+    waiting_for: str | None = None
+
+    def __init__(self, n_workers: int, fit_memory_bytes: int) -> None:
+        self.capacity, self._fit_memory_bytes = n_workers, fit_memory_bytes
+        self._workers = Workers(n_workers + 1, WORKER_RESTARTS.inc)
+        self._threads = ThreadPoolExecutor(n_workers + 1, "worker")
+
+    def submit(self, task: Task, load: Callable[[], bytes]) -> Running:
+        stop = threading.Event()
+        return Running(self._threads.submit(self._workers.run, task, load, self._fit_memory_bytes, stop), stop.set)
+
+    def forget(self, job_id: str) -> None:
+        """Nothing to do: each worker's cache is bounded, and drops the data of old jobs itself."""
+
+    def close(self) -> None:
+        self._workers.close()
+        self._threads.shutdown(cancel_futures=True)

@@ -1,0 +1,77 @@
+"""The plain data that passes between the runner, an engine and a worker."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import msgspec
+
+
+class Member(msgspec.Struct):
+    """A candidate: its place in the grid, and its steps."""
+
+    index: int
+    steps: list[dict[str, Any]]
+
+
+class Task(msgspec.Struct):
+    job_id: str
+    # None fits the one member on all rows and returns the model.
+    fold: int | None
+    # The members of a group share one fit.
+    groups: list[list[Member]]
+    timeout_s: float
+    keep_predictions: bool = False
+
+
+class Fit(msgspec.Struct, omit_defaults=True):
+    """One candidate on one fold, as it is stored."""
+
+    candidate: int
+    fold: int
+    scores: list[float | None] = []
+    train_scores: list[float | None] = []
+    # Why a score has no value, by its name.
+    undefined: dict[str, str] = {}
+    fit_time: float = 0.0
+    converged: bool = True
+    error: str | None = None
+    predictions: bytes | None = None
+
+
+class Outcome(msgspec.Struct):
+    fits: list[Fit] = []
+    model: bytes | None = None
+    error: str | None = None
+    # The task did not run to its end: its worker died, or was stopped for passing a limit.
+    interrupted: bool = False
+    retry: bool = False
+    seconds: float = 0.0
+    # The part of `seconds` that went into preprocessing.
+    preparing_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Running:
+    outcome: Future[Outcome]
+    stop: Callable[[], object]
+
+
+class Engine(Protocol):
+    """Runs tasks, and knows nothing else of jobs."""
+
+    @property
+    def capacity(self) -> int:
+        """How many tasks keep every worker busy. One more may be submitted, and must not wait for the others."""
+
+    @property
+    def waiting_for(self) -> str | None:
+        """Why no task can run just now."""
+
+    def submit(self, task: Task, load: Callable[[], bytes]) -> Running:
+        """`load` gives the job's data, for a worker that does not have it yet."""
+
+    def forget(self, job_id: str) -> None: ...
+
+    def close(self) -> None: ...

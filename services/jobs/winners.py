@@ -1,0 +1,91 @@
+"""What a finished search's winner gives: its out-of-fold predictions, its model, and predictions on new rows."""
+
+import threading
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+
+from schemas.search import PredictRequest
+from services.errors import Invalid, WrongState
+from services.inputs.source import Source
+from services.search.features import read_new_rows
+from services.search.plan import Plan
+from services.search.problem import Problem, Setup, unpack_arrays
+from services.search.scoring import Outputs
+from services.store.job_store import JobStore
+
+Reply = dict[str, Any]
+_CACHED_MODEL_BYTES = 2**29
+_TRUSTED_MODULES = ("sklearn.", "numpy.", "scipy.")
+
+
+def _as_labels(values: Any, setup: Setup) -> Any:
+    if setup.multilabel:
+        return values.astype(np.uint8)
+    return values if setup.labels is None else np.array(setup.labels, object)[values].tolist()
+
+
+def _reply(setup: Setup, pred: Any, score: Any) -> Reply:
+    if setup.role != "classifier":
+        return {"y_pred": pred}
+    reply = {"y_pred": _as_labels(pred, setup), "y_score": score, "labels": setup.labels}
+    return reply if setup.positive is None or not setup.labels else reply | {"pos_label": setup.labels[setup.positive]}
+
+
+class Winners:
+    def __init__(self, store: JobStore) -> None:
+        self._store, self._lock = store, threading.Lock()
+        self._models: LRUCache[str, tuple[Any, int]] = LRUCache(_CACHED_MODEL_BYTES, lambda entry: entry[1])
+
+    def _plan(self, owner: str, job_id: str, option: str) -> Plan:
+        job = self._store.get(owner, job_id)
+        plan = self._store.plan(job_id)
+        if not (plan.refit if option == "refit" else plan.prediction_folds):
+            raise WrongState(f"This search was submitted without {option}. Submit it again with {option} true.")
+        if job.status != "succeeded":
+            raise WrongState(f"Only a search that has succeeded has a winner, and this one is {job.status}.")
+        if job.refit_error and option == "refit":
+            raise WrongState(f"The winner has no model: {job.refit_error}")
+        return plan
+
+    def out_of_fold(self, owner: str, job_id: str) -> Reply:
+        plan = self._plan(owner, job_id, "return_predictions")
+        folds = [unpack_arrays(packed) for packed in self._store.predictions(job_id).values()]
+        if len(folds) < plan.prediction_folds:
+            raise WrongState("The winner's predictions could not be made; the job's notes say why.")
+        problem = Problem.unpack(plan.setup, self._store.arrays(job_id))
+        rows = np.concatenate([problem.folds.test_rows(fold) for fold in range(len(folds))])
+        # A single hold-out keeps the order that /splits gives; several folds go back into the rows' order.
+        order = np.argsort(rows) if len(folds) > 1 else np.arange(len(rows))
+        joined = {name: np.concatenate([fold[name] for fold in folds])[order] for name in folds[0]}
+        reply = {"y_true": _as_labels(problem.y[rows[order]], plan.setup)}
+        reply |= _reply(plan.setup, joined["y_pred"], joined.get("y_score"))
+        return reply if problem.weight is None else reply | {"sample_weight": problem.weight[rows[order]]}
+
+    def model_file(self, owner: str, job_id: str) -> bytes:
+        self._plan(owner, job_id, "refit")
+        return self._store.model(job_id)
+
+    def predict(self, owner: str, job_id: str, request: PredictRequest, source: Source) -> Reply:
+        setup = self._plan(owner, job_id, "refit").setup
+        rows = read_new_rows(request, source, setup.columns, setup.n_features)
+        outputs = Outputs(self._model(job_id), rows, setup)
+        try:
+            score = outputs.scores("probabilities")[0] if setup.role == "classifier" else None
+            return _reply(setup, outputs.pred, score)
+        except ValueError as error:
+            raise Invalid.at("/X", f"The model cannot take these rows: {str(error).splitlines()[0][:200]}") from None
+
+    def _model(self, job_id: str) -> Any:
+        # Importing skops takes a second, and most servers never predict.
+        import skops.io
+
+        with self._lock:
+            if job_id not in self._models:
+                # The file is one that a worker wrote, never a caller's; still, only library types are loaded.
+                packed = self._store.model(job_id)
+                types = skops.io.get_untrusted_types(data=packed)
+                trusted = [name for name in types if name.startswith(_TRUSTED_MODULES) or name == "functools.partial"]
+                self._models[job_id] = skops.io.loads(packed, trusted=trusted), min(len(packed), _CACHED_MODEL_BYTES)
+            return self._models[job_id][0]

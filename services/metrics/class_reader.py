@@ -1,0 +1,240 @@
+"""A request's labels and scores to checked `Classification` rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.base import Wire
+from schemas.metrics import Classes
+from services.errors import Invalid, listed, pointer_to, shown
+from services.inputs.arrays import Array, Coded, Floats, Indices
+from services.inputs.json_arrays import KINDS
+from services.inputs.source import Source
+from services.metrics.classification import Classification, are_probabilities
+from services.metrics.registry import read_options
+
+_SCORES_HINT = "Scores and probabilities go in y_score."
+
+
+@dataclass
+class _Outputs:
+    """What one model predicted."""
+
+    pointer: str
+    pred: Array | None
+    score: Floats | None
+    threshold: float | None
+
+    @classmethod
+    def read(cls, model: Wire, pointer: str, source: Source) -> "_Outputs":
+        threshold = getattr(model, "threshold", None)
+        # A threshold asks for new predictions, so a column that is merely called y_pred stays unused.
+        wants_pred = "y_pred" in type(model).model_fields and (threshold is None or model.given("y_pred"))
+        pred = source.optional(model, "y_pred", pointer) if wants_pred else None
+        score = source.optional(model, "y_score", pointer)
+        if pred is None and score is None:
+            hint = f" {source.table.describe()}" if source.table else ""
+            raise Invalid.at(f"{pointer}/y_pred", f"Give y_pred, y_score or both.{hint}")
+        if pred is not None and threshold is not None:
+            raise Invalid.at(f"{pointer}/threshold", "A threshold has no effect beside y_pred. Leave out one of them.")
+        return cls(pointer, pred, None if score is None else source.keep(score.numbers(matrix=True)), threshold)
+
+    @property
+    def width(self) -> int | None:
+        return None if self.score is None else 2 if self.score.ndim == 1 else self.score.shape[1]
+
+
+def read_classifiers(request: Classes, models: dict[str, Wire], source: Source) -> list[Classification]:
+    """`models` are the parts of the request that hold predictions, by their pointers. All get the same classes."""
+    true_array = source.required(request, "y_true")
+    weight = source.weights(request)
+    outputs = [_Outputs.read(model, pointer, source) for pointer, model in models.items()]
+    read = _multilabel if true_array.is_matrix else _single_label
+    labels, positive, true, preds = read(request, true_array, outputs, source)
+    averaged = _averaged(request, labels)
+    if request.labels and averaged is None:
+        averaged = np.arange(len(labels))
+    classifiers = []
+    for output, pred in zip(outputs, preds, strict=True):
+        score = output.score
+        rows = Classification(
+            true=true,
+            pred=pred,
+            score=score,
+            weight=weight,
+            labels=labels,
+            positive=positive,
+            averaged=averaged,
+            options=read_options(request),
+            probabilities=score is not None and are_probabilities(score, rows_sum_to_one=score.ndim > true.ndim),
+        )
+        if pred is None:
+            _predict_from_scores(rows, output)
+        classifiers.append(rows)
+    return classifiers
+
+
+def _predict_from_scores(rows: Classification, output: _Outputs) -> None:
+    score = rows.scores
+    if score.ndim > rows.true.ndim and output.threshold is None:
+        rows.pred = score.argmax(1).astype(rows.true.dtype)
+        return
+    if rows.task != "multilabel" and not rows.ranks_one_class:
+        raise Invalid.at(
+            f"{output.pointer}/threshold", "A threshold needs two classes and pos_label, or multilabel input."
+        )
+    rows.threshold = 0.5 if output.threshold is None and rows.probabilities else output.threshold
+    if rows.threshold is None:
+        return
+    if rows.task == "multilabel":
+        rows.pred = score >= rows.threshold
+    else:
+        flagged = rows.class_score(rows.scored_class) >= rows.threshold
+        rows.pred = (flagged if rows.positive == 1 else ~flagged).view(np.uint8)
+
+
+_Read = tuple[list[Any], int | None, NDArray[Any], list[NDArray[Any] | None]]
+
+
+def _multilabel(request: Classes, true_array: Array, outputs: list[_Outputs], source: Source) -> _Read:
+    true = source.keep(true_array.indicators())
+    width = true.shape[1]
+    source.limits.check("max_classes", width, "/y_true", "labels")
+    if width < 2:
+        raise Invalid.at("/y_true", "A matrix means multilabel and needs two columns or more. Send labels as a vector.")
+    if request.pos_label is not None:
+        raise Invalid.at("/pos_label", "pos_label has no effect on multilabel input.")
+    labels = request.labels or list(true_array.place.columns)
+    if not request.labels and len(set(labels)) != width:
+        labels = list(range(width))
+    _check_names(labels, "/labels", KINDS[type(labels[0])])
+    if len(labels) != width:
+        raise Invalid.at("/labels", f"y_true has {width} columns, so labels needs {width} names.")
+    for output in outputs:
+        for name, values in (
+            ("y_pred", None if output.pred is None else output.pred.values),
+            ("y_score", output.score),
+        ):
+            if values is not None and values.shape[1:] != (width,):
+                raise Invalid.at(f"{output.pointer}/{name}", f"Expected a matrix of {width} columns, like y_true.")
+    preds = [None if out.pred is None else source.keep(out.pred.indicators(_SCORES_HINT)) for out in outputs]
+    return labels, None, true, preds
+
+
+def _single_label(request: Classes, true_array: Array, outputs: list[_Outputs], source: Source) -> _Read:
+    sent = {"/y_true": true_array.labels("Continuous targets go to /metrics/regression.")}
+    kind = sent["/y_true"].kind
+    for output in outputs:
+        if output.pred is not None:
+            pred = sent[output.pred.place.pointer] = output.pred.labels(_SCORES_HINT)
+            if pred.kind != kind:
+                hint = " To read both columns as text, name them in text_columns." if source.table else ""
+                raise output.pred.place.invalid(
+                    f"These labels are {pred.kind}s, but those of y_true are {kind}s.{hint}"
+                )
+    kept = {pointer: source.keep_labels(coded) for pointer, coded in sent.items()}
+    for pointer, coded in kept.items():
+        source.limits.check("max_classes", len(coded.values), pointer, "classes")
+    if request.pos_label is not None:
+        _check_names([request.pos_label], "/pos_label", kind, indexed=False)
+
+    if request.labels:
+        labels = _given_labels(request.labels, kept, source)
+    else:
+        labels = _occurring(kept)
+        # A class whose rows all have weight 0 still has its score column.
+        if any(output.width not in (None, len(labels)) and output.width == len(_occurring(sent)) for output in outputs):
+            labels = _occurring(sent)
+        if kind == "string" and request.kappa_weights:
+            raise Invalid.at("/kappa_weights", "Weighted kappa needs the order of the classes. Give it in labels.")
+    labels = complete_pair(labels, request.pos_label)
+    positive = positive_class(labels, request.pos_label)
+    for output in outputs:
+        _check_score_shape(output, labels, positive)
+    preds = [None if out.pred is None else kept[out.pred.place.pointer].positions_in(labels) for out in outputs]
+    return labels, positive, kept["/y_true"].positions_in(labels), preds
+
+
+def _occurring(arrays: dict[str, Coded]) -> list[Any]:
+    return sorted({value for coded in arrays.values() for value in coded.values})
+
+
+def _check_names(names: Sequence[Any], pointer: str, kind: str, *, indexed: bool = True) -> None:
+    seen = set()
+    for index, name in enumerate(names):
+        place = pointer_to(pointer, index) if indexed else pointer
+        if KINDS[type(name)] != kind:
+            raise Invalid.at(place, f"{shown(name)} is a {KINDS[type(name)]}, but the labels are {kind}s.")
+        if name in seen:
+            raise Invalid.at(place, f"{shown(name)} stands twice.")
+        seen.add(name)
+
+
+def _given_labels(labels: list[Any], arrays: dict[str, Coded], source: Source) -> list[Any]:
+    source.limits.check("max_classes", len(labels), "/labels", "classes")
+    _check_names(labels, "/labels", arrays["/y_true"].kind)
+    if left_out := sorted(set(_occurring(arrays)) - set(labels)):
+        raise Invalid.at(
+            "/labels",
+            f"labels leaves out {listed(left_out)}, which the rows hold. To average over fewer, use average_over.",
+        )
+    return labels
+
+
+def complete_pair(labels: list[Any], pos_label: Any) -> list[Any]:
+    """Rows of one class are still a binary problem, so give them the class that is missing."""
+    if len(labels) != 1:
+        return labels
+    only = labels[0]
+    if pos_label not in (None, only):
+        return sorted([only, pos_label])
+    if isinstance(only, bool):
+        return [False, True]
+    return [0, 1] if only in (0, 1) else [-1, 1] if only == -1 else [only] if pos_label is None else [None, only]
+
+
+def positive_class(labels: list[Any], pos_label: Any) -> int | None:
+    if pos_label is None:
+        return labels.index(1) if set(labels) in ({0, 1}, {-1, 1}) else None
+    if len(labels) > 2:
+        raise Invalid.at("/pos_label", f"pos_label has no effect on {len(labels)} classes; per_class reports each one.")
+    if pos_label not in labels or type(pos_label) is not type(labels[-1]):
+        raise Invalid.at("/pos_label", f"{shown(pos_label)} is not one of the labels {listed(labels)}.")
+    return labels.index(pos_label)
+
+
+def _check_score_shape(output: _Outputs, labels: list[Any], positive: int | None) -> None:
+    pointer = f"{output.pointer}/y_score"
+    if output.score is None:
+        return
+    if output.score.ndim == 1 and len(labels) > 2:
+        raise Invalid.at(pointer, f"{len(labels):,} classes ({listed(labels)}) need a matrix with a column for each.")
+    if output.score.ndim == 1 and positive is None:
+        raise Invalid.at(
+            "/pos_label", f"Say which class y_score is the score of: pos_label is one of {listed(labels)}."
+        )
+    if output.width == 1:
+        raise Invalid.at(pointer, "A score matrix has two columns or more. Send the score of pos_label as a vector.")
+    if output.width != len(labels):
+        raise Invalid.at(
+            pointer,
+            f"There are {output.width} score columns for {len(labels)} classes ({listed(labels)}). "
+            "Name every column's class in labels.",
+        )
+
+
+def _averaged(request: Classes, labels: list[Any]) -> Indices | None:
+    if not request.average_over:
+        return None
+    _check_names(request.average_over, "/average_over", KINDS[type(labels[-1])])
+    position = {label: index for index, label in enumerate(labels)}
+    for index, label in enumerate(request.average_over):
+        if label not in position:
+            detail = (
+                f"{shown(label)} is not one of the labels {listed(labels)}. A class without rows must be in labels."
+            )
+            raise Invalid.at(pointer_to("/average_over", index), detail)
+    return np.array(sorted(position[label] for label in request.average_over))

@@ -1,0 +1,40 @@
+"""What the metric table records about each metric."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from services.inputs.arrays import Mask
+from services.metrics.rows import Value
+
+BINARY = ("binary",)
+SINGLE_LABEL = ("binary", "multiclass")
+MULTILABEL = ("multilabel",)
+CLASSIFICATION = ("binary", "multiclass", "multilabel")
+
+NON_NEGATIVE = (0.0, math.inf)
+AT_MOST_ONE = (-math.inf, 1.0)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    summary: str
+    formula: Callable[[Any], Value]
+    tasks: tuple[str, ...]
+    # In a search, "scores" reads decision_function where there is one; the last two read predict_proba.
+    needs: Literal["predictions", "scores", "class_scores", "probabilities"] = "predictions"
+    higher_is_better: bool = True
+    range: tuple[float, float] = (0.0, 1.0)
+    # The tasks on which it is computed when the request names no metrics.
+    usual: tuple[str, ...] = ()
+    # Request fields that change it.
+    options: tuple[str, ...] = ()
+    needs_pos_label: bool = False
+    # For a plain proportion: which rows are hits, and among which rows. None where it is not one.
+    proportion: Callable[[Any], tuple[Mask, Mask] | None] | None = None
+
+    @property
+    def family(self) -> str:
+        return "classification" if self.tasks[0] in CLASSIFICATION else self.tasks[0]

@@ -1,0 +1,37 @@
+"""A request's values to checked `Regression` and `Clustering` rows."""
+
+import numpy as np
+
+from schemas.base import Wire
+from schemas.metrics import ClusteringRequest, RegressionOptions
+from services.errors import Invalid
+from services.inputs.source import Source
+from services.metrics.clustering import Clustering
+from services.metrics.registry import read_options
+from services.metrics.regression import Regression
+
+
+def read_regressors(request: RegressionOptions, models: dict[str, Wire], source: Source) -> list[Regression]:
+    """`models` are the parts of the request that hold predictions, by their pointers."""
+    true = source.required(request, "y_true").numbers(matrix=True)
+    if true.ndim == 2:
+        source.limits.check("max_classes", true.shape[1], "/y_true", "outputs")
+    weight, regressors = source.weights(request), []
+    for pointer, model in models.items():
+        pred = source.required(model, "y_pred", pointer).numbers(matrix=True)
+        if pred.size != true.size:
+            raise Invalid.at(f"{pointer}/y_pred", f"Expected {true.size // len(true)} values a row, like y_true.")
+        pred = pred.reshape(true.shape)
+        options = read_options(request)
+        regressors.append(Regression(true=source.keep(true), pred=source.keep(pred), weight=weight, options=options))
+    return regressors
+
+
+def read_clustering(request: ClusteringRequest, source: Source) -> Clustering:
+    true, pred = (source.required(request, field).labels().codes for field in ("y_true", "y_pred"))
+    weight = source.weights(request)
+    if weight is not None and (np.any(weight != np.trunc(weight)) or weight.sum() >= 1e10):
+        raise Invalid.at(
+            "/sample_weight", "Clustering counts pairs of rows: weights are whole numbers, under 1e10 in all."
+        )
+    return Clustering(true=source.keep(true), pred=source.keep(pred), weight=weight, options=read_options(request))

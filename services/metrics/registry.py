@@ -1,0 +1,100 @@
+"""The table of all metrics: choosing from it, and evaluating what was chosen."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from schemas.base import Wire
+from schemas.metrics import Options
+from services.errors import Invalid, listed, pointer_to, shown, unknown
+from services.metrics.classification import Classification
+from services.metrics.clustering import CLUSTERING_METRICS
+from services.metrics.label_metrics import LABEL_METRICS
+from services.metrics.metric import Metric
+from services.metrics.probability_metrics import PROBABILITY_METRICS
+from services.metrics.ranking_metrics import RANKING_METRICS
+from services.metrics.regression_metrics import REGRESSION_METRICS
+from services.metrics.rows import Rows, Undefined
+from services.notes import Notes
+
+METRICS = {
+    metric.name: metric
+    for metric in (*LABEL_METRICS, *RANKING_METRICS, *PROBABILITY_METRICS, *REGRESSION_METRICS, *CLUSTERING_METRICS)
+}
+_OPTIONS = (*Options.model_fields, "average_over")
+# Setting one of these asks for the metrics that it belongs to.
+_SELECTING_OPTIONS = frozenset({"beta", "k", "n_bins", "alpha", "power"})
+_DEFAULT_OPTIONS = Options()
+
+
+def read_options(request: Wire, pointer: str = "") -> Options:
+    given = {name: getattr(request, name) for name in request.model_fields_set if name in Options.model_fields}
+    if 0 < given.get("power", 0) < 1:
+        raise Invalid.at(f"{pointer}/power", "No Tweedie distribution has a power between 0 and 1.")
+    return Options(**given) if given else _DEFAULT_OPTIONS
+
+
+def obstacle(metric: Metric, rows: Rows) -> str | None:
+    """Why a metric cannot be computed on rows of this kind."""
+    if rows.task not in metric.tasks:
+        stem = metric.name.removesuffix("_samples").removesuffix("_micro").removesuffix("_weighted")
+        fitting = [other for other in METRICS.values() if rows.task in other.tasks]
+        instead = [m for m in fitting if m.name.startswith(stem)] or [m for m in fitting if rows.task in m.usual]
+        return (
+            f"{metric.name} is for {' or '.join(metric.tasks)} input, and this is {rows.task}. "
+            f"These would work: {listed(other.name for other in instead)}."
+        )
+    if isinstance(rows, Classification):
+        if metric.needs != "predictions" and rows.score is None:
+            return f"{metric.name} needs y_score."
+        if metric.needs_pos_label and rows.task == "binary" and rows.positive is None:
+            return f"{metric.name} needs pos_label, one of {listed(rows.labels)}."
+    return None
+
+
+def find(name: str, rows: Rows, pointer: str) -> Metric:
+    if name not in METRICS:
+        raise Invalid.at(pointer, unknown("metric", name, (n for n, m in METRICS.items() if rows.task in m.tasks)))
+    if reason := obstacle(METRICS[name], rows):
+        raise Invalid.at(pointer, reason)
+    return METRICS[name]
+
+
+def choose(names: Sequence[str] | None, rows: Rows) -> list[Metric]:
+    if names is not None:
+        found = {name: find(name, rows, pointer_to("/metrics", index)) for index, name in enumerate(names)}
+        return list(found.values())
+    task, asked = rows.task, rows.options.model_fields_set & _SELECTING_OPTIONS
+    return [
+        metric
+        for metric in METRICS.values()
+        if (task in metric.usual or (asked and not asked.isdisjoint(metric.options))) and not obstacle(metric, rows)
+    ]
+
+
+def refuse_idle_options(request: Wire, metrics: Sequence[Metric], used: Iterable[str] = (), pointer: str = "") -> None:
+    for option in _OPTIONS:
+        if request.given(option) and option not in used and not any(option in metric.options for metric in metrics):
+            users = listed(metric.name for metric in METRICS.values() if option in metric.options)
+            raise Invalid.at(
+                f"{pointer}/{option}", f"{shown(option)} has no effect on these metrics. It changes {users}."
+            )
+
+
+def evaluate(metrics: Iterable[Metric], rows: Rows, notes: Notes) -> dict[str, float | None]:
+    values: dict[str, float | None] = {}
+    with np.errstate(all="ignore"):
+        for metric in metrics:
+            try:
+                value = float(metric.formula(rows))
+                if not math.isfinite(value):
+                    raise Undefined("overflow", "The value is too large for a 64-bit float.")
+                # Rounding can leave a perfect score a hair outside its range.
+                values[metric.name] = float(min(max(value, metric.range[0]), metric.range[1])) + 0.0
+            except Undefined as reason:
+                values[metric.name] = None
+                notes.add(*reason.args, metric.name)
+            while rows.remarks:
+                notes.add(*rows.remarks.pop(0), metric.name)
+    return values

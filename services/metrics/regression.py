@@ -1,0 +1,104 @@
+"""A regressor's rows, and the statistics that its metrics are formulas over."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from services.inputs.arrays import Floats
+from services.metrics.rows import Rows, Value
+
+
+@dataclass(frozen=True)
+class Square:
+    """A mean square as `scaled * unit**2`, so that huge and tiny values keep their roots and ratios."""
+
+    scaled: Value
+    unit: float
+
+    @property
+    def value(self) -> Value:
+        return self.scaled * self.unit * self.unit
+
+    @property
+    def root(self) -> Value:
+        return np.sqrt(self.scaled) * self.unit
+
+    def __truediv__(self, other: "Square") -> Value:
+        ratio = self.unit / other.unit
+        return self.scaled / other.scaled * ratio * ratio
+
+
+def _unit(values: Floats) -> float:
+    peak = max(values.max(), -values.min())
+    return 1.0 if peak == 0 or 1e-100 < peak < 1e100 or math.isinf(peak) else math.ldexp(0.5, math.frexp(peak)[1])
+
+
+@dataclass(kw_only=True)
+class Regression(Rows):
+    """Vectors, or matrices with one column an output."""
+
+    pred: Floats
+
+    @property
+    def task(self) -> str:
+        return "regression"
+
+    @cached_property
+    def outputs(self) -> list["Regression"]:
+        if self.true.ndim == 1:
+            return [self]
+
+        def split() -> list[Regression]:
+            pairs = zip(np.ascontiguousarray(self.true.T), np.ascontiguousarray(self.pred.T), strict=True)
+            return [Regression(true=true, pred=pred, options=self.options) for true, pred in pairs]
+
+        return [output.reweighted(self.weight) for output in self.once("outputs", split)]
+
+    @property
+    def error(self) -> Floats:
+        return self.once("error", lambda: self.true - self.pred)
+
+    @property
+    def absolute_error(self) -> Floats:
+        return self.once("absolute error", lambda: np.abs(self.error))
+
+    @property
+    def target_varies(self) -> bool:
+        return self.once("varies", lambda: bool(self.true.min() < self.true.max()))
+
+    @cached_property
+    def squared_error(self) -> Square:
+        unit = self.once("error unit", lambda: _unit(self.error))
+        return Square(self.mean_of("squares", lambda: np.square(self.error if unit == 1 else self.error / unit)), unit)
+
+    @cached_property
+    def target_variance(self) -> Square:
+        return self.variance("true", self.true)
+
+    def variance(self, name: str, values: Floats) -> Square:
+        """Centres first: raw sums of squares lose everything when the mean is large."""
+
+        def centre() -> tuple[Floats, Floats, float]:
+            unit = _unit(values)
+            scaled = values if unit == 1 else values / unit
+            centred = scaled - (scaled.mean() if self.is_batch else self.mean(scaled))
+            return centred, np.square(centred), unit
+
+        centred, squares, unit = self.once(("centred", name), centre) if self.is_batch else centre()
+        return Square(np.maximum(self.mean(squares) - self.mean(centred) ** 2, 0), unit)
+
+    def quantile(self, name: str, values: Floats, level: float) -> Value:
+        """The weighted quantile; between two values, their midpoint, as in scikit-learn."""
+        if self.weight is None:
+            rank = level * len(values)
+            low, high = max(math.ceil(rank) - 1, 0), min(math.floor(rank), len(values) - 1)
+            parted = np.partition(values, high)
+            return parted[high] if low >= high else parted[:high].max() / 2 + parted[high] / 2
+        order = self.once(("order", name), lambda: np.argsort(values))
+        reached = self.weight.take(order, axis=-1).cumsum(-1)
+        target, slack = level * reached[..., -1:], 4 * np.finfo(np.float64).eps * reached[..., -1:]
+        below = (reached < target - slack).sum(-1)
+        above = np.minimum((reached <= target + slack).sum(-1), len(values) - 1)
+        return values[order[below]] / 2 + values[order[above]] / 2

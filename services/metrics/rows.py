@@ -1,0 +1,99 @@
+"""What every kind of evaluation shares: weighted rows, and the ways a formula says that it has no value.
+
+A weight is None, one number a row, or a batch with one such vector for each resample. Statistics and
+formulas keep that leading axis, so the same code gives a point value or a thousand resamples.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from schemas.metrics import Options
+from services.inputs.arrays import Floats, Indices
+
+T = TypeVar("T")
+# One number, or one for each member of a batch.
+Value = Any
+
+
+class Undefined(Exception):
+    """A formula has no value on these rows; the arguments are a note's code and message."""
+
+
+def only_if(defined: Any, value: Value, code: str, message: str) -> Value:
+    """`value` where it is defined. Elsewhere a batch gets NaN, and a single value gives its reason."""
+    if isinstance(defined, np.ndarray) and defined.ndim:
+        return np.where(defined, value, np.nan)
+    if not defined:
+        raise Undefined(code, message)
+    return value
+
+
+def tally(bins: Indices, size: int, weight: Floats | None) -> Floats:
+    """The total weight in each bin."""
+    if weight is None or weight.ndim == 1:
+        return np.bincount(bins, weight, size).astype(np.float64, copy=False)
+    membership = sparse.csr_array((np.ones(len(bins)), bins, np.arange(len(bins) + 1)), (len(bins), size))
+    totals: Floats = weight @ membership
+    return totals
+
+
+def dot(left: NDArray[Any], right: NDArray[Any]) -> Value:
+    # Not BLAS: its threads stall for milliseconds when the cores are busy with fits.
+    return np.einsum("...i,...i->...", left, right)
+
+
+@dataclass(kw_only=True)
+class Rows:
+    true: NDArray[Any]
+    weight: Floats | None = None
+    options: Options
+    # Work that no weight changes, such as sorting. Reweighted copies share it.
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+    # What the formula being evaluated has to add to its value, as note codes and messages.
+    remarks: list[tuple[str, str]] = field(default_factory=list)
+
+    row_fields: ClassVar[tuple[str, ...]] = ("true", "pred", "weight")
+
+    def __len__(self) -> int:
+        return len(self.true)
+
+    @property
+    def task(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def is_batch(self) -> bool:
+        return self.weight is not None and self.weight.ndim == 2
+
+    @cached_property
+    def total(self) -> Value:
+        return np.float64(len(self)) if self.weight is None else self.weight.sum(-1)
+
+    def mean(self, values: NDArray[Any]) -> Value:
+        if self.weight is not None:
+            return dot(self.weight, values) / self.total
+        return (np.count_nonzero(values) if values.dtype == bool else values.sum()) / self.total
+
+    def once(self, key: Hashable, build: Callable[[], T]) -> T:
+        if key not in self.memo:
+            self.memo[key] = build()
+        result: T = self.memo[key]
+        return result
+
+    def mean_of(self, key: Hashable, per_row: Callable[[], NDArray[Any]]) -> Value:
+        """The mean of a per-row loss, which is kept only when further resamples will need it."""
+        return self.mean(self.once(key, per_row) if self.is_batch else per_row())
+
+    def reweighted(self, weight: Floats | None) -> Self:
+        return replace(self, weight=weight, remarks=[])
+
+    def take(self, rows: Indices) -> Self:
+        arrays = {name: getattr(self, name) for name in self.row_fields}
+        taken = {name: array.take(rows, axis=0) for name, array in arrays.items() if array is not None}
+        return replace(self, memo={}, remarks=[], **taken)

@@ -1,0 +1,54 @@
+"""The stable codes of notes, and how notes are gathered."""
+
+from collections.abc import Iterable
+from typing import Any
+
+NOTE_CODES = {
+    "single_class": "The metric needs at least two classes, and the rows hold one.",
+    "absent_class": "A class has no rows on one side, so its ranking metrics are null and averages leave it out.",
+    "unnamed_class": "The request names one class only; the other one stands as null in `labels`.",
+    "zero_division": "A 0/0 precision, recall, F or Jaccard score counted as `zero_division` says.",
+    "zero_denominator": "The metric divides by a count that is zero.",
+    "not_probabilities": "The metric needs probabilities, and the scores are not.",
+    "no_threshold": "Scores that are not probabilities need a `threshold` to give predictions.",
+    "trivial_k": "`k` covers every class, so any model would score 1.",
+    "scores_look_like_predictions": "`y_score` holds only 0 and 1.",
+    "inverted_scores": "The AUC is far below 0.5: the scores probably belong to another class.",
+    "no_better_than_baseline": "Always guessing the majority class, or the mean, does as well.",
+    "similar_labels": "Some labels differ only in letter case or spaces, and count as different classes.",
+    "matrix_too_large": "The confusion matrix comes as `confusion_cells`.",
+    "constant_target": "`y_true` does not vary, so there is nothing to explain.",
+    "zero_target": "`y_true` holds a zero, so a percentage error has no value.",
+    "out_of_domain": "A value lies outside the domain of the metric's logarithm or power.",
+    "overflow": "The value is too large for a 64-bit float.",
+    "skipped_rows": "A title above a file's table, or empty rows inside it, were skipped.",
+    "rare_class": "A class has fewer rows than there are folds.",
+    "class_missing_from_train": "A training set lacks a class.",
+    "best_on_grid_edge": "The best value of a parameter is the smallest or largest one tried.",
+    "within_one_standard_error": "Other candidates score within one standard error of the best.",
+    "not_converged": "Some fits stopped at their iteration limit.",
+    "candidates_failed": "Some candidates failed and have no rank.",
+    "undefined_score": "A score has no value on some folds.",
+    "refit_failed": "The winner could not be refitted or could not predict, so its model or predictions are missing.",
+    "early_stopping_off": "Automatic early stopping was turned off, since its shuffled split ignores groups and time.",
+}
+
+
+class Notes:
+    """Notes in order of appearance. Those with the same text merge, and list all their metrics."""
+
+    def __init__(self) -> None:
+        self._metrics: dict[tuple[str, str], list[str]] = {}
+
+    def add(self, code: str, message: str, *metrics: str) -> None:
+        if code not in NOTE_CODES:
+            raise KeyError(code)
+        known = self._metrics.setdefault((code, message), [])
+        known.extend(name for name in metrics if name not in known)
+
+    def extend(self, notes: Iterable[dict[str, Any]]) -> None:
+        for note in notes:
+            self.add(note["code"], note["message"], *note["metrics"])
+
+    def reply(self) -> list[dict[str, Any]]:
+        return [{"code": code, "message": text, "metrics": names} for (code, text), names in self._metrics.items()]

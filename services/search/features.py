@@ -1,0 +1,196 @@
+"""Which columns of a table are features, and of what kind."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from schemas.search import PredictRequest, SearchRequest
+from services.errors import Invalid, listed, shown
+from services.inputs.arrays import Array, Floats, Place, factorize
+from services.inputs.records import is_records, read_records
+from services.inputs.source import Source
+from services.inputs.table import Table, column_type, is_row_index
+
+_DATE = r"^(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2}(\d\d)?)([T ].*)?$"
+_WRITTEN_NUMBER = r"^[-+(]?[$€£¥]?\s?[-+]?\d[\d.,' \u00a0\u202f]*\s?[%$€£)]?$"
+_ID_NAME = r"(?i:(^|[_ .-])id|^index|^row)$|[a-z]I[dD]$"
+# With fewer rows than this, distinct values say nothing about a column being an id.
+_ROWS_TO_JUDGE = 20
+
+
+class Column(msgspec.Struct):
+    name: str
+    # "number", "string" or "boolean"
+    kind: str
+    n_missing: int
+    n_categories: int = 0
+
+
+@dataclass
+class Features:
+    """A caller's matrix, which stays as it is, or a table's columns."""
+
+    values: Floats | pl.DataFrame
+    columns: list[Column] | None = None
+    # Columns that were left out, with the reason.
+    dropped: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_gaps(self) -> bool:
+        if isinstance(self.values, np.ndarray):
+            return bool(np.isnan(self.values).any())
+        return any(column.n_missing and column.kind == "number" for column in self.columns or ())
+
+
+def _inline(value: Any, source: Source) -> Table | Floats:
+    if value is None:
+        raise Invalid.at("/X", "X is required.")
+    if is_records(value):
+        table = Table.of(read_records(value, "/X", source.limits))
+        source.check_length(table.n_rows, "/X")
+        return table
+    array = source.read(value, "/X", gaps=True)
+    if not array.is_matrix:
+        raise Invalid.at("/X", "Expected a row of features for each sample, as in [[1.5], [2.0]].")
+    if array.kind == "string":
+        raise Invalid.at("/X", 'A matrix holds numbers. For text features send records, as in [{"city": "Oslo"}].')
+    return array.values.astype(np.float64) if array.kind == "boolean" else array.numbers(matrix=True, gaps=True)
+
+
+def read_features(request: SearchRequest, source: Source, taken: dict[str, str], target: Array) -> Features:
+    """`taken` holds the columns that have another role, with that role."""
+    table = source.table or _inline(request.X, source)
+    if not isinstance(table, Table):
+        _refuse_copies_of_target(table, target)
+        return Features(table)
+    chosen = source.table is not None and request.X is not None
+    names = source.column_names(request.X, "/X") if chosen else [name for name in table.names if name not in taken]
+    for name in names:
+        if taken.get(name) == "y":
+            raise Invalid.at("/X", f"{shown(name)} is the target, so it cannot be a feature too.")
+    if len(set(names)) < len(names):
+        raise Invalid.at("/X", "A column is named twice.")
+    source.limits.check("max_cells", table.n_rows * len(names), "/X", "cells")
+    frame, dropped = table.select(names), {}
+    for series in frame if not chosen else ():
+        if is_row_index(series.name):
+            dropped[series.name] = "It has no name, like the row index that pandas writes."
+        elif series.null_count() == len(series):
+            dropped[series.name] = "It is empty."
+        elif _is_numbered_id(series):
+            dropped[series.name] = "It looks like an id. To use it all the same, name it in X."
+    frame = normalised(series for series in frame if series.name not in dropped)
+    if not frame.width:
+        raise Invalid.at("/X", "No column is left to be a feature.")
+    if faults := [fault for series in frame if (fault := _unfit(series, source, chosen=chosen))]:
+        raise Invalid.of(faults)
+    if numbers := [series.name for series in frame if series.dtype == pl.Float64]:
+        _refuse_copies_of_target(Table.of(frame).select(numbers).to_numpy(), target, numbers)
+    return Features(frame, [_describe(series) for series in frame], dropped)
+
+
+def normalised(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """Every number as a float, with NaN as a gap; every category as a string."""
+
+    def plain(series: pl.Series) -> pl.Series:
+        kind = column_type(series.dtype)
+        if kind in ("integer", "float"):
+            return series.cast(pl.Float64).fill_nan(None)
+        return series.cast(pl.String) if kind == "string" else series
+
+    return pl.DataFrame([plain(series) for series in columns])
+
+
+def _is_numbered_id(series: pl.Series) -> bool:
+    named_so = re.search(_ID_NAME, series.name)
+    return bool(named_so and series.dtype.is_integer() and series.n_unique() == len(series) >= _ROWS_TO_JUDGE)
+
+
+def _describe(series: pl.Series) -> Column:
+    if series.dtype == pl.Float64:
+        return Column(series.name, "number", series.null_count())
+    return Column(series.name, column_type(series.dtype), series.null_count(), series.n_unique())
+
+
+def _unfit(series: pl.Series, source: Source, *, chosen: bool) -> tuple[str, str] | None:
+    """Why a column cannot be a feature. A column that the caller chose by name gets the benefit of the doubt."""
+    kind, place = column_type(series.dtype), Place("/X", [series.name])
+    leave_out = "Leave it out by naming the features in X."
+    if kind == "float":
+        place.refuse(series.is_infinite().fill_null(False).to_numpy(), "Expected a finite number.")
+    if kind in ("float", "boolean"):
+        return None
+    distinct = series.drop_nulls().unique()
+    if kind == "date" or (kind == "string" and len(distinct) and distinct.str.contains(_DATE).all()):
+        return place.fault(f"It holds dates. Turn them into numbers, such as the weekday or an age. {leave_out}")
+    if kind != "string":
+        return place.fault(f"It holds neither numbers nor categories. {leave_out}")
+    numeric = distinct.str.contains(_WRITTEN_NUMBER)
+    # Inline strings are text on purpose; in a file, one stray word makes a column text.
+    declared = chosen or source.table is None or series.name in source.table.text_columns
+    if not declared and numeric.sum() > max(4 * (~numeric).sum(), 2):
+        odd = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null()).sort()
+        return place.fault(
+            f"It looks like numbers, but is text because of {listed(odd.head(3)) or 'its spelling'}. Name marks of "
+            "gaps in na_values, or set decimal. If these are categories, name the column in text_columns or in X."
+        )
+    n_values = len(series) - series.null_count()
+    mostly_distinct = n_values >= _ROWS_TO_JUDGE and len(distinct) > 0.9 * n_values
+    if mostly_distinct or len(distinct) > source.limits.max_categories:
+        return place.fault(
+            f"It has {len(distinct):,} distinct values in {n_values:,} rows, like an id or free text; a category "
+            f"repeats, and has at most {source.limits.max_categories:,} values (max_categories). {leave_out}"
+        )
+    return None
+
+
+def _refuse_copies_of_target(matrix: Floats, target: Array, names: list[str] | None = None) -> None:
+    if target.kind != "number" or target.is_matrix or len(target) < _ROWS_TO_JUDGE:
+        return
+    y = target.numbers()
+    for column in np.flatnonzero((matrix[:_ROWS_TO_JUDGE] == y[:_ROWS_TO_JUDGE, None]).all(0)):
+        if np.array_equal(matrix[:, column], y):
+            name = shown(names[column]) if names else column
+            raise Invalid.at("/X", f"Column {name} equals y in every row: the target cannot be a feature too.")
+
+
+def read_new_rows(request: PredictRequest, source: Source, columns: list[Column] | None, width: int) -> Any:
+    """Rows to predict, in the form that the model was fitted on."""
+    table = source.table or _inline(request.X, source)
+    named = source.table is not None and request.X is not None
+    if isinstance(table, Table) and columns is None:
+        names = source.column_names(request.X, "/X") if named else [n for n in table.names if not is_row_index(n)]
+        table = np.column_stack([_as_kind(series, "number").to_numpy() for series in table.select(names)])
+    if not isinstance(table, Table):
+        if table.shape[1] != width:
+            raise Invalid.at("/X", f"The model takes {width} features a row, and this has {table.shape[1]}.")
+        if columns is None:
+            return table
+        table = Table.of(pl.DataFrame(table, [column.name for column in columns], orient="row"))
+    elif named:
+        raise Invalid.at("/X", "X has no effect: the model finds its columns by name.")
+    assert columns is not None
+    frame = table.select([table.find(column.name, "/X") for column in columns])
+    return pl.DataFrame([_as_kind(s, column.kind).alias(column.name) for s, column in zip(frame, columns, strict=True)])
+
+
+def _as_kind(series: pl.Series, kind: str) -> pl.Series:
+    place, found = Place("/X", [series.name]), column_type(series.dtype)
+    dtype = {"number": pl.Float64, "string": pl.String, "boolean": pl.Boolean}[kind]
+    if series.null_count() == len(series):
+        return pl.Series(series.name, [None] * len(series), dtype)
+    if kind == "number" and found == "string":
+        Array(place, "string", *factorize(series.cast(pl.String).fill_null("0"))).numbers()
+    # A few rows of a text column may happen to hold only digits.
+    if found not in {"number": ("integer", "float"), "string": ("string", "integer"), "boolean": ("boolean",)}[kind]:
+        hint = " To read it as text, name it in text_columns." if kind == "string" else ""
+        raise place.invalid(f"The model was fitted on {kind}s here, and these are of type {found}.{hint}")
+    series = series.cast(dtype)
+    if kind == "number":
+        place.refuse(series.is_infinite().fill_null(False).to_numpy(), "Expected a finite number.")
+    return series

@@ -1,0 +1,96 @@
+"""A request's grid as a list of candidates, in `GridSearchCV`'s or `RandomizedSearchCV`'s order."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from scipy import stats
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+from schemas.search import Distribution, SearchRequest
+from services.errors import Invalid, pointer_to, unknown
+from services.limits import Limits
+from services.search.estimators import ESTIMATORS, PREPROCESSORS, Params, Spec
+from services.search.params import Checker, Setting, Settings, entry_of, settings_of
+
+
+@dataclass(frozen=True)
+class Candidate:
+    # The grid's values as the caller wrote them.
+    params: Params
+    # The preprocessors, then the estimator.
+    steps: list[Spec]
+
+
+def step_names(class_names: list[str]) -> list[str]:
+    """Lower-case class names, numbered where one repeats, as `make_pipeline` does."""
+    total, seen, names = Counter(class_names), Counter[str](), []
+    for name in class_names:
+        seen[name] += 1
+        names.append(name.lower() + (f"-{seen[name]}" if total[name] > 1 else ""))
+    return names
+
+
+class _Draws:
+    """A distribution whose draws remember their place in the request."""
+
+    def __init__(self, spec: Distribution, pointer: str) -> None:
+        self._pointer, self._whole = pointer, spec.distribution == "randint"
+        if spec.low >= spec.high or (spec.distribution == "loguniform" and spec.low <= 0):
+            raise Invalid.at(pointer, "low must be below high, and for loguniform above 0.")
+        if self._whole and (spec.low % 1 or spec.high % 1):
+            raise Invalid.at(pointer, "The bounds of randint are whole numbers.")
+        second = spec.high - spec.low if spec.distribution == "uniform" else spec.high
+        self._distribution = getattr(stats, spec.distribution)(spec.low, second)
+
+    def rvs(self, random_state: Any) -> Setting:
+        value = self._distribution.rvs(random_state=random_state)
+        return Setting(int(value) if self._whole else float(value), self._pointer, among_counts=self._whole)
+
+
+def _axis(values: list[Any] | Distribution, pointer: str, sampled: bool) -> list[Setting] | _Draws:
+    if isinstance(values, Distribution):
+        if not sampled:
+            raise Invalid.at(pointer, "A distribution needs n_iter, the number of candidates to draw.")
+        return _Draws(values, pointer)
+    counts = any(type(value) is int and value > 1 for value in values)
+    return [Setting(value, pointer_to(pointer, index), counts) for index, value in enumerate(values)]
+
+
+def _points(request: SearchRequest, seed: int, limits: Limits) -> list[Settings]:
+    grid, sampled = request.param_grid or {}, request.n_iter is not None
+    if sampled and not grid:
+        raise Invalid.at("/n_iter", "n_iter has no effect without param_grid.")
+    given = {f"/param_grid/{i}": g for i, g in enumerate(grid)} if isinstance(grid, list) else {"/param_grid": grid}
+    grids = [{k: _axis(v, pointer_to(pointer, k), sampled) for k, v in axes.items()} for pointer, axes in given.items()]
+    size = sum(math.prod(len(a) if isinstance(a, list) else 2**62 for a in axes.values()) for axes in grids)
+    limits.check("max_candidates", min(size, request.n_iter or size), "/param_grid", "candidates")
+    if request.n_iter is None:
+        return list(ParameterGrid(grids))
+    if size >= 2**62 and all(isinstance(axis, list) for axes in grids for axis in axes.values()):
+        raise Invalid.at("/param_grid", "The grid has too many points to number. Use distributions.")
+    return list(ParameterSampler(grids, min(request.n_iter, size), random_state=seed))
+
+
+def expand(request: SearchRequest, seed: int, labels: list[Any] | None, limits: Limits) -> list[Candidate]:
+    places = [f"/preprocessing/{index}" for index in range(len(request.preprocessing))] + ["/estimator"]
+    steps = [*request.preprocessing, request.estimator]
+    tables = [PREPROCESSORS] * len(request.preprocessing) + [ESTIMATORS]
+    entries = [entry_of(step.name, table, place) for step, table, place in zip(steps, tables, places, strict=True)]
+    names, checker = step_names([step.name for step in steps]), Checker(seed, labels)
+    fixed = [settings_of(step, place) for step, place in zip(steps, places, strict=True)]
+    candidates = []
+    for point in _points(request, seed, limits):
+        varied: list[Settings] = [{} for _ in steps]
+        for key, setting in point.items():
+            prefix, _, rest = key.partition("__")
+            if rest and prefix not in (*names, "estimator"):
+                raise Invalid.at(setting.pointer, unknown("step", prefix, names))
+            position, name = (names.index(prefix), rest) if rest and prefix in names else (-1, key)
+            if name in varied[position]:
+                raise Invalid.at(setting.pointer, "The grid sets this parameter twice.")
+            varied[position][name] = setting
+        specs = [checker.spec(e, f | v, p) for e, f, v, p in zip(entries, fixed, varied, places, strict=True)]
+        candidates.append(Candidate({key: setting.value for key, setting in point.items()}, specs))
+    return candidates

@@ -1,0 +1,91 @@
+"""A candidate as scikit-learn objects, with the step in front that turns a table into numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from services.inputs.arrays import Floats
+from services.search.estimators import ESTIMATORS, Spec
+from services.search.grid import step_names
+from services.search.params import build
+from services.search.problem import Setup
+
+NamedSteps = list[tuple[str, Any]]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a candidate gets its input. It depends on the steps, because estimators differ in what they take."""
+
+    # Whether gaps would reach a step that cannot take them.
+    imputes: bool
+    # The most categories that a column keeps as native categories; 0 for one-hot.
+    native_categories: int
+    sparse: bool
+
+    @classmethod
+    def choose(cls, steps: list[Spec], setup: Setup) -> "Encoding":
+        entry, direct = ESTIMATORS[steps[-1]["name"]], len(steps) == 1
+        has_categories = any(column.kind != "number" for column in setup.columns or ())
+        native = (
+            steps[-1]["params"].get("max_bins", 255) if entry.native_categories and direct and has_categories else 0
+        )
+        return cls(setup.has_gaps and needs_imputer(steps), native, entry.sparse and direct and has_categories)
+
+    def steps(self, setup: Setup) -> NamedSteps:
+        imputer = SimpleImputer(strategy="median", keep_empty_features=True) if self.imputes else None
+        if setup.columns is None:
+            return [("gaps", imputer)] if imputer else []
+        if self.native_categories:
+            encoder = OrdinalEncoder(
+                handle_unknown="use_encoded_value", unknown_value=float("nan"), max_categories=self.native_categories
+            )
+        else:
+            encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=self.sparse)
+        numbers = [column.name for column in setup.columns if column.kind == "number"]
+        categories = [column.name for column in setup.columns if column.kind != "number"]
+        parts = [("numbers", imputer or "passthrough", numbers), ("categories", encoder, categories)]
+        return [("columns", ColumnTransformer([part for part in parts if part[2]]))]
+
+
+def needs_imputer(steps: list[Spec]) -> bool:
+    for spec in steps:
+        if spec["name"] == "SimpleImputer":
+            return False
+        if not get_tags(build(spec)).input_tags.allow_nan:
+            return True
+    return False
+
+
+def transformers(steps: list[Spec], encoding: Encoding, setup: Setup) -> NamedSteps:
+    names = step_names([spec["name"] for spec in steps[:-1]])
+    return encoding.steps(setup) + [
+        (name, build(spec, setup.seed)) for name, spec in zip(names, steps[:-1], strict=True)
+    ]
+
+
+def estimator(spec: Spec, encoding: Encoding, setup: Setup) -> Any:
+    model = build(spec)
+    if encoding.native_categories and setup.columns:
+        model.categorical_features = sorted(column.kind != "number" for column in setup.columns)
+    return model
+
+
+def takes_weights(model: Any) -> bool:
+    return bool(has_fit_parameter(model, "sample_weight"))
+
+
+def fit_transformers(steps: NamedSteps, features: Any, targets: Any) -> Any:
+    # As in a scikit-learn pipeline, weights go to the estimator only.
+    for _, step in steps:
+        features = step.fit_transform(features, targets)
+    return features
+
+
+def fit(model: Any, features: Any, targets: Any, weight: Floats | None) -> Any:
+    return model.fit(features, targets) if weight is None else model.fit(features, targets, sample_weight=weight)

@@ -1,0 +1,187 @@
+"""A search request, checked for everything foreseeable, as a plan that can be stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from schemas.search import SearchRequest
+from schemas.splits import Cv
+from services.errors import Invalid, listed
+from services.inputs.arrays import Array, Coded
+from services.inputs.source import Source
+from services.metrics.class_reader import positive_class
+from services.metrics.registry import read_options
+from services.search.checks import check_candidates, check_scores
+from services.search.estimators import ESTIMATORS, Spec
+from services.search.features import Features, read_features
+from services.search.grid import Candidate, expand
+from services.search.params import entry_of
+from services.search.pipeline import Encoding
+from services.search.problem import Folds, Problem, Setup
+from services.search.sharing import group_candidates
+from services.splits import Splitter, new_seed, read_groups
+
+_DEFAULT_SCORE = {"classifier": "accuracy", "regressor": "r2", "clusterer": "adjusted_rand_score"}
+# HistGradientBoosting turns early stopping on above this many training rows.
+_AUTO_EARLY_STOPPING_ROWS = 10_000
+
+
+class Plan(msgspec.Struct):
+    """The stored form of a job. Changing it changes the storage format."""
+
+    setup: Setup
+    candidates: list[Candidate]
+    cv: dict[str, Any]
+    n_samples: int
+    n_splits: int
+    refit: bool
+    # The leading folds whose predictions are kept; 0 for none.
+    prediction_folds: int
+    fit_timeout_s: float
+    timeout_s: float | None
+    columns: list[dict[str, str]] | None
+    notes: list[dict[str, Any]]
+
+    @property
+    def n_fits(self) -> int:
+        return len(self.candidates) * self.n_splits
+
+    def size(self) -> dict[str, Any]:
+        return {
+            "n_samples": self.n_samples,
+            "n_candidates": len(self.candidates),
+            "n_splits": self.n_splits,
+            "n_fits": self.n_fits,
+            "n_shared_fits": len(group_candidates(self.candidates)) * self.n_splits,
+            "columns": self.columns,
+            "notes": self.notes,
+        }
+
+
+@dataclass
+class Planned:
+    plan: Plan
+    problem: Problem
+    dataset_id: str | None
+
+    @property
+    def own_table(self) -> pl.DataFrame | None:
+        """A table that no dataset holds, and that the job must therefore store."""
+        features = self.problem.features
+        return features if isinstance(features, pl.DataFrame) and self.dataset_id is None else None
+
+
+def make_plan(request: SearchRequest, source: Source) -> Planned:
+    limits, role = source.limits, entry_of(request.estimator.name, ESTIMATORS, "/estimator").role
+    seed = new_seed() if request.random_state is None else request.random_state
+    if (request.fit_timeout_s or 0) > limits.fit_timeout_s:
+        raise Invalid.at("/fit_timeout_s", f"The limit (fit_timeout_s) is {limits.fit_timeout_s:g} seconds.")
+    target, weights = source.required(request, "y"), source.optional(request, "sample_weight")
+    groups = read_groups(request, source)
+    y, classes, labels = _read_target(target, role, source)
+    taken = dict.fromkeys(target.place.columns, "y")
+    taken |= dict.fromkeys(weights.place.columns if weights is not None else (), "sample_weight")
+    taken |= dict.fromkeys(source.column_names(request.groups, "/groups"), "groups")
+    cv = _resolve_cv(request, role, classes, groups)
+    taken |= dict.fromkeys(source.column_names(cv.test_fold, "/cv/test_fold"), "test_fold")
+    features = read_features(request, source, taken, target)
+
+    splitter = Splitter(cv, source, len(target), classes, groups, seed)
+    candidates = expand(request, seed, labels, limits)
+    limits.check("max_fits", len(candidates) * splitter.n_splits, "/param_grid", "fits")
+    if request.pos_label is not None and (role != "classifier" or target.is_matrix):
+        raise Invalid.at("/pos_label", "pos_label has no effect without two classes.")
+    scoring = [request.scoring] if isinstance(request.scoring, str) else request.scoring or [_DEFAULT_SCORE[role]]
+    setup = Setup(
+        role=role,
+        labels=labels,
+        multilabel=role == "classifier" and target.is_matrix,
+        positive=positive_class(classes.values, request.pos_label) if classes and role == "classifier" else None,
+        scoring=list(dict.fromkeys(scoring)),
+        scoring_params=read_options(request.scoring_params, "/scoring_params").model_dump(exclude_unset=True),
+        return_train_score=request.return_train_score,
+        seed=seed,
+        columns=features.columns,
+        n_features=features.values.shape[1],
+        has_gaps=features.has_gaps,
+    )
+    folds = Folds.collect(splitter, len(target))
+    problem = Problem(setup, features.values, y, None if weights is None else weights.weights(), folds)
+    if groups is not None or cv.strategy == "time_series":
+        _turn_off_early_stopping(candidates, len(target), source)
+    check_scores(request, problem)
+    check_candidates(candidates, problem, limits)
+    plan = Plan(
+        setup=setup,
+        candidates=candidates,
+        cv=splitter.resolved,
+        n_samples=len(target),
+        n_splits=len(folds),
+        refit=request.refit,
+        prediction_folds=folds.first_pass() if request.return_predictions else 0,
+        fit_timeout_s=request.fit_timeout_s or limits.fit_timeout_s,
+        timeout_s=request.timeout_s,
+        columns=_column_uses(features, candidates[0].steps, setup),
+        notes=source.notes.reply(),
+    )
+    return Planned(plan, problem, source.table.dataset_id if source.table else None)
+
+
+def _read_target(target: Array, role: str, source: Source) -> tuple[NDArray[Any], Coded | None, list[Any] | None]:
+    if role == "regressor":
+        values = target.numbers(matrix=True)
+        return values[:, 0] if values.shape[1:] == (1,) else values, None, None
+    if target.is_matrix and role == "classifier":
+        indicators = target.indicators()
+        if indicators.shape[1] < 2:
+            raise Invalid.at("/y", "A matrix means multilabel and needs two columns or more. Send labels as a vector.")
+        return indicators, None, list(range(indicators.shape[1]))
+    classes = target.labels("For a continuous target, choose a regressor.")
+    source.limits.check("max_classes", len(classes.values), "/y", "classes")
+    if len(classes.values) < 2:
+        raise Invalid.at("/y", f"y holds only the class {listed(classes.values)}, so there is nothing to learn.")
+    if np.array(classes.values).tolist() != classes.values or np.array(classes.values).dtype.kind == "f":
+        raise Invalid.at("/y", "scikit-learn cannot hold these labels exactly. Number or name the classes anew.")
+    return classes.codes, classes, classes.values
+
+
+def _resolve_cv(request: SearchRequest, role: str, classes: Coded | None, groups: Coded | None) -> Cv:
+    if isinstance(request.cv, Cv):
+        return request.cv
+    stratified = "stratified_" if role == "classifier" and classes is not None else ""
+    return Cv(strategy=f"{stratified}{'' if groups is None else 'group_'}kfold", n_splits=request.cv)
+
+
+def _turn_off_early_stopping(candidates: list[Candidate], n_rows: int, source: Source) -> None:
+    for candidate in candidates if n_rows > _AUTO_EARLY_STOPPING_ROWS else ():
+        spec = candidate.steps[-1]
+        if ESTIMATORS[spec["name"]].defaults.get("early_stopping") == "auto" and "early_stopping" not in spec["params"]:
+            spec["params"]["early_stopping"] = False
+            source.notes.add(
+                "early_stopping_off",
+                "Early stopping would validate on shuffled rows, ignoring groups and time, so it is off. "
+                "Search over max_iter instead, or set early_stopping yourself.",
+            )
+
+
+def _column_uses(features: Features, steps: list[Spec], setup: Setup) -> list[dict[str, str]] | None:
+    if features.columns is None:
+        return None
+    encoding, uses = Encoding.choose(steps, setup), []
+    for column in features.columns:
+        if column.kind == "number":
+            treatment, detail = "number", "Used as it is."
+            gaps = "filled with the training fold's median" if encoding.imputes else "left for the steps to handle"
+        else:
+            treatment = "category" if encoding.native_categories else "one_hot"
+            detail, gaps = (
+                f"{column.n_categories:,} categories, learnt in each training fold.",
+                "a category of their own",
+            )
+        detail += f" Its {column.n_missing:,} gaps are {gaps}." if column.n_missing else ""
+        uses.append({"name": column.name, "treatment": treatment, "detail": detail})
+    return uses + [{"name": name, "treatment": "dropped", "detail": why} for name, why in features.dropped.items()]

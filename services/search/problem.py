@@ -1,0 +1,120 @@
+"""What every fit of a job needs: the rows, the folds and how to score. Stored once, loaded once a worker."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from services.inputs.arrays import Floats, Indices
+from services.inputs.table import read_parquet
+from services.search.features import Column, normalised
+
+
+class Setup(msgspec.Struct):
+    """The small facts of a job, stored with its record."""
+
+    role: str
+    # The classes, or the column names of a multilabel target; None in regression.
+    labels: list[Any] | None
+    multilabel: bool
+    positive: int | None
+    scoring: list[str]
+    scoring_params: dict[str, Any]
+    return_train_score: bool
+    seed: int
+    # A table's feature columns; None for a matrix.
+    columns: list[Column] | None
+    n_features: int
+    has_gaps: bool
+
+
+@dataclass(frozen=True)
+class Folds:
+    """All splits, end to end. A training set that is simply the other rows is left empty."""
+
+    n_rows: int
+    train: Indices
+    train_ends: Indices
+    test: Indices
+    test_ends: Indices
+
+    @classmethod
+    def collect(cls, splits: Iterable[tuple[Indices, Indices]], n_rows: int) -> "Folds":
+        trains, tests = [], []
+        for train, test in splits:
+            is_rest = len(train) + len(test) == n_rows and bool((train[1:] > train[:-1]).all())
+            trains.append((train[:0] if is_rest else train).astype(np.int32))
+            tests.append(test.astype(np.int32))
+        ends = [np.cumsum([0, *map(len, parts)]) for parts in (trains, tests)]
+        return cls(n_rows, np.concatenate(trains), ends[0], np.concatenate(tests), ends[1])
+
+    def __len__(self) -> int:
+        return len(self.test_ends) - 1
+
+    def test_rows(self, fold: int) -> Indices:
+        return self.test[self.test_ends[fold] : self.test_ends[fold + 1]]
+
+    def train_rows(self, fold: int) -> Indices:
+        rows = self.train[self.train_ends[fold] : self.train_ends[fold + 1]]
+        return rows if len(rows) else np.delete(np.arange(self.n_rows), self.test_rows(fold))
+
+    def first_pass(self) -> int:
+        """How many leading folds test no row twice."""
+        seen = np.zeros(self.n_rows, bool)
+        for fold in range(len(self)):
+            if seen[self.test_rows(fold)].any():
+                return fold
+            seen[self.test_rows(fold)] = True
+        return len(self)
+
+
+@dataclass
+class Problem:
+    setup: Setup
+    features: Floats | pl.DataFrame | None
+    # Positions in `setup.labels`, a boolean matrix, or regression targets.
+    y: NDArray[Any]
+    weight: Floats | None
+    folds: Folds
+
+    @cached_property
+    def classes(self) -> NDArray[Any]:
+        return np.array(self.setup.labels)
+
+    @cached_property
+    def targets(self) -> NDArray[Any]:
+        """`y` as the model sees it: the caller's own labels, so that a downloaded model predicts them."""
+        if self.setup.multilabel:
+            return self.y.astype(np.int64)
+        return self.y if self.setup.labels is None else self.classes[self.y]
+
+    def pack(self) -> bytes:
+        """Everything but a table, which is stored as Parquet."""
+        arrays = {"y": self.y, "weight": self.weight, **vars(self.folds)}
+        arrays["matrix"] = self.features if isinstance(self.features, np.ndarray) else None
+        return pack_arrays(arrays)
+
+    @classmethod
+    def unpack(cls, setup: Setup, packed: bytes, table: bytes | None = None) -> "Problem":
+        arrays = unpack_arrays(packed)
+        features = arrays.pop("matrix", None)
+        if table is not None and setup.columns is not None:
+            features = normalised(read_parquet(io.BytesIO(table), [column.name for column in setup.columns]))
+        y, weight = arrays.pop("y"), arrays.pop("weight", None)
+        return cls(setup, features, y, weight, Folds(int(arrays.pop("n_rows")), **arrays))
+
+
+def pack_arrays(arrays: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
+    return buffer.getvalue()
+
+
+def unpack_arrays(packed: bytes) -> dict[str, Any]:
+    return dict(np.load(io.BytesIO(packed), allow_pickle=False))

@@ -1,0 +1,136 @@
+"""A fitted model's outputs on some rows, and their scores by our own metrics."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemas.metrics import Options
+from services.inputs.arrays import Floats, Indices
+from services.metrics.classification import Classification
+from services.metrics.clustering import Clustering
+from services.metrics.metric import Metric
+from services.metrics.registry import METRICS, evaluate
+from services.metrics.regression import Regression
+from services.metrics.rows import Rows
+from services.notes import Notes
+from services.search.problem import Problem, Setup
+
+# scikit-learn's scorer name for each metric that is better when lower.
+NEGATED = {f"neg_{name}": metric for name, metric in METRICS.items() if not metric.higher_is_better}
+SCORES = METRICS | NEGATED
+
+
+def higher_is_better(score: str) -> bool:
+    return score in NEGATED or METRICS[score].higher_is_better
+
+
+@dataclass
+class Outputs:
+    """Each kind of output is asked of the model once, however many scores read it."""
+
+    model: Any
+    features: Any
+    setup: Setup
+
+    @cached_property
+    def pred(self) -> NDArray[Any]:
+        """In the form of `Problem.y`."""
+        pred = np.asarray(self.model.predict(self.features))
+        if self.setup.role != "classifier":
+            return _finite(pred) if self.setup.role == "regressor" else pred
+        return pred.astype(bool) if self.setup.multilabel else np.searchsorted(np.array(self.setup.labels), pred)
+
+    @cached_property
+    def probabilities(self) -> Floats | None:
+        if not hasattr(self.model, "predict_proba"):
+            return None
+        proba = self.model.predict_proba(self.features)
+        if isinstance(proba, list):
+            ones = [p[:, np.asarray(seen) == 1].sum(1) for p, seen in zip(proba, self.model.classes_, strict=True)]
+            return _finite(np.column_stack(ones))
+        return self._by_label(_finite(proba), 0.0)
+
+    @cached_property
+    def decisions(self) -> Floats | None:
+        if not hasattr(self.model, "decision_function"):
+            return None
+        values = _finite(self.model.decision_function(self.features))
+        values = np.column_stack([-values, values]) if values.ndim == 1 else values
+        return self._by_label(values, values.min() - 1)
+
+    def _by_label(self, columns: Floats, unseen: float) -> Floats:
+        """Gives a column also to classes that the training rows lacked; two classes get that of `pos_label`."""
+        labels = self.setup.labels or []
+        if columns.shape[1] != len(labels):
+            full = np.full((len(columns), len(labels)), unseen)
+            full[:, np.searchsorted(np.array(labels), self.model.classes_)] = columns
+            columns = full
+        return columns if self.setup.positive is None else np.ascontiguousarray(columns[:, self.setup.positive])
+
+    def scores(self, needs: str) -> tuple[Floats | None, bool]:
+        """The scores that a metric reads, and whether they are probabilities."""
+        if needs == "scores" and self.decisions is not None:
+            return self.decisions, False
+        return (self.decisions, False) if self.probabilities is None else (self.probabilities, True)
+
+
+def _finite(values: Any) -> Floats:
+    values = np.asarray(values, np.float64)
+    if not np.isfinite(values).all():
+        raise ValueError("The model predicts NaN or infinity.")
+    return values
+
+
+def rows_of(
+    setup: Setup, true: Any, pred: Any, weight: Floats | None, score: Floats | None = None, probabilities: bool = False
+) -> Rows:
+    options = Options.model_construct(**setup.scoring_params)
+    rows: Rows
+    if setup.role == "regressor":
+        rows = Regression(true=true, pred=pred.reshape(true.shape), weight=weight, options=options)
+    elif setup.role == "clusterer":
+        rows = Clustering(true=true, pred=pred, weight=weight, options=options)
+    else:
+        rows = Classification(
+            true=true,
+            pred=pred,
+            weight=weight,
+            options=options,
+            score=score,
+            probabilities=probabilities,
+            labels=setup.labels or [],
+            positive=setup.positive,
+        )
+    return rows if weight is None or weight.all() else rows.take(np.flatnonzero(weight))
+
+
+def value_of(metric: Metric, rows: Rows) -> tuple[float | None, str | None]:
+    """A metric's value, or why it has none. An average that skips a class is not comparable across folds."""
+    if metric.family == "clustering" and isinstance(rows, Classification):
+        rows = Clustering(true=rows.true, pred=rows.predictions, weight=rows.weight, options=rows.options)
+    notes = Notes()
+    value = evaluate([metric], rows, notes)[metric.name]
+    reasons = [note["message"] for note in notes.reply() if value is None or note["code"] == "absent_class"]
+    return (None, reasons[0].removesuffix(", and is left out.")) if reasons else (value, None)
+
+
+def score(problem: Problem, outputs: Outputs, rows: Indices) -> tuple[list[float | None], dict[str, str]]:
+    """Every score of the job on these rows, and the reasons for those without a value."""
+    true, weight = problem.y[rows], None if problem.weight is None else problem.weight[rows]
+    by_need: dict[str, Rows] = {}
+    values, reasons = [], {}
+    for name in problem.setup.scoring:
+        metric = SCORES[name]
+        if metric.needs not in by_need:
+            if metric.needs == "predictions":
+                by_need[metric.needs] = rows_of(problem.setup, true, outputs.pred, weight)
+            else:
+                by_need[metric.needs] = rows_of(problem.setup, true, None, weight, *outputs.scores(metric.needs))
+        value, reason = value_of(metric, by_need[metric.needs])
+        values.append(0.0 - value if value is not None and name in NEGATED else value)
+        if reason:
+            reasons[name] = reason
+    return values, reasons

@@ -1,0 +1,234 @@
+"""The splitter table. scikit-learn makes every split; this checks the request and says what is odd."""
+
+import inspect
+import math
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection as sk
+
+from schemas.splits import Cv, SplitsRequest
+from services.errors import Invalid, listed, shown, unknown
+from services.inputs.arrays import Coded, Indices
+from services.inputs.source import Source
+
+REQUIRED = inspect.Parameter.empty
+# More distinct whole numbers than this are probably amounts, not classes.
+_MAX_NUMBERED_CLASSES = 100
+
+
+class TrainTest:
+    """`train_test_split` as a splitter."""
+
+    def __init__(
+        self,
+        test_size: float | None = None,
+        train_size: float | None = None,
+        random_state: int | None = None,
+        shuffle: bool = True,
+        stratify: bool = False,
+    ) -> None:
+        self._stratify = stratify
+        self._options = {
+            "test_size": test_size,
+            "train_size": train_size,
+            "random_state": random_state,
+            "shuffle": shuffle,
+        }
+
+    def get_n_splits(self, *_: Any) -> int:
+        return 1
+
+    def split(self, rows: Indices, y: Indices | None, _: None) -> Iterator[Any]:
+        yield sk.train_test_split(np.arange(len(rows)), stratify=y if self._stratify else None, **self._options)
+
+
+@dataclass(frozen=True)
+class Strategy:
+    splitter: type
+    summary: str
+    stratified: bool = False
+    grouped: bool = False
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in inspect.signature(self.splitter).parameters.items()}
+
+
+STRATEGIES = {
+    "train_test": Strategy(TrainTest, "One hold-out split."),
+    "kfold": Strategy(sk.KFold, "Consecutive or shuffled folds."),
+    "repeated_kfold": Strategy(sk.RepeatedKFold, "Shuffled folds, several times over."),
+    "stratified_kfold": Strategy(sk.StratifiedKFold, "Folds that keep the classes' shares.", stratified=True),
+    "repeated_stratified_kfold": Strategy(sk.RepeatedStratifiedKFold, "The same, several times over.", stratified=True),
+    "group_kfold": Strategy(sk.GroupKFold, "Folds that never divide a group.", grouped=True),
+    "stratified_group_kfold": Strategy(sk.StratifiedGroupKFold, "Whole groups, and class shares.", True, True),
+    "shuffle_split": Strategy(sk.ShuffleSplit, "Independent random hold-outs."),
+    "stratified_shuffle_split": Strategy(sk.StratifiedShuffleSplit, "Hold-outs that keep class shares.", True),
+    "group_shuffle_split": Strategy(sk.GroupShuffleSplit, "Hold-outs of whole groups.", grouped=True),
+    "leave_one_out": Strategy(sk.LeaveOneOut, "Each row in turn."),
+    "leave_p_out": Strategy(sk.LeavePOut, "Every set of `p` rows."),
+    "leave_one_group_out": Strategy(sk.LeaveOneGroupOut, "Each group in turn.", grouped=True),
+    "leave_p_groups_out": Strategy(sk.LeavePGroupsOut, "Every set of `n_groups` groups.", grouped=True),
+    "time_series": Strategy(sk.TimeSeriesSplit, "Train on the past, test on what follows."),
+    "predefined": Strategy(sk.PredefinedSplit, "The folds given in `test_fold`."),
+}
+
+
+def new_seed() -> int:
+    # 31 bits fit every language's plain integer.
+    return secrets.randbelow(2**31)
+
+
+class Splitter:
+    """A checked `cv` on some rows."""
+
+    def __init__(
+        self, cv: Cv, source: Source, n_rows: int | None, y: Coded | None, groups: Coded | None, seed: int | None
+    ) -> None:
+        if cv.strategy not in STRATEGIES:
+            raise Invalid.at("/cv/strategy", unknown("strategy", cv.strategy, STRATEGIES))
+        self._strategy, self._notes, self._y = STRATEGIES[cv.strategy], source.notes, y
+        parameters = _parameters(cv, self._strategy, seed)
+        self.resolved = {"strategy": cv.strategy, **{k: v for k, v in parameters.items() if k != "test_fold"}}
+        self._stratified = self._strategy.stratified or bool(cv.stratify)
+        _check_arrays(cv, self._strategy, y, groups)
+        if "test_fold" in parameters:
+            parameters["test_fold"] = _test_fold(cv, source)
+            n_rows = len(parameters["test_fold"])
+        if n_rows is None:
+            raise Invalid.at("/n_samples", "Give n_samples, or y.")
+        self.n_rows = n_rows
+        source.limits.check("max_cells", n_rows, "/n_samples", "rows")
+        self._arrays = (
+            np.empty((n_rows, 0)),
+            y.codes if y is not None and self._stratified else None,
+            None if groups is None else groups.codes,
+        )
+        try:
+            self._splitter = self._strategy.splitter(**parameters)
+            self.n_splits = self._count(cv, groups)
+        except ValueError as error:
+            raise Invalid.at("/cv", str(error)) from None
+        if self.n_splits == 0:
+            raise Invalid.at("/cv", "This gives no splits: it leaves out more rows or groups than there are.")
+        source.limits.check("max_splits", self.n_splits, "/cv", "splits")
+        source.limits.check("max_cells", self.n_splits * n_rows, "/cv", "rows over all splits")
+
+    def _count(self, cv: Cv, groups: Coded | None) -> int:
+        left_out, units = cv.p or cv.n_groups, self.n_rows if groups is None else len(groups.values)
+        if left_out and left_out <= units:
+            # The exact number can have a million digits; past 64 on each side it is over any limit.
+            return math.comb(units, min(left_out, units - left_out, 64))
+        return int(self._splitter.get_n_splits(*self._arrays))
+
+    def __iter__(self) -> Iterator[tuple[Indices, Indices]]:
+        y = self._y
+        sizes = np.bincount(y.codes) if y is not None and self._looks_like_classes(y) else None
+        lacking: set[int] = set()
+        try:
+            for train, test in self._splitter.split(*self._arrays):
+                if not len(train) or not len(test):
+                    raise ValueError("This leaves a training or test set empty. Ask for fewer splits.")
+                if y is not None and sizes is not None:
+                    lacking.update(np.flatnonzero(np.bincount(y.codes.take(train), minlength=len(sizes)) == 0).tolist())
+                yield train, test
+        except ValueError as error:
+            raise Invalid.at("/cv", str(error)[:400]) from None
+        if y is None or sizes is None:
+            return
+        folds = self.resolved["n_splits"] if self.resolved["strategy"].endswith("kfold") else 0
+        if rare := [y.values[code] for code in np.flatnonzero(sizes < folds)]:
+            message = f"Class {listed(rare)} has fewer rows than the {folds} folds, so some test sets lack it."
+            self._notes.add("rare_class", message)
+        if lacking:
+            advice = "" if self._stratified else " If the rows are sorted by class, stratify or shuffle."
+            names = listed(y.values[code] for code in sorted(lacking))
+            self._notes.add("class_missing_from_train", f"A training set lacks class {names}.{advice}")
+
+    def _looks_like_classes(self, y: Coded) -> bool:
+        few = len(y.values) <= min(_MAX_NUMBERED_CLASSES, len(y) // 2)
+        return self._stratified or y.kind != "number" or few
+
+
+def _parameters(cv: Cv, strategy: Strategy, seed: int | None) -> dict[str, Any]:
+    given = {name: getattr(cv, name) for name in Cv.model_fields if name != "strategy" and cv.given(name)}
+    for name in given.keys() - strategy.defaults.keys():
+        takes = listed(strategy.defaults) or "no parameters"
+        raise Invalid.at(f"/cv/{name}", f"{shown(name)} has no effect on {cv.strategy}, which takes {takes}.")
+    parameters = strategy.defaults | given
+    for name, value in parameters.items():
+        if value is REQUIRED:
+            raise Invalid.at(f"/cv/{name}", f"{cv.strategy} needs {name}.")
+    if parameters.get("shuffle") is False:
+        if cv.random_state is not None:
+            detail = "random_state has no effect without shuffling. Set shuffle to true, or leave out random_state."
+            raise Invalid.at("/cv/random_state", detail)
+    elif "random_state" in parameters and cv.random_state is None:
+        parameters["random_state"] = new_seed() if seed is None else seed
+    return parameters
+
+
+def _check_arrays(cv: Cv, strategy: Strategy, y: Coded | None, groups: Coded | None) -> None:
+    if groups is not None and not strategy.grouped:
+        grouped = listed(name for name, other in STRATEGIES.items() if other.grouped)
+        raise Invalid.at(
+            "/groups", f"{cv.strategy} ignores groups, so they would leak into the test sets. Use {grouped}."
+        )
+    if groups is None and strategy.grouped:
+        raise Invalid.at("/groups", f"{cv.strategy} needs groups.")
+    if y is None and (strategy.stratified or cv.stratify):
+        raise Invalid.at("/y", "Stratifying needs y to hold one class label a row: integers, strings or booleans.")
+
+
+def _test_fold(cv: Cv, source: Source) -> Indices:
+    array = source.required(cv, "test_fold", "/cv")
+    folds = array.numbers()
+    array.place.refuse((folds != np.trunc(folds)) | (folds < -1) | (folds > 2**53), "Expected a fold's number, or -1.")
+    return folds.astype(np.int64)
+
+
+def read_groups(request: Any, source: Source) -> Coded | None:
+    groups = source.optional(request, "groups")
+    return None if groups is None else groups.labels()
+
+
+def split(request: SplitsRequest, source: Source) -> dict[str, Any]:
+    y, groups, classes = source.optional(request, "y"), read_groups(request, source), None
+    lengths = [len(array) for array in (y, groups) if array is not None]
+    lengths += [source.table.n_rows] if source.table else []
+    for length in lengths + ([request.n_samples] if request.n_samples else []):
+        source.check_length(length, "/n_samples")
+    if y is not None:
+        if y.kind == "number":
+            y.numbers(matrix=True)
+        # Any other y is a regression or multilabel target, which only counts the rows.
+        with suppress(Invalid):
+            classes = y.labels()
+    n_rows = lengths[0] if lengths else request.n_samples
+    splitter = Splitter(request.cv, source, n_rows, classes, groups, request.random_state)
+    if request.random_state not in (None, splitter.resolved.get("random_state")):
+        raise Invalid.at("/random_state", "random_state has no effect: cv does not shuffle, or has its own seed.")
+    reply = {"n_samples": splitter.n_rows, "n_splits": splitter.n_splits, "cv": splitter.resolved}
+    if request.format == "fold_ids":
+        source.limits.check("max_indices", splitter.n_rows, "/n_samples", "indices")
+        reply["fold_ids"] = _fold_ids(splitter)
+    else:
+        source.limits.check("max_indices", splitter.n_rows * splitter.n_splits, "/cv", "indices (fold_ids needs fewer)")
+        reply["splits"] = [{"train": train, "test": test} for train, test in splitter]
+    return reply | {"notes": source.notes.reply()}
+
+
+def _fold_ids(splitter: Splitter) -> Indices:
+    fold_ids, tested = np.full(splitter.n_rows, -1), 0
+    for fold, (_, test) in enumerate(splitter):
+        fold_ids[test] = fold
+        tested += len(test)
+    if tested != splitter.n_rows or fold_ids.min() < 0:
+        raise Invalid.at("/format", "fold_ids needs every row in exactly one test set, which this cv does not give.")
+    return fold_ids

@@ -1,0 +1,13 @@
+"""The service's Prometheus metrics."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+REQUEST_SECONDS = Histogram(
+    "scorewell_request_seconds",
+    "Time to answer a request.",
+    ["method", "route", "status"],
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
+)
+JOBS = Gauge("scorewell_jobs", "Unfinished jobs that this process runs.", ["status"])
+FITS = Counter("scorewell_fits", "Finished candidate-folds.", ["outcome"])
+WORKER_RESTARTS = Counter("scorewell_worker_restarts", "Worker processes that were replaced.")
