@@ -1,6 +1,7 @@
 """`scorewell serve`."""
 
 import gc
+import signal
 import socket
 import sys
 import warnings
@@ -25,7 +26,8 @@ class _Server(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._state.changes.closing = True
-        super().handle_exit(sig, frame)
+        # Unlike uvicorn's own handler, this does not raise the signal again: a clean stop exits with 0.
+        self.force_exit, self.should_exit = self.should_exit and sig == signal.SIGINT, True
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -15,7 +15,7 @@ NOTE_CODES = {
     "scores_look_like_predictions": "`y_score` holds only 0 and 1.",
     "inverted_scores": "The AUC is far below 0.5: the scores probably belong to another class.",
     "no_better_than_baseline": "Always guessing the majority class, or the mean, does as well.",
-    "similar_labels": "Some labels differ only in letter case or spaces, and count as different classes.",
+    "similar_labels": "Some labels or categories differ only in letter case, spaces or Unicode form.",
     "matrix_too_large": "The confusion matrix comes as `confusion_cells`.",
     "constant_target": "`y_true` does not vary, so there is nothing to explain.",
     "zero_target": "`y_true` holds a zero, so a percentage error has no value.",

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import tempfile
 from collections import Counter
 from functools import cache
@@ -22,6 +23,7 @@ from services.limits import Limits
 
 _HEAD_BYTES = 2**22
 _SNIFFED_LINES = 30
+_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 _ADVICE = "Check that line's delimiters and quotes, or set delimiter."
 
 
@@ -39,14 +41,15 @@ def _delimiter(lines: list[str], given: str | None) -> str:
             raise Invalid.at("delimiter", f"{shown(given)} is not one plain character, or tab.")
         return given
     # The last lines of the head are data, whatever stands above the table.
-    sample = [line for line in lines if line.strip()][-_SNIFFED_LINES:]
+    unquoted = _QUOTED_CELL.sub("text", "".join(lines)).replace('"', "")
+    sample = [line + "\n" for line in unquoted.split("\n") if line.strip()][-_SNIFFED_LINES:]
     if all(";" in line for line in [*lines[:1], *sample]):
         # Without a header, the sniffer would take decimal commas for the delimiter.
         return ";"
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".csv") as file, _sniffer().cursor() as cursor:
-        file.writelines(line.replace('"', "") if line.count('"') % 2 else line for line in sample)
+        file.writelines(sample)
         file.flush()
-        query = """SELECT Delimiter FROM sniff_csv(?, quote='"', escape='"', comment='', all_varchar=true,
+        query = """SELECT Delimiter FROM sniff_csv(?, quote='', escape='', comment='', all_varchar=true,
                    null_padding=true, strict_mode=false, buffer_size=8388608)"""
         try:
             return str(cursor.execute(query, [file.name]).fetchall()[0][0])

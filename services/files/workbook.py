@@ -47,10 +47,17 @@ def _sheet(workbook: Any, name: str | None) -> Any:
             raise Invalid.at("sheet", unknown("sheet", name, sheets))
         return sheets[name]
     used = [title for title, sheet in sheets.items() if any(cell is not None for row in sheet.values for cell in row)]
+    # A single column of words, such as a read-me, is no rival to a table.
+    used = [title for title in used if _holds_data(sheets[title])] or used
     if len(used) != 1:
         detail = f"The workbook has the sheets {listed(used)}. Name one in sheet." if used else "The workbook is empty."
         raise Invalid.at("sheet", detail)
     return sheets[used[0]]
+
+
+def _holds_data(sheet: Any) -> bool:
+    filled = ([cell for cell in row if cell is not None] for row in sheet.values)
+    return any(len(cells) > 1 or (cells and not isinstance(cells[0], str)) for cells in filled)
 
 
 def _rows(sheet: Any, options: ReadingOptions, limits: Limits) -> list[list[str]]:

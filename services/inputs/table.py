@@ -29,6 +29,10 @@ def is_row_index(name: str) -> bool:
     return re.fullmatch(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__", name) is not None
 
 
+def _loosely(name: str) -> str:
+    return name.casefold().replace(" ", "_")
+
+
 @dataclass
 class Table:
     names: list[str]
@@ -46,10 +50,10 @@ class Table:
         return cls(frame.columns, frame.height, lambda names: pl.DataFrame([frame.get_column(name) for name in names]))
 
     def lookup(self, name: str, pointer: str) -> str | None:
-        """The column of this name, or else the one that differs from it only in letter case."""
+        """The column of this name, or else the one that differs from it only in letter case, or by spaces for underscores."""
         if name in self.names:
             return name
-        matches = [column for column in self.names if column.casefold() == name.casefold()]
+        matches = [column for column in self.names if _loosely(column) == _loosely(name)]
         if len(matches) > 1:
             raise Invalid.at(pointer, f"{shown(name)} could be any of the columns {listed(matches)}. Name one exactly.")
         return matches[0] if matches else None

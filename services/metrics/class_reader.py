@@ -200,7 +200,7 @@ def positive_class(labels: list[Any], pos_label: Any) -> int | None:
     if pos_label is None:
         return labels.index(1) if set(labels) in ({0, 1}, {-1, 1}) else None
     if len(labels) > 2:
-        raise Invalid.at("/pos_label", f"pos_label has no effect on {len(labels)} classes; per_class reports each one.")
+        raise Invalid.at("/pos_label", f"pos_label has no effect on {len(labels)} classes: {listed(labels)}.")
     if pos_label not in labels or type(pos_label) is not type(labels[-1]):
         raise Invalid.at("/pos_label", f"{shown(pos_label)} is not one of the labels {listed(labels)}.")
     return labels.index(pos_label)

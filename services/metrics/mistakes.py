@@ -1,7 +1,9 @@
 """Notes for the mistakes that the arrays give away."""
 
 import math
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -29,6 +31,15 @@ def note_mistakes(rows: Rows, notes: Notes, *, ranked: bool) -> None:
         notes.add(*ONE_TRUE_CLASS)
 
 
+def note_similar(values: Iterable[object], notes: Notes, where: str = "") -> None:
+    spellings = defaultdict(list)
+    for value in values:
+        if isinstance(value, str):
+            spellings[" ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")].append(value)
+    if alike := [value for group in spellings.values() if len(group) > 1 for value in sorted(group)]:
+        notes.add("similar_labels", f"{where}{listed(alike)} look alike, but count as different values.")
+
+
 def _regression(rows: Regression, notes: Notes) -> None:
     shares = [output.squared_error / output.target_variance for output in rows.outputs if output.target_varies]
     if shares and np.mean(shares) >= 1 - _ROUNDING:
@@ -38,12 +49,7 @@ def _regression(rows: Regression, notes: Notes) -> None:
 def _labels(rows: Classification, notes: Notes) -> None:
     if None in rows.labels:
         notes.add("unnamed_class", "Only one class is named; the other stands as null. Name both in labels.")
-    spellings = defaultdict(list)
-    for label in rows.labels:
-        if isinstance(label, str):
-            spellings[label.strip().casefold()].append(label)
-    if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
-        notes.add("similar_labels", f"{listed(alike)} count as different classes.")
+    note_similar(rows.labels, notes)
     if rows.pred is None or rows.task == "multilabel" or rows.n_true_classes < 2:
         return
     majority, chance = rows.support.max() / rows.total, 1 / rows.n_true_classes

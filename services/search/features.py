@@ -15,6 +15,7 @@ from services.inputs.arrays import Array, Floats, Place, factorize
 from services.inputs.records import is_records, read_records
 from services.inputs.source import Source
 from services.inputs.table import Table, column_type, is_row_index
+from services.metrics.mistakes import note_similar
 
 _DATE = r"^(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2}(\d\d)?)([T ].*)?$"
 _WRITTEN_NUMBER = r"^[-+(]?[$€£¥]?\s?[-+]?\d[\d.,' \u00a0\u202f]*\s?[%$€£)]?$"
@@ -89,6 +90,9 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
         raise Invalid.at("/X", "No column is left to be a feature.")
     if faults := [fault for series in frame if (fault := _unfit(series, source, chosen=chosen))]:
         raise Invalid.of(faults)
+    for series in frame:
+        if series.dtype == pl.String:
+            note_similar(series.unique().sort(), source.notes, f"In column {shown(series.name)}, ")
     if numbers := [series.name for series in frame if series.dtype == pl.Float64]:
         _refuse_copies_of_target(Table.of(frame).select(numbers).to_numpy(), target, numbers)
     return Features(frame, [_describe(series) for series in frame], dropped)

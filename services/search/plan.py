@@ -14,6 +14,7 @@ from services.errors import Invalid, listed
 from services.inputs.arrays import Array, Coded
 from services.inputs.source import Source
 from services.metrics.class_reader import positive_class
+from services.metrics.mistakes import note_similar
 from services.metrics.registry import read_options
 from services.search.checks import check_candidates, check_scores
 from services.search.estimators import ESTIMATORS, Spec
@@ -146,6 +147,7 @@ def _read_target(target: Array, role: str, source: Source) -> tuple[NDArray[Any]
         raise Invalid.at("/y", f"y holds only the class {listed(classes.values)}, so there is nothing to learn.")
     if np.array(classes.values).tolist() != classes.values or np.array(classes.values).dtype.kind == "f":
         raise Invalid.at("/y", "scikit-learn cannot hold these labels exactly. Number or name the classes anew.")
+    note_similar(classes.values, source.notes)
     return classes.codes, classes, classes.values
 
 

@@ -93,7 +93,8 @@ def _note_edges(best: Entry, ranked: list[Entry], notes: Notes) -> None:
             continue
         # Null and "inf" stand for no limit, and nothing lies below 0 or a count of 1.
         open_above = not any(other is None or other == "inf" for other in tried)
-        at_floor = value == 0 or (value == 1 and all(type(number) is int for number in numbers) and name != "C")
+        is_count = name.rpartition("__")[2].startswith(("n_", "max_", "min_", "k", "degree"))
+        at_floor = value == 0 or (value == 1 and is_count)
         if value == max(numbers) and open_above:
             edge = "largest"
         elif value == min(numbers) and not at_floor:

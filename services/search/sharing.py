@@ -122,7 +122,11 @@ SHARINGS = {
         _both("KNeighbors"),
         ("n_neighbors", "weights"),
         lambda models, training: shared_neighbours(models, training.features, training.targets),
-        exact_for=lambda params: params.get("n_neighbors", 5) is not None,
+        # The test for ties knows how these distances round.
+        exact_for=lambda params: (
+            params.get("n_neighbors", 5) is not None
+            and params.get("metric", "minkowski") in ("minkowski", "euclidean", "l2", "manhattan", "l1", "chebyshev")
+        ),
         exact_on=lambda training: training.is_dense,
     ),
     # Iterative solvers stop by a tolerance, and near alpha 0 a singular matrix changes the solver for all targets.

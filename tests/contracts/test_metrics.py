@@ -38,7 +38,9 @@ def cases(draw, metric, task):
     options, tied = draw(st.fixed_dictionaries({}, optional=choices)), draw(st.booleans())
     if task == "regression":
         shape = draw(st.sampled_from([(n,), (n, 2)]))
-        scale, offset = draw(st.sampled_from([(1, 5), (1, 0), (1e-7, 0), (1e40, 1e41), (1, 1e4)]))
+        # Far from zero, scikit-learn's own deviances lose more than 1e-9 to cancellation.
+        far = 50 if "deviance" in metric.name or "power" in metric.options else 1e6
+        scale, offset = draw(st.sampled_from([(1, 5), (1, 0), (1e-7, 0), (1e40, 1e41), (1, far)]))
         true, pred = (offset + scale * (rng.integers(0, 4, shape) if tied else rng.normal(size=shape)) for _ in "tp")
         return Case(task, true.astype(float), pred.astype(float), None, weight, None, options)
     size = 2 if task == "binary" else draw(st.integers(3, 5))

@@ -25,7 +25,7 @@ ORACLES = {
     ),
     "KNeighbors": (
         [{"n_neighbors": k, "weights": weights} for k in (1, 2, 7, 29, 45) for weights in ("uniform", "distance")],
-        [{}, {"algorithm": "brute"}, {"algorithm": "ball_tree"}, {"p": 1}, {"metric": "cosine"}],
+        [{}, {"algorithm": "brute"}, {"algorithm": "ball_tree"}, {"p": 1}, {"metric": "chebyshev"}],
     ),
     "Ridge": ([{"alpha": alpha} for alpha in (1e-4, 1, 500)], [{}, {"solver": "svd"}, {"fit_intercept": False}]),
     "SVC": ([{"C": c} for c in (0.1, 1, 50)], [{}, {"gamma": "auto"}, {"gamma": 0.3}, BALANCED]),
@@ -72,6 +72,7 @@ def test_equals_separate_fits(name, seed, data):
     [
         ("Ridge", {"solver": "sag"}, "alpha"),
         ("Ridge", {"positive": True}, "alpha"),
+        ("KNeighborsRegressor", {"metric": "cosine"}, "n_neighbors"),
         ("SVC", {"kernel": "poly"}, "C"),
         ("SVC", {"probability": True}, "C"),
         ("RandomForestClassifier", {}, "max_depth"),

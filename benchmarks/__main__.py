@@ -1,0 +1,18 @@
+"""`make bench`, or `make bench ARGS="metrics search"` for some parts. Prints Markdown tables."""
+
+import importlib
+import os
+import platform
+import sys
+
+import sklearn
+
+PARTS = ("metrics", "resources", "search")
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"Unknown part {', '.join(unknown)}. Choose from: {', '.join(PARTS)}.")
+print(
+    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, scikit-learn {sklearn.__version__}"
+)
+for part in sys.argv[1:] or PARTS:
+    importlib.import_module(f"benchmarks.{part}").main()
