@@ -64,10 +64,10 @@ def over_http(server, peer):
         body = encoded(rows)
         ours, theirs = partial(call, path, *(sent or (body, JSON))), partial(call_peer, peer_path, body)
         check_same(ours(), theirs())
-        ratio_row(name, side_by_side(ours, theirs, rounds), target)
+        ratio_row(name, side_by_side(ours, theirs, rounds, calls=20 if len(body) < 10**6 else 1), target)
 
     heading("Metrics over HTTP", "Request", "Scorewell", "Hand-written", "Ratio", "Target")
-    for n, rounds, target in ((100, 200, 15), (10_000, 100, 12), (1_000_000, 5, 12)):
+    for n, rounds, target in ((100, 9, 15), (10_000, 7, 12), (1_000_000, 5, 12)):
         compare(f"Binary bundle with curves, {n:,} rows", CLASSES, "/binary", data.binary(n), rounds, target)
     rows = data.binary(1_000_000)
     for name, write in (("Parquet", pl.DataFrame.write_parquet), ("Arrow", pl.DataFrame.write_ipc)):
@@ -75,7 +75,7 @@ def over_http(server, peer):
     compare("The same as CSV", CLASSES, "/binary", rows, 3, None, as_file(rows, pl.DataFrame.write_csv))
     compare("10 classes with a score matrix, 100,000 rows", CLASSES, "/multiclass", data.multiclass(100_000, 10), 5, 6)
     compare("String labels, 500,000 rows", CLASSES, "/strings", data.strings(500_000), 5, 12)
-    for n, rounds, target in ((100, 200, None), (10_000, 50, None), (1_000_000, 5, 5)):
+    for n, rounds, target in ((100, 9, None), (10_000, 7, None), (1_000_000, 5, 5)):
         compare(f"Regression, {n:,} rows", "/metrics/regression", "/regression", data.regression(n), rounds, target)
     folds = {"y": data.binary(500_000)["y_true"], "cv": {"strategy": "stratified_kfold"}}
     compare("Stratified 5-fold splits, 500,000 rows", "/splits", "/splits", folds, 5, 10)

@@ -22,9 +22,9 @@ def seconds(work):
     return time.perf_counter() - started
 
 
-def side_by_side(ours, theirs, rounds):
-    """Median seconds of each, and the median of the rounds' ratios. The two take turns."""
-    pairs = [(seconds(ours), seconds(theirs)) for _ in range(rounds)]
+def side_by_side(ours, theirs, rounds, calls=1):
+    """Median seconds of each, and the median of the rounds' ratios. The two take turns, `calls` calls at a time."""
+    pairs = [[statistics.median(seconds(work) for _ in range(calls)) for work in (ours, theirs)] for _ in range(rounds)]
     return *map(statistics.median, zip(*pairs, strict=True)), statistics.median(b / a for a, b in pairs)
 
 

@@ -24,6 +24,7 @@ NOTE_CODES = {
     "skipped_rows": "A title above a file's table, or empty rows inside it, were skipped.",
     "rare_class": "A class has fewer rows than there are folds.",
     "class_missing_from_train": "A training set lacks a class.",
+    "feature_equals_target": "A feature is a copy of the target.",
     "best_on_grid_edge": "The best value of a parameter is the smallest or largest one tried.",
     "within_one_standard_error": "Other candidates score within one standard error of the best.",
     "not_converged": "Some fits stopped at their iteration limit.",

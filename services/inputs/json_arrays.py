@@ -1,23 +1,27 @@
 """JSON arrays to numpy.
 
 A large array skips Python objects: its syntax is already checked, so what stands between its commas can
-go to polars as the lines of a one-column file. Whatever that cannot read exactly, and every error, takes
-the plain way through a list.
+go to polars as the lines of a one-column file. Whatever the quick ways cannot read exactly, and every error,
+takes the plain way through a list.
 """
 
+import struct
 from itertools import chain, islice
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from services.errors import MAX_FAULTS, Invalid
 from services.inputs.arrays import EXACT_FLOATS, Array, Kind, Place, factorize
 from services.inputs.body import decode
 
 # Below this size, starting polars costs more than it saves.
-BULK_BYTES = 16_384
+POLARS_BYTES = 2**19
+_integers = msgspec.json.Decoder(list[int]).decode
+_floats = msgspec.json.Decoder(list[float]).decode
 KINDS: dict[type, Kind] = {int: "number", float: "number", bool: "boolean", str: "string"}
 _OTHER_KINDS = {type(None): "null", list: "an array", dict: "an object"}
 _SPACE = b" \t\r\n"
@@ -26,10 +30,10 @@ _NUMERALS = b"0123456789+-.eE"
 
 def read_array(value: msgspec.Raw | list[Any], place: Place, *, gaps: bool = False) -> Array:
     """With `gaps`, null among numbers becomes NaN."""
-    if isinstance(value, msgspec.Raw):
-        bulk = _read_bulk(bytes(memoryview(value)[1:-1]), place) if len(value) >= BULK_BYTES else None
-        return _read_list(decode(value, place.pointer), place, gaps) if bulk is None else bulk
-    return _read_list(value, place, gaps)
+    if not isinstance(value, msgspec.Raw):
+        return _read_list(value, place, gaps)
+    array = _read_bulk(bytes(memoryview(value)[1:-1]), place)
+    return _read_list(decode(value, place.pointer), place, gaps) if array is None else array
 
 
 def _read_bulk(text: bytes, place: Place) -> Array | None:
@@ -38,9 +42,9 @@ def _read_bulk(text: bytes, place: Place) -> Array | None:
         if opening == b"[":
             return _bulk_matrix(text, place)
         if opening in (b'"', b"t", b"f"):
-            return _bulk_words(text, place)
+            return _bulk_words(text, place) if len(text) >= POLARS_BYTES // 4 else None
         return _bulk_numbers(text, place)
-    except (pl.exceptions.PolarsError, msgspec.DecodeError):
+    except (pl.exceptions.PolarsError, msgspec.DecodeError, UnicodeDecodeError, struct.error):
         return None
 
 
@@ -52,16 +56,32 @@ def _between_commas(text: bytes, dtype: type[pl.DataType]) -> pl.Series:
 
 
 def _bulk_numbers(text: bytes, place: Place) -> Array | None:
-    if b"\n" in text:
-        text = text.translate(None, _SPACE)
     whole = not (b"." in text or b"e" in text or b"E" in text)
-    numbers = _between_commas(text, pl.Int64 if whole else pl.Float64)
-    if numbers.null_count():
-        return None
-    values = numbers.to_numpy()
-    if not whole and max(values.max(), -values.min()) >= EXACT_FLOATS:
+    values = _single_digits(text) if whole else None
+    if values is None and len(text) < POLARS_BYTES:
+        items = (_integers if whole else _floats)(b"[%b]" % text)
+        values = np.frombuffer(
+            struct.pack(f"{len(items)}{'q' if whole else 'd'}", *items), np.int64 if whole else float
+        )
+    elif values is None:
+        numbers = _between_commas(
+            text.translate(None, _SPACE) if b"\n" in text else text, pl.Int64 if whole else pl.Float64
+        )
+        values = None if numbers.null_count() else numbers.to_numpy()
+    if values is None or not len(values) or (not whole and max(values.max(), -values.min()) >= EXACT_FLOATS):
         return None
     return Array(place, "number", values)
+
+
+def _single_digits(text: bytes) -> NDArray[Any] | None:
+    """Most labels are 0 to 9, and then every second or third byte is the value."""
+    stride = 3 if text[1:3] == b", " else 2
+    characters = np.frombuffer(text, np.uint8)
+    commas = characters[1::stride] == ord(",")
+    if len(text) % stride != 1 or not commas.all() or (stride == 3 and (characters[2::3] != ord(" ")).any()):
+        return None
+    digits = characters[::stride] - np.uint8(ord("0"))
+    return digits if digits.max() <= 9 else None
 
 
 def _bulk_matrix(text: bytes, place: Place) -> Array | None:

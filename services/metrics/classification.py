@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from services.inputs.arrays import Floats, Indices, Mask
-from services.metrics.rows import Rows, Undefined, Value, tally
+from services.metrics.rows import Rows, Undefined, Value, tally, total
 from services.metrics.sweep import Ranking, Sweep
 
 # Rounded probabilities do not add up to exactly 1: allow for two decimals in each class, up to a cap.
@@ -64,9 +64,9 @@ class Counts:
 
 def others(totals: Floats) -> Floats:
     """For each class, the sum of the rest. Subtracting from the total would lose a light class."""
-    before = np.cumulative_sum(totals[..., :-1], axis=-1, include_initial=True)
-    after = np.cumulative_sum(totals[..., :0:-1], axis=-1, include_initial=True)
-    rest: Floats = before + after[..., ::-1]
+    rest = np.zeros(totals.shape)
+    rest[..., 1:] = totals[..., :-1].cumsum(-1)
+    rest[..., :-1] += totals[..., :0:-1].cumsum(-1)[..., ::-1]
     return rest
 
 
@@ -94,7 +94,7 @@ class Classification(Rows):
 
     row_fields: ClassVar[tuple[str, ...]] = (*Rows.row_fields, "score")
 
-    @property
+    @cached_property
     def task(self) -> str:
         if self.true.ndim == 2:
             return "multilabel"
@@ -119,7 +119,7 @@ class Classification(Rows):
         cells, size = self.cells, len(self.labels)
         if size == 2:
             table = cells.weight
-            return Counts(table[..., [0, 3]], table[..., [2, 1]], table[..., [1, 2]], table[..., [3, 0]])
+            return Counts(table[..., ::3], table[..., 2:0:-1], table[..., 1:3], table[..., ::-3])
         missed = cells.weight * (cells.true != cells.pred)
         tp = tally(cells.true, size, cells.weight - missed)
         fp, fn = tally(cells.pred, size, missed), tally(cells.true, size, missed)
@@ -136,18 +136,27 @@ class Classification(Rows):
 
     @cached_property
     def n_true_classes(self) -> Value:
-        return (self.support > 0).sum(-1)
+        return total(self.support > 0)
 
     @cached_property
-    def covered(self) -> Mask:
+    def covered(self) -> Indices | slice:
         """Which classes an average covers."""
-        covered = np.ones(len(self.labels), bool)
         if self.averaged is not None:
-            covered[:] = False
-            covered[self.averaged] = True
-        elif self.true.ndim == 1:
-            covered = self.once("occurring", self._occurring)
-        return covered
+            return self.averaged
+        if self.true.ndim == 2:
+            return slice(None)
+        occurring = self.once("occurring", self._occurring)
+        return slice(None) if np.count_nonzero(occurring) == len(occurring) else np.flatnonzero(occurring)
+
+    @cached_property
+    def pooled(self) -> Counts:
+        counts = self.counts if self.averaged is None else self.counts[self.averaged]
+        return Counts(total(counts.tp), total(counts.fp), total(counts.fn), None)
+
+    @cached_property
+    def ratios(self) -> dict[str, Any]:
+        """Per-class scores by name, kept for their other averages."""
+        return {}
 
     def _occurring(self) -> Mask:
         # A resample keeps the classes of the sample, so that it estimates the same average.

@@ -10,7 +10,7 @@ from services.errors import listed
 from services.inputs.arrays import Mask
 from services.metrics.classification import Classification, Counts, others
 from services.metrics.metric import BINARY, CLASSIFICATION, MULTILABEL, NON_NEGATIVE, SINGLE_LABEL, Metric
-from services.metrics.rows import Value, dot, only_if
+from services.metrics.rows import Value, dot, only_if, total
 
 ONE_TRUE_CLASS = ("single_class", "y_true holds a single class.")
 
@@ -26,24 +26,30 @@ class Ratio:
     usual: bool = False
     options: tuple[str, ...] = ()
 
-    def of(self, rows: Classification, counts: Counts, blame: Callable[[Mask], str]) -> Value:
+    def _divide(self, rows: Classification, counts: Counts) -> tuple[Value, Value]:
+        """The values, and where they were 0/0; None if nowhere."""
         per_fp, per_fn = self.penalties(rows.options.beta)
-        denominator = counts.tp + per_fp * counts.fp + per_fn * counts.fn
+        denominator = counts.tp + per_fp * counts.fp if per_fp else counts.tp
+        denominator = denominator + per_fn * counts.fn if per_fn else denominator
         value = counts.tp / denominator
-        if denominator.all():
-            return value
+        if np.count_nonzero(denominator) == denominator.size:
+            return value, None
         empty, setting = denominator == 0, rows.options.zero_division
-        if not rows.is_batch:
-            outcome = "is left out" if setting == "exclude" else f"counts as {setting}"
-            rows.remarks.append(("zero_division", f"{self.name} is 0/0 for {blame(empty)}, and {outcome}."))
-        return np.where(empty, np.nan if setting == "exclude" else setting, value)
+        return np.where(empty, np.nan if setting == "exclude" else setting, value), empty
+
+    def _remark(self, rows: Classification, whom: str) -> None:
+        setting = rows.options.zero_division
+        outcome = "is left out" if setting == "exclude" else f"counts as {setting}"
+        rows.remarks.append(("zero_division", f"{self.name} is 0/0 for {whom}, and {outcome}."))
 
     def per_class(self, rows: Classification, classes: Value = slice(None)) -> Value:
-        def blame(empty: Mask) -> str:
-            positions = np.atleast_1d(np.arange(len(rows.labels))[classes])[np.atleast_1d(empty)]
-            return "class " + listed(rows.labels[position] for position in positions)
-
-        return self.of(rows, rows.counts[classes], blame)
+        if self.name not in rows.ratios:
+            rows.ratios[self.name] = self._divide(rows, rows.counts)
+        values, empty = rows.ratios[self.name]
+        if empty is not None and not rows.is_batch and empty[classes].any():
+            blamed = np.extract(empty[classes], np.arange(len(rows.labels))[classes])
+            self._remark(rows, "class " + listed(rows.labels[position] for position in blamed))
+        return values[..., classes]
 
     def binary(self, rows: Classification) -> Value:
         return _unless_excluded(self.per_class(rows, rows.positive))
@@ -55,9 +61,10 @@ class Ratio:
         return _average(self.per_class(rows, rows.covered), rows.support[..., rows.covered])
 
     def micro(self, rows: Classification) -> Value:
-        counts = rows.counts if rows.averaged is None else rows.counts[rows.covered]
-        pooled = Counts(counts.tp.sum(-1), counts.fp.sum(-1), counts.fn.sum(-1), None)
-        return _unless_excluded(self.of(rows, pooled, lambda _: "the pooled classes"))
+        value, empty = self._divide(rows, rows.pooled)
+        if empty is not None:
+            self._remark(rows, "the pooled classes")
+        return _unless_excluded(value)
 
     def samples(self, rows: Classification) -> Value:
         def per_row() -> Counts:
@@ -65,24 +72,29 @@ class Ratio:
             hits = (true & pred).sum(1)
             return Counts(hits, pred.sum(1) - hits, true.sum(1) - hits, None)
 
-        values = self.of(rows, rows.once("row counts", per_row), lambda empty: f"{empty.sum():,} of the rows")
+        values, empty = self._divide(rows, rows.once("row counts", per_row))
+        if empty is not None:
+            self._remark(rows, f"{empty.sum():,} of the rows")
         return _average(values, rows.weight)
 
 
 def _unless_excluded(value: Value) -> Value:
-    return only_if(~np.isnan(value), value, "zero_division", "Nothing is left once 0/0 is excluded.")
+    return only_if(value[()] == value[()], value, "zero_division", "Nothing is left once 0/0 is excluded.")
 
 
 def _average(values: Value, weights: Value) -> Value:
+    """The mean of the values that are not NaN."""
+    mean = total(values) / values.shape[-1] if weights is None else dot(values, weights) / total(weights)
+    if mean.ndim == 0 and mean == mean:
+        return mean
     kept = ~np.isnan(values)
-    if not kept.all():
-        values = np.where(kept, values, 0)
-    plain = values.sum(-1) / kept.sum(-1)
+    values = np.where(kept, values, 0)
+    plain = total(values) / total(kept)
     if weights is None:
         return _unless_excluded(plain)
-    total = (weights * kept).sum(-1)
+    support = total(weights * kept)
     # scikit-learn falls back on the plain mean when no class has support.
-    return _unless_excluded(np.where(total > 0, (values * weights).sum(-1) / total, plain))
+    return _unless_excluded(np.where(support > 0, dot(values, weights) / support, plain))
 
 
 def _f_penalties(beta: float) -> tuple[float, float]:
@@ -103,7 +115,7 @@ def _correct_rows(rows: Classification) -> Mask:
 
 def _correct_and_wrong(rows: Classification) -> tuple[Value, Value]:
     if rows.true.ndim == 1:
-        return rows.counts.tp.sum(-1), rows.counts.fn.sum(-1)
+        return total(rows.counts.tp), total(rows.counts.fn)
     correct = rows.once("correct", lambda: _correct_rows(rows))
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight
     return dot(weight, correct), dot(weight, ~correct)
@@ -132,18 +144,18 @@ def balanced_accuracy(rows: Classification) -> Value:
 
 
 def matthews_corrcoef(rows: Classification) -> Value:
-    counts, total = rows.counts, rows.total[..., None]
+    counts, size = rows.counts, rows.total[..., None]
     # Shares, not counts, so that no product overflows; and each class's own 2 x 2 table, so that nothing cancels.
-    tp, fp, fn, tn = counts.tp / total, counts.fp / total, counts.fn / total, counts.tn / total
+    tp, fp, fn, tn = counts.tp / size, counts.fp / size, counts.fn / size, counts.tn / size
     spread = np.sqrt(dot(tp + fn, tn + fp)) * np.sqrt(dot(tp + fp, tn + fn))
-    varies = (counts.predicted > 0).sum(-1) > 1
+    varies = total(counts.predicted > 0) > 1
     value = np.where(varies, (dot(tp, tn) - dot(fp, fn)) / spread, 0)
     return only_if(rows.n_true_classes > 1, value, *ONE_TRUE_CLASS)
 
 
 def cohen_kappa(rows: Classification) -> Value:
-    cells, total = rows.cells, rows.total[..., None]
-    true, pred = rows.counts.true / total, rows.counts.predicted / total
+    cells, size = rows.cells, rows.total[..., None]
+    true, pred = rows.counts.true / size, rows.counts.predicted / size
     places = np.arange(len(rows.labels))
     distance = np.abs(cells.true - cells.pred)
     if rows.options.kappa_weights is None:
@@ -157,10 +169,8 @@ def cohen_kappa(rows: Classification) -> Value:
         centres = [dot(side, places)[..., None] for side in (true, pred)]
         spreads = dot(true, (places - centres[0]) ** 2) + dot(pred, (places - centres[1]) ** 2)
         penalty, expected = distance**2, spreads + (centres[0] - centres[1])[..., 0] ** 2
-    value = 1 - dot(cells.weight / total, penalty) / expected
-    return only_if(
-        (true + pred > 0).sum(-1) > 1, value, "single_class", "y_true and y_pred hold one and the same class."
-    )
+    value = 1 - dot(cells.weight / size, penalty) / expected
+    return only_if(total(true + pred > 0) > 1, value, "single_class", "y_true and y_pred hold one and the same class.")
 
 
 def _rate(part: str, rest: str, missing: str, rows: Classification) -> Value:
@@ -190,7 +200,7 @@ def _among_all(rows: Classification, *, correct: bool = True) -> tuple[Mask, Mas
 
 
 def _where_it_is_accuracy(rows: Classification, *, correct: bool = True) -> tuple[Mask, Mask] | None:
-    if rows.true.ndim == 2 or not rows.covered[rows.counts.true + rows.counts.fp > 0].all():
+    if rows.true.ndim == 2 or np.delete(rows.counts.true + rows.counts.fp, rows.covered).any():
         return None
     return _among_all(rows, correct=correct)
 

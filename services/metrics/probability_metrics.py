@@ -39,9 +39,9 @@ def brier_score(rows: Classification) -> Value:
     score = _probabilities(rows)
 
     def squared_errors() -> Floats:
-        error = score - (rows.is_class(rows.scored_class) if score.ndim == 1 else rows.one_hot)
-        squared: Floats = np.square(error, out=error) if score.ndim == 1 else dot(error, error)
-        return squared
+        if score.ndim == 1:
+            return np.square(error := score - rows.is_class(rows.scored_class), out=error)
+        return np.maximum(dot(score, score) - 2 * score[np.arange(len(score)), rows.true] + 1, 0)
 
     # Like scikit-learn, count the error of two classes once.
     return rows.mean_of("brier", squared_errors) / (2 if score.ndim == 2 and rows.task == "binary" else 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -65,16 +66,20 @@ def choose(names: Sequence[str] | None, rows: Rows) -> list[Metric]:
     if names is not None:
         found = {name: find(name, rows, pointer_to("/metrics", index)) for index, name in enumerate(names)}
         return list(found.values())
-    task, asked = rows.task, rows.options.model_fields_set & _SELECTING_OPTIONS
-    return [
-        metric
-        for metric in METRICS.values()
-        if (task in metric.usual or (asked and not asked.isdisjoint(metric.options))) and not obstacle(metric, rows)
-    ]
+    asked = rows.options.model_fields_set & _SELECTING_OPTIONS
+    wanted = (
+        [m for m in METRICS.values() if rows.task in m.usual or asked & set(m.options)] if asked else _usual(rows.task)
+    )
+    return [metric for metric in wanted if not obstacle(metric, rows)]
+
+
+@cache
+def _usual(task: str) -> list[Metric]:
+    return [metric for metric in METRICS.values() if task in metric.usual]
 
 
 def refuse_idle_options(request: Wire, metrics: Sequence[Metric], used: Iterable[str] = (), pointer: str = "") -> None:
-    for option in _OPTIONS:
+    for option in sorted(request.model_fields_set.intersection(_OPTIONS)):
         if request.given(option) and option not in used and not any(option in metric.options for metric in metrics):
             users = listed(metric.name for metric in METRICS.values() if option in metric.options)
             raise Invalid.at(
@@ -91,7 +96,8 @@ def evaluate(metrics: Iterable[Metric], rows: Rows, notes: Notes) -> dict[str, f
                 if not math.isfinite(value):
                     raise Undefined("overflow", "The value is too large for a 64-bit float.")
                 # Rounding can leave a perfect score a hair outside its range.
-                values[metric.name] = float(min(max(value, metric.range[0]), metric.range[1])) + 0.0
+                low, high = metric.range
+                values[metric.name] = (low if value < low else high if value > high else value) + 0.0
             except Undefined as reason:
                 values[metric.name] = None
                 notes.add(*reason.args, metric.name)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from services.inputs.arrays import Floats
-from services.metrics.rows import Rows, Value
+from services.metrics.rows import Rows, Value, dot
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,12 @@ class Regression(Rows):
     @cached_property
     def squared_error(self) -> Square:
         unit = self.once("error unit", lambda: _unit(self.error))
-        return Square(self.mean_of("squares", lambda: np.square(self.error if unit == 1 else self.error / unit)), unit)
+        return Square(self._mean_square("error", self.error if unit == 1 else self.error / unit), unit)
+
+    def _mean_square(self, name: str, values: Floats) -> Value:
+        if self.weight is None:
+            return dot(values, values) / self.total
+        return self.mean_of(("squares", name), lambda: np.square(values))
 
     @cached_property
     def target_variance(self) -> Square:
@@ -80,14 +85,13 @@ class Regression(Rows):
     def variance(self, name: str, values: Floats) -> Square:
         """Centres first: raw sums of squares lose everything when the mean is large."""
 
-        def centre() -> tuple[Floats, Floats, float]:
+        def centre() -> tuple[Floats, float]:
             unit = _unit(values)
             scaled = values if unit == 1 else values / unit
-            centred = scaled - (scaled.mean() if self.is_batch else self.mean(scaled))
-            return centred, np.square(centred), unit
+            return scaled - (scaled.mean() if self.is_batch else self.mean(scaled)), unit
 
-        centred, squares, unit = self.once(("centred", name), centre) if self.is_batch else centre()
-        return Square(np.maximum(self.mean(squares) - self.mean(centred) ** 2, 0), unit)
+        centred, unit = self.once(("centred", name), centre) if self.is_batch else centre()
+        return Square(np.maximum(self._mean_square(f"centred {name}", centred) - self.mean(centred) ** 2, 0), unit)
 
     def quantile(self, name: str, values: Floats, level: float) -> Value:
         """The weighted quantile; between two values, their midpoint, as in scikit-learn."""

@@ -33,7 +33,7 @@ def explained_variance(rows: Regression) -> Value:
 def percentage_error(rows: Regression) -> Value:
     if not rows.true.all():
         raise Undefined("zero_target", "y_true holds a zero, and an error cannot be a percentage of it.")
-    return rows.mean_of("percentage", lambda: np.abs(rows.error / rows.true))
+    return rows.mean_of("percentage", lambda: np.abs(shares := rows.error / rows.true, out=shares))
 
 
 def squared_log_error(rows: Regression) -> Value:

@@ -44,8 +44,15 @@ def tally(bins: Indices, size: int, weight: Floats | None) -> Floats:
 
 
 def dot(left: NDArray[Any], right: NDArray[Any]) -> Value:
-    # Not BLAS: its threads stall for milliseconds when the cores are busy with fits.
-    return np.einsum("...i,...i->...", left, right)
+    # On long vectors BLAS starts threads, which stall for milliseconds when the cores are busy with fits.
+    return (
+        np.vecdot(left, right) if left.shape[-1] < 8192 and left.ndim == 1 else np.einsum("...i,...i->...", left, right)
+    )
+
+
+def total(values: NDArray[Any]) -> Value:
+    """The sum over the last axis, at half the overhead of the method."""
+    return np.add.reduce(values, -1)
 
 
 @dataclass(kw_only=True)

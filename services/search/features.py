@@ -67,7 +67,7 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
     """`taken` holds the columns that have another role, with that role."""
     table = source.table or _inline(request.X, source)
     if not isinstance(table, Table):
-        _refuse_copies_of_target(table, target)
+        _note_copies_of_target(table, target, source)
         return Features(table)
     chosen = source.table is not None and request.X is not None
     names = source.column_names(request.X, "/X") if chosen else [name for name in table.names if name not in taken]
@@ -94,7 +94,7 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
         if series.dtype == pl.String:
             note_similar(series.unique().sort(), source.notes, f"In column {shown(series.name)}, ")
     if numbers := [series.name for series in frame if series.dtype == pl.Float64]:
-        _refuse_copies_of_target(Table.of(frame).select(numbers).to_numpy(), target, numbers)
+        _note_copies_of_target(Table.of(frame).select(numbers).to_numpy(), target, source, numbers)
     return Features(frame, [_describe(series) for series in frame], dropped)
 
 
@@ -153,14 +153,16 @@ def _unfit(series: pl.Series, source: Source, *, chosen: bool) -> tuple[str, str
     return None
 
 
-def _refuse_copies_of_target(matrix: Floats, target: Array, names: list[str] | None = None) -> None:
+def _note_copies_of_target(matrix: Floats, target: Array, source: Source, names: list[str] | None = None) -> None:
     if target.kind != "number" or target.is_matrix or len(target) < _ROWS_TO_JUDGE:
         return
     y = target.numbers()
     for column in np.flatnonzero((matrix[:_ROWS_TO_JUDGE] == y[:_ROWS_TO_JUDGE, None]).all(0)):
         if np.array_equal(matrix[:, column], y):
             name = shown(names[column]) if names else column
-            raise Invalid.at("/X", f"Column {name} equals y in every row: the target cannot be a feature too.")
+            source.notes.add(
+                "feature_equals_target", f"Column {name} of X equals y in every row, so the scores flatter."
+            )
 
 
 def read_new_rows(request: PredictRequest, source: Source, columns: list[Column] | None, width: int) -> Any:

@@ -182,7 +182,6 @@ def test_json_spellings(server, ours, theirs):
             "/param_grid",
             ["7,762,392"],
         ),
-        (IRIS | {"X": np.column_stack([X, Y]).tolist()}, "/X", ["target"]),
         (IRIS | {"y": (Y + 0.5).tolist()}, "/y/0", ["regressor"]),
         (IRIS | {"groups": Y.tolist(), "cv": {"strategy": "kfold"}}, "/groups", ["leak"]),
     ],
@@ -212,6 +211,7 @@ def test_notes_on_how_far_to_trust_the_winner(server):
     assert notes(DIABETES | {"param_grid": {"alpha": [1, 10, 100]}}) == {"best_on_grid_edge"}
     assert notes(DIABETES | {"param_grid": {"alpha": [0, 0.001, 100]}}) == {"within_one_standard_error"}
     assert notes(IRIS | named("LogisticRegression", max_iter=2)) == {"not_converged"}
+    assert notes(IRIS | {"X": np.column_stack([X, Y]).tolist()}) == {"feature_equals_target"}
     assert notes(IRIS) == set()
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from services.errors import Invalid
 from services.inputs.arrays import Place
-from services.inputs.json_arrays import BULK_BYTES, read_array
+from services.inputs.json_arrays import POLARS_BYTES, read_array
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 INTEGERS = st.integers(-(2**63), 2**64 - 1) | st.integers(-3, 3)
@@ -37,17 +37,29 @@ def outcome(value, role):
         return error.faults
 
 
-@settings(max_examples=250)
-@given(items=ITEMS, style=st.sampled_from([{}, {"separators": (",", ":")}, {"indent": 1}, {"ensure_ascii": False}]))
-def test_large_arrays_read_like_lists(items, style):
-    items = items * (BULK_BYTES // len(json.dumps(items, **style)[1:-1]) * 2 + 1)
+STYLES = st.sampled_from([{}, {"separators": (",", ":")}, {"indent": 1}, {"ensure_ascii": False}])
+
+
+def check(items, style):
     raw = msgspec.Raw(json.dumps(items, **style).encode())
     for role in ("numbers", "labels"):
         assert outcome(raw, role) == outcome(items, role)
 
 
+@settings(max_examples=400)
+@given(items=ITEMS | st.lists(st.integers(-1, 11)), style=STYLES)
+def test_small_arrays_read_like_lists(items, style):
+    check(items, style)
+
+
+@settings(max_examples=60)
+@given(items=ITEMS, style=STYLES)
+def test_large_arrays_read_like_lists(items, style):
+    check(items * (POLARS_BYTES // len(json.dumps(items, **style)[1:-1]) * 3 // 2), style)
+
+
 def test_floats_keep_every_bit():
-    values = np.random.default_rng(0).normal(size=5000) * 10.0 ** np.arange(-300, 10, 0.062)[:5000]
+    values = np.random.default_rng(0).normal(size=50_000) * 10.0 ** np.linspace(-300, 10, 50_000)
     assert read_array(msgspec.Raw(json.dumps(values.tolist()).encode()), Place("/x")).values.tolist() == values.tolist()
 
 
