@@ -9,6 +9,14 @@ _SCORE = [0.1, 0.3, 0.35, 0.2, 0.8, 0.9, 0.55, 0.7, 0.15, 0.65, 0.4, 0.95]
 
 CLASSIFICATION: Examples = {
     "Binary, from scores": {"y_true": _TRUE, "y_score": _SCORE},
+    "With intervals and slices": {
+        "y_true": _TRUE,
+        "y_score": _SCORE,
+        "metrics": ["accuracy", "roc_auc"],
+        "curves": [],
+        "confidence": 0.95,
+        "slices": {"country": ["DE"] * 6 + ["FR"] * 6},
+    },
     "Three classes": {
         "y_true": ["cat", "dog", "owl", "dog", "cat", "owl"],
         "labels": ["cat", "dog", "owl"],
@@ -27,6 +35,22 @@ CLUSTERING: Examples = {"Three clusters": {"y_true": ["a", "a", "b", "b", "c", "
 SPLITS: Examples = {
     "Stratified": {"cv": {"strategy": "stratified_kfold", "n_splits": 3}, "y": _TRUE},
     "Time series": {"cv": {"strategy": "time_series", "n_splits": 3, "gap": 1}, "n_samples": 12},
+}
+_OLD = [0.2, 0.6, 0.3, 0.1, 0.7, 0.45, 0.65, 0.8, 0.25, 0.5, 0.55, 0.9]
+_MODELS = {"y_true": _TRUE, "models": {"old": {"y_score": _OLD}, "new": {"y_score": _SCORE}}, "baseline": "old"}
+COMPARE: Examples = {"Two models": _MODELS | {"metrics": ["roc_auc", "accuracy"], "curves": []}}
+GATE: Examples = {
+    "Too few rows to be sure": _MODELS
+    | {"rules": [{"metric": "recall", "min": 0.8}, {"metric": "roc_auc", "max_degradation": 0.01}]}
+}
+THRESHOLDS: Examples = {
+    "Most recall at a given precision": {
+        "y_true": _TRUE,
+        "y_score": _SCORE,
+        "maximize": "recall",
+        "subject_to": [{"metric": "precision", "min": 0.9}],
+    },
+    "Least cost": {"y_true": _TRUE, "y_score": _SCORE, "costs": {"false_positive": 1, "false_negative": 5}},
 }
 SEARCH: Examples = {
     "A grid": {

@@ -109,7 +109,7 @@ def _finish(node: Any, used: set[str]) -> Any:
 
 
 def _enum_name(table: str) -> str:
-    return f"{table.removesuffix('s').title()}Name"
+    return f"{table.removesuffix('s').title().replace('_', '')}Name"
 
 
 def document(app: FastAPI) -> Schema:

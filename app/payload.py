@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import IO, TypeVar, get_origin
 
+import numpy as np
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
@@ -20,11 +21,12 @@ from services.limits import Limits
 
 QueryModel = TypeVar("QueryModel", bound=Query)
 _FORM = "multipart/form-data"
+_LARGE_BYTES = 2**22
 
 
 @dataclass
 class Payload:
-    json: bytes = b"{}"
+    json: bytes | memoryview = b"{}"
     file: IO[bytes] | None = None
 
     def fingerprint(self, query: str) -> str:
@@ -97,7 +99,15 @@ async def receive(request: Request, limits: Limits, resources: AsyncExitStack, *
         raise Unsupported(f"Send Content-Type application/json, or {_FORM} with the file in a part called data.")
     if request.headers.get("content-encoding", "identity") != "identity":
         raise Unsupported("A JSON body cannot be compressed. Send a gzipped, Parquet or Arrow file instead.")
-    return Payload(b"".join([chunk async for chunk in _chunks(request, limits, is_file=False)]))
+    chunks, size = _chunks(request, limits, is_file=False), int(request.headers.get("content-length", 0))
+    if size < _LARGE_BYTES:
+        return Payload(b"".join([chunk async for chunk in chunks]))
+    # Filled in place, so that the body is never held twice; numpy asks for huge pages, which fault in faster.
+    body, filled = np.empty(size, np.uint8).data, 0
+    async for chunk in chunks:
+        body[filled : filled + len(chunk)] = chunk
+        filled += len(chunk)
+    return Payload(body[:filled])
 
 
 async def _receive_form(request: Request, limits: Limits, resources: AsyncExitStack, parts: tuple[str, ...]) -> Payload:

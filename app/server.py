@@ -12,6 +12,7 @@ import uvicorn
 from app.factory import create_app
 from app.settings import Settings
 from app.state import State
+from services.allocator import keep_freed_memory
 from services.backend import Backend
 from services.errors import CannotStart
 
@@ -41,6 +42,7 @@ def _listen(settings: Settings) -> socket.socket:
 def serve(settings: Settings) -> None:
     # What scikit-learn warns of reaches callers as notes.
     warnings.filterwarnings("ignore", module="sklearn|openpyxl")
+    keep_freed_memory()
     listener = _listen(settings)
     state = State(settings, Backend(settings))
     config = uvicorn.Config(

@@ -7,12 +7,10 @@ import sys
 
 import sklearn
 
-PARTS = ("metrics", "resources", "search")
+PARTS = ("metrics", "resources", "search", "uncertainty", "coverage")
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"Unknown part {', '.join(unknown)}. Choose from: {', '.join(PARTS)}.")
-print(
-    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, scikit-learn {sklearn.__version__}"
-)
+print(f"{os.cpu_count()} cores, Python {platform.python_version()}, scikit-learn {sklearn.__version__}")
 for part in sys.argv[1:] or PARTS:
     importlib.import_module(f"benchmarks.{part}").main()

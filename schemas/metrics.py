@@ -58,17 +58,29 @@ class Sampling(RowsRequest):
     random_state: Seed | None = Field(None, description="Seeds the bootstrap. Default: picked and returned.")
 
 
-class Classes(ClassificationOptions):
+class LabelChoices(Wire):
     """How to read labels and scores."""
 
     labels: list[Label] | None = Field(
         None, min_length=1, description="All classes, in the order of score columns and replies. Default: sorted."
     )
-    average_over: list[Label] | None = Field(None, min_length=1, description="The classes that averages cover.")
     pos_label: Label | None = Field(None, description="Default: 1 or true, for {0, 1}, {-1, 1} and booleans only.")
 
 
-class ClassificationRequest(Classes, Sampling):
+class Classes(LabelChoices, ClassificationOptions):
+    average_over: list[Label] | None = Field(None, min_length=1, description="The classes that averages cover.")
+
+
+class Presentation(Wire):
+    """What a classifier's bundle shows beside its metrics."""
+
+    curves: list[CurveName] | None = Field(None, description="Default with scores: `roc` and `precision_recall`.")
+    max_points: TwoOrMore | None = Field(1000, description="Points a curve at most; null for every threshold.")
+    normalize: Literal["true", "pred", "all"] | None = Field(None, description="Normalises the confusion matrix.")
+    target_names: list[str] | None = Field(None, description="Display names, in the order of `labels`.")
+
+
+class ClassificationRequest(Presentation, Classes, Sampling):
     y_true: LabelsOrMatrix = Field(None, description="True labels. A 0/1 matrix means multilabel.")
     y_pred: LabelsOrMatrix = Field(None, description="Predicted labels.")
     y_score: NumbersOrMatrix = Field(None, description="Scores of `pos_label`, or a column for each of `labels`.")
@@ -78,10 +90,6 @@ class ClassificationRequest(Classes, Sampling):
     metrics: list[Annotated[str, names_from("classification")]] | None = Field(
         None, description="Default: the usual ones that apply."
     )
-    curves: list[CurveName] | None = Field(None, description="Default with scores: `roc` and `precision_recall`.")
-    max_points: TwoOrMore | None = Field(1000, description="Points a curve at most; null for every threshold.")
-    normalize: Literal["true", "pred", "all"] | None = Field(None, description="Normalises the confusion matrix.")
-    target_names: list[str] | None = Field(None, description="Display names, in the order of `labels`.")
 
 
 class RegressionRequest(RegressionOptions, Sampling):
@@ -199,12 +207,16 @@ class Slice(Scores, SliceName):
     pass
 
 
+class WorstSlice(SliceName):
+    metric_value: float
+
+
 class Bundle(Scores):
     task: Literal["binary", "multiclass", "multilabel", "regression", "clustering"]
     confidence: float | None = None
     random_state: int | None = None
     slices: list[Slice] | None = None
-    worst_slices: dict[str, SliceName | None] | None = Field(None, description="Where each metric is worst.")
+    worst_slices: dict[str, WorstSlice | None] | None = Field(None, description="Where each metric is worst.")
 
 
 class ClassificationBundle(Bundle):

@@ -5,6 +5,7 @@ from typing import Any
 
 import sklearn
 
+from services.inference.thresholds import THRESHOLD_METRICS
 from services.limits import Limits
 from services.metrics.metric import Metric
 from services.metrics.registry import METRICS
@@ -19,6 +20,7 @@ NAME_TABLES = {
         for family in ("classification", "regression", "clustering")
     },
     "metrics": list(METRICS),
+    "threshold_metrics": list(THRESHOLD_METRICS),
     "scores": list(SCORES),
     "splitters": list(STRATEGIES),
     "estimators": list(ESTIMATORS),

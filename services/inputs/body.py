@@ -22,13 +22,13 @@ _ANY_KEY = None
 Layout = bool | dict[str | None, "Layout"]
 
 
-def parse(body: bytes | bytearray, model: type[Model], limits: Limits) -> Model:
+def parse(body: bytes | memoryview, model: type[Model], limits: Limits) -> Model:
     try:
         fields = _decode_object(body, _layout(model) or {}, "", limits)
     except msgspec.ValidationError:
         raise Invalid.at("", "The body must be a JSON object.") from None
     except msgspec.DecodeError as error:
-        raise _malformed(body, error) from None
+        raise _malformed(bytes(body), error) from None
     except UnicodeDecodeError:
         raise Malformed("The body is not UTF-8.") from None
     except RecursionError:
@@ -89,12 +89,12 @@ def _too_deep(pointer: str, limits: Limits) -> Invalid:
     return Invalid.at(pointer, f"The JSON is nested too deeply; the limit (max_nesting) is {limits.max_nesting}.")
 
 
-def _malformed(body: bytes | bytearray, error: msgspec.DecodeError) -> Malformed:
+def _malformed(body: bytes, error: msgspec.DecodeError) -> Malformed:
     offset = re.search(r"byte (\d+)", str(error))
     if offset is None:
         return Malformed("The body is not JSON: it is empty or cut short.")
     at = int(offset[1])
-    nearby = bytes(body[max(at - 2, 0) : at + 9]).lower()
+    nearby = body[max(at - 2, 0) : at + 9].lower()
     if b"nan" not in nearby and b"inf" not in nearby:
         return Malformed(f"The body is not JSON: {str(error).removeprefix('JSON is malformed: ')}.")
     detail = "JSON has no NaN or Infinity."

@@ -5,7 +5,9 @@ go to polars as the lines of a one-column file. Whatever the quick ways cannot r
 takes the plain way through a list.
 """
 
+import re
 import struct
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -26,51 +28,70 @@ KINDS: dict[type, Kind] = {int: "number", float: "number", bool: "boolean", str:
 _OTHER_KINDS = {type(None): "null", list: "an array", dict: "an object"}
 _SPACE = b" \t\r\n"
 _NUMERALS = b"0123456789+-.eE"
+# Pieces keep the working copies small, and let other threads run in between.
+_PIECE_BYTES = 2**23
+_AFTER_ITEM, _AFTER_ROW = re.compile(rb","), re.compile(rb"\]\s*,")
+
+
+class _NotPlain(Exception):
+    """The text is more than a rectangle of numbers."""
 
 
 def read_array(value: msgspec.Raw | list[Any], place: Place, *, gaps: bool = False) -> Array:
     """With `gaps`, null among numbers becomes NaN."""
     if not isinstance(value, msgspec.Raw):
         return _read_list(value, place, gaps)
-    array = _read_bulk(bytes(memoryview(value)[1:-1]), place)
+    array = _read_bulk(memoryview(value)[1:-1], place)
     return _read_list(decode(value, place.pointer), place, gaps) if array is None else array
 
 
-def _read_bulk(text: bytes, place: Place) -> Array | None:
-    opening = text[:100].lstrip()[:1]
+def _read_bulk(text: memoryview, place: Place) -> Array | None:
+    opening = bytes(text[:100]).lstrip()[:1]
     try:
-        if opening == b"[":
-            return _bulk_matrix(text, place)
         if opening in (b'"', b"t", b"f"):
-            return _bulk_words(text, place) if len(text) >= POLARS_BYTES // 4 else None
-        return _bulk_numbers(text, place)
-    except (pl.exceptions.PolarsError, msgspec.DecodeError, UnicodeDecodeError, struct.error):
+            return _bulk_words(bytes(text), place) if len(text) >= POLARS_BYTES // 4 else None
+        read, boundary = (_bulk_matrix, _AFTER_ROW) if opening == b"[" else (_bulk_numbers, _AFTER_ITEM)
+        parts = [read(piece) for piece in _pieces(text, boundary)]
+    except (_NotPlain, pl.exceptions.PolarsError, msgspec.DecodeError, UnicodeDecodeError, struct.error):
         return None
+    if len({part.shape[1:] for part in parts}) != 1:
+        return None
+    values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    is_exact = values.dtype.kind != "f" or max(values.max(), -values.min()) < EXACT_FLOATS
+    return Array(place, "number", values) if is_exact else None
 
 
-def _between_commas(text: bytes, dtype: type[pl.DataType]) -> pl.Series:
+def _pieces(text: memoryview, boundary: re.Pattern[bytes]) -> Iterator[bytes]:
+    start = 0
+    while start < len(text):
+        cut = boundary.search(text, start + _PIECE_BYTES)
+        yield bytes(text[start : cut.end() - 1 if cut else len(text)]).strip()
+        start = cut.end() if cut else len(text)
+
+
+def _between_commas(text: bytes, dtype: pl.DataType) -> pl.Series:
     # JSON forbids the raw byte 0x01, so there is never a second column.
     return pl.read_csv(
         text, has_header=False, eol_char=",", separator="\x01", quote_char=None, schema={"item": dtype}
     ).to_series()
 
 
-def _bulk_numbers(text: bytes, place: Place) -> Array | None:
-    whole = not (b"." in text or b"e" in text or b"E" in text)
-    values = _single_digits(text) if whole else None
-    if values is None and len(text) < POLARS_BYTES:
-        items = (_integers if whole else _floats)(b"[%b]" % text)
-        values = np.frombuffer(
-            struct.pack(f"{len(items)}{'q' if whole else 'd'}", *items), np.int64 if whole else float
-        )
-    elif values is None:
-        numbers = _between_commas(
-            text.translate(None, _SPACE) if b"\n" in text else text, pl.Int64 if whole else pl.Float64
-        )
-        values = None if numbers.null_count() else numbers.to_numpy()
-    if values is None or not len(values) or (not whole and max(values.max(), -values.min()) >= EXACT_FLOATS):
-        return None
-    return Array(place, "number", values)
+def _bulk_numbers(text: bytes) -> NDArray[Any]:
+    if b"." in text or b"e" in text or b"E" in text:
+        decode_list, code, dtype = _floats, "d", pl.Float64()
+    elif (digits := _single_digits(text)) is not None:
+        return digits
+    else:
+        decode_list, code, dtype = _integers, "q", pl.Int64()  # type: ignore[assignment]
+    if len(text) < POLARS_BYTES:
+        items = decode_list(b"[%b]" % text)
+        numbers = np.frombuffer(struct.pack(f"{len(items)}{code}", *items), code)
+    else:
+        series = _between_commas(text.translate(None, _SPACE) if b"\n" in text else text, dtype)
+        numbers = np.empty(0) if series.null_count() else series.to_numpy()
+    if not len(numbers):
+        raise _NotPlain
+    return numbers
 
 
 def _single_digits(text: bytes) -> NDArray[Any] | None:
@@ -84,21 +105,22 @@ def _single_digits(text: bytes) -> NDArray[Any] | None:
     return digits if digits.max() <= 9 else None
 
 
-def _bulk_matrix(text: bytes, place: Place) -> Array | None:
+def _bulk_matrix(text: bytes) -> NDArray[Any]:
     skeleton = text.translate(None, _NUMERALS + _SPACE)
     width = skeleton.find(b"]")
     row = b"[" + b"," * (width - 1) + b"]"
     height = (len(skeleton) + 1) // (len(row) + 1)
     if skeleton + b"," != (row + b",") * height:
-        return None
-    cells = _bulk_numbers(text.translate(None, b"[]"), place)
-    if cells is None or len(cells) != height * width:
-        return None
-    return Array(place, "number", cells.values.reshape(height, width))
+        raise _NotPlain
+    # Replacing one byte by none is a search and a copy, several times as fast as translating.
+    cells = _bulk_numbers(text.replace(b"[", b"").replace(b"]", b""))
+    if len(cells) != height * width:
+        raise _NotPlain
+    return cells.reshape(height, width)
 
 
 def _bulk_words(text: bytes, place: Place) -> Array | None:
-    codes, pieces = factorize(_between_commas(text, pl.String).fill_null(""))
+    codes, pieces = factorize(_between_commas(text, pl.String()).fill_null(""))
     words = msgspec.json.decode("[" + ",".join(pieces) + "]")
     types = set(map(type, words))
     # A comma inside a string cuts it into pieces, and then there are fewer words than pieces.

@@ -50,7 +50,7 @@ class Table:
         return cls(frame.columns, frame.height, lambda names: pl.DataFrame([frame.get_column(name) for name in names]))
 
     def lookup(self, name: str, pointer: str) -> str | None:
-        """The column of this name, or else the one that differs from it only in letter case, or by spaces for underscores."""
+        """The column of this name, or else the one that differs only in letter case or by spaces for underscores."""
         if name in self.names:
             return name
         matches = [column for column in self.names if _loosely(column) == _loosely(name)]

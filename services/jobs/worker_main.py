@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 import msgspec
 from cachetools import LRUCache
 
+from services.allocator import keep_freed_memory
 from services.jobs.task import Task
 from services.jobs.worker import NEED_DATA, STARTED
 
@@ -24,6 +25,7 @@ def _exit_with_parent() -> None:
 
 def main(connection: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    keep_freed_memory()
     # Imported once the watch is set, because they take seconds.
     import sklearn
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from schemas.metrics import ClassificationRequest
+from schemas.metrics import Presentation
 from services.errors import Invalid, listed
 from services.inputs.arrays import Floats
 from services.limits import Limits
@@ -33,7 +33,7 @@ class Layout:
     target_names: Sequence[str] | None = None
 
     @classmethod
-    def read(cls, request: ClassificationRequest, rows: Classification, limits: Limits) -> "Layout":
+    def read(cls, request: Presentation, rows: Classification, limits: Limits) -> "Layout":
         names = request.curves
         if names is None:
             names = [] if rows.score is None else ["roc", "precision_recall"]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schemas.base import Wire
-from schemas.metrics import Classes
+from schemas.metrics import Classes, LabelChoices
 from services.errors import Invalid, listed, pointer_to, shown
 from services.inputs.arrays import Array, Coded, Floats, Indices
 from services.inputs.json_arrays import KINDS
@@ -47,7 +47,7 @@ class _Outputs:
         return None if self.score is None else 2 if self.score.ndim == 1 else self.score.shape[1]
 
 
-def read_classifiers(request: Classes, models: dict[str, Wire], source: Source) -> list[Classification]:
+def read_classifiers(request: LabelChoices, models: dict[str, Wire], source: Source) -> list[Classification]:
     """`models` are the parts of the request that hold predictions, by their pointers. All get the same classes."""
     true_array = source.required(request, "y_true")
     weight = source.weights(request)
@@ -99,7 +99,7 @@ def _predict_from_scores(rows: Classification, output: _Outputs) -> None:
 _Read = tuple[list[Any], int | None, NDArray[Any], list[NDArray[Any] | None]]
 
 
-def _multilabel(request: Classes, true_array: Array, outputs: list[_Outputs], source: Source) -> _Read:
+def _multilabel(request: LabelChoices, true_array: Array, outputs: list[_Outputs], source: Source) -> _Read:
     true = source.keep(true_array.indicators())
     width = true.shape[1]
     source.limits.check("max_classes", width, "/y_true", "labels")
@@ -124,7 +124,7 @@ def _multilabel(request: Classes, true_array: Array, outputs: list[_Outputs], so
     return labels, None, true, preds
 
 
-def _single_label(request: Classes, true_array: Array, outputs: list[_Outputs], source: Source) -> _Read:
+def _single_label(request: LabelChoices, true_array: Array, outputs: list[_Outputs], source: Source) -> _Read:
     sent = {"/y_true": true_array.labels("Continuous targets go to /metrics/regression.")}
     kind = sent["/y_true"].kind
     for output in outputs:
@@ -148,7 +148,7 @@ def _single_label(request: Classes, true_array: Array, outputs: list[_Outputs], 
         # A class whose rows all have weight 0 still has its score column.
         if any(output.width not in (None, len(labels)) and output.width == len(_occurring(sent)) for output in outputs):
             labels = _occurring(sent)
-        if kind == "string" and request.kappa_weights:
+        if kind == "string" and request.given("kappa_weights"):
             raise Invalid.at("/kappa_weights", "Weighted kappa needs the order of the classes. Give it in labels.")
     labels = complete_pair(labels, request.pos_label)
     positive = positive_class(labels, request.pos_label)
@@ -226,8 +226,8 @@ def _check_score_shape(output: _Outputs, labels: list[Any], positive: int | None
         )
 
 
-def _averaged(request: Classes, labels: list[Any]) -> Indices | None:
-    if not request.average_over:
+def _averaged(request: LabelChoices, labels: list[Any]) -> Indices | None:
+    if not isinstance(request, Classes) or not request.average_over:
         return None
     _check_names(request.average_over, "/average_over", KINDS[type(labels[-1])])
     position = {label: index for index, label in enumerate(labels)}

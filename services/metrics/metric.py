@@ -32,6 +32,8 @@ class Metric:
     # Request fields that change it.
     options: tuple[str, ...] = ()
     needs_pos_label: bool = False
+    # False for a quantile, which jumps as weights change, so that its resamples show no usable bias or skew.
+    smooth: bool = True
     # For a plain proportion: which rows are hits, and among which rows. None where it is not one.
     proportion: Callable[[Any], tuple[Mask, Mask] | None] | None = None
 

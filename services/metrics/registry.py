@@ -26,14 +26,14 @@ METRICS = {
 _OPTIONS = (*Options.model_fields, "average_over")
 # Setting one of these asks for the metrics that it belongs to.
 _SELECTING_OPTIONS = frozenset({"beta", "k", "n_bins", "alpha", "power"})
-_DEFAULT_OPTIONS = Options()
+DEFAULT_OPTIONS = Options()
 
 
 def read_options(request: Wire, pointer: str = "") -> Options:
     given = {name: getattr(request, name) for name in request.model_fields_set if name in Options.model_fields}
     if 0 < given.get("power", 0) < 1:
         raise Invalid.at(f"{pointer}/power", "No Tweedie distribution has a power between 0 and 1.")
-    return Options(**given) if given else _DEFAULT_OPTIONS
+    return Options(**given) if given else DEFAULT_OPTIONS
 
 
 def obstacle(metric: Metric, rows: Rows) -> str | None:

@@ -113,6 +113,7 @@ REGRESSION_METRICS = [
         "median_absolute_error",
         "Median size of the errors.",
         lambda rows: rows.quantile("error", rows.absolute_error, 0.5),
+        smooth=False,
         usual=REGRESSION,
     ),
     Metric(

@@ -12,7 +12,7 @@ from services.inputs.arrays import Floats, Indices
 from services.metrics.classification import Classification
 from services.metrics.clustering import Clustering
 from services.metrics.metric import Metric
-from services.metrics.registry import METRICS, evaluate
+from services.metrics.registry import DEFAULT_OPTIONS, METRICS, evaluate
 from services.metrics.regression import Regression
 from services.metrics.rows import Rows
 from services.notes import Notes
@@ -87,7 +87,7 @@ def _finite(values: Any) -> Floats:
 def rows_of(
     setup: Setup, true: Any, pred: Any, weight: Floats | None, score: Floats | None = None, probabilities: bool = False
 ) -> Rows:
-    options = Options.model_construct(**setup.scoring_params)
+    options = Options(**setup.scoring_params) if setup.scoring_params else DEFAULT_OPTIONS
     rows: Rows
     if setup.role == "regressor":
         rows = Regression(true=true, pred=pred.reshape(true.shape), weight=weight, options=options)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+from sklearn import config_context
 from sklearn.metrics.pairwise import rbf_kernel
 
 from services.inputs.arrays import Floats
@@ -101,7 +102,10 @@ def _kernel_matrix(models: list[Any], training: Training) -> Iterator[Any]:
 
     for model in models:
         model.kernel = "precomputed"
-        yield _OnKernel(fit(model, kernel_of(training.features), training.targets, training.weight), kernel_of)
+        # rbf_kernel has checked its input, so each fit need not scan the matrix again.
+        with config_context(assume_finite=True):
+            fit(model, kernel_of(training.features), training.targets, training.weight)
+        yield _OnKernel(model, kernel_of)
 
 
 def _both(stem: str) -> tuple[str, str]:

@@ -67,3 +67,10 @@ def test_a_ragged_matrix_with_the_right_number_of_cells_is_refused():
     rows = [[0.1, 0.9]] * 5000 + [[0.3], [0.2, 0.3, 0.5]]
     with pytest.raises(Invalid, match="/x/5000"):
         read_array(msgspec.Raw(json.dumps(rows).encode()), Place("/x"))
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-1, 4)])
+def test_pieces_join_up_even_where_only_some_hold_fractions(shape):
+    values = np.append(np.arange(2_400_000), [0.5] * 4).reshape(shape)
+    text = json.dumps(values.tolist()).replace(".0", "").encode()
+    assert np.array_equal(read_array(msgspec.Raw(text), Place("/x")).values, values)

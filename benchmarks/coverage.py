@@ -1,0 +1,25 @@
+"""The full coverage simulation."""
+
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+from benchmarks.simulation import DESIGNS, simulate
+from benchmarks.timing import heading, row
+
+TRIALS = 2000
+
+
+def _span(shares):
+    lowest, highest = min(shares, key=shares.get), max(shares, key=shares.get)
+    return f"{shares[lowest]:.1%} (`{lowest}`) to {shares[highest]:.1%} (`{highest}`)"
+
+
+def main():
+    columns = "95% intervals cover", "Intervals of differences cover", "A gate at its limit passes at most"
+    heading(f"Coverage, {TRIALS:,} trials each", "Data", *columns)
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
+        for name, found in zip(
+            DESIGNS, processes.map(partial(simulate, n_trials=TRIALS), DESIGNS.values()), strict=True
+        ):
+            row(name, _span(found["level"]), _span(found["difference"]), f"{max(found['gate'].values()):.1%}")

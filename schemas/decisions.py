@@ -1,0 +1,173 @@
+"""Requests and replies of /compare, /gate and /thresholds."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from schemas.base import (
+    Labels,
+    Note,
+    Numbers,
+    NumbersOrMatrix,
+    RowsRequest,
+    Seed,
+    Targets,
+    TwoOrMore,
+    Wire,
+    names_from,
+)
+from schemas.metrics import (
+    Classes,
+    ClassificationBundle,
+    Confidence,
+    LabelChoices,
+    Presentation,
+    RegressionBundle,
+    RegressionOptions,
+    Sampling,
+    SliceName,
+    Values,
+)
+
+MetricName = Annotated[str, names_from("metrics")]
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+class Model(Wire):
+    """One model's outputs on the rows, as in /metrics."""
+
+    y_pred: Targets = None
+    y_score: NumbersOrMatrix = None
+    threshold: float | None = None
+
+
+class Models(Presentation, Classes, RegressionOptions, Sampling):
+    task: Literal["classification", "regression"] = "classification"
+    y_true: Targets = None
+    confidence: Confidence = 0.95
+
+
+class CompareRequest(Models):
+    models: dict[str, Model] = Field(min_length=2)
+    baseline: str | None = Field(None, description="The model that the others are compared with. Default: all pairs.")
+    metrics: list[MetricName] | None = Field(None, min_length=1, description="Default: a few headline metrics.")
+
+
+class Comparison(Wire):
+    model: str
+    baseline: str
+    metric: MetricName
+    difference: float | None = Field(description="The model's value minus the baseline's.")
+    low: float | None
+    high: float | None
+    p_value: float | None
+    p_adjusted: float | None = Field(description="Holm-adjusted over all comparisons of the reply.")
+    method: str | None
+
+
+class ModelBundles(Wire):
+    confidence: float
+    random_state: int
+    models: dict[str, ClassificationBundle | RegressionBundle]
+    notes: list[Note]
+
+
+class Comparisons(ModelBundles):
+    comparisons: list[Comparison]
+
+
+class Rule(Wire):
+    """A metric, and one of `min`, `max` and `max_degradation`."""
+
+    metric: MetricName
+    min: float | None = None
+    max: float | None = None
+    max_degradation: float | None = Field(None, description="How much worse than the baseline it may be, absolutely.")
+    per_slice: bool = Field(False, description="The rule must hold in every one of `slices`.")
+
+
+class GateRequest(Models, Model):
+    models: dict[str, Model] | None = Field(
+        None, min_length=1, max_length=2, description="The candidate and any baseline. Default: `y_pred` and `y_score`."
+    )
+    baseline: str | None = None
+    rules: list[Rule] = Field(min_length=1, max_length=1000)
+    metrics: list[MetricName] | None = Field(None, description="Further metrics to report in `models`.")
+
+
+class Check(Wire):
+    verdict: Verdict
+    n_samples: int
+    value: float | None = Field(description="The metric; for `max_degradation`, how much worse it is.")
+    low: float | None
+    high: float | None
+    method: str | None
+    rows_needed: int | None = Field(description="If inconclusive: roughly how many rows in all would settle it.")
+    notes: list[Note]
+
+
+class SliceCheck(Check):
+    slice: SliceName
+
+
+class RuleResult(Check, Rule):
+    slice: SliceName | None = Field(None, description="With `per_slice`: the worst slice, whose figures these are.")
+    slices: list[SliceCheck] | None = None
+
+
+class Gate(ModelBundles):
+    verdict: Verdict
+    candidate: str
+    baseline: str | None
+    rules: list[RuleResult]
+
+
+ThresholdMetric = Annotated[str, names_from("threshold_metrics")]
+
+
+class Constraint(Wire):
+    metric: ThresholdMetric
+    min: float | None = None
+    max: float | None = None
+
+
+Cost = Annotated[float, Field(ge=-1e100, le=1e100)]
+
+
+class Costs(Wire):
+    """The cost of one row of each outcome. A gain is a negative cost."""
+
+    false_positive: Cost = 0
+    false_negative: Cost = 0
+    true_positive: Cost = 0
+    true_negative: Cost = 0
+
+
+class ThresholdsRequest(LabelChoices, RowsRequest):
+    y_true: Labels = None
+    y_score: NumbersOrMatrix = Field(None, description="The score of `pos_label`.")
+    sample_weight: Numbers = None
+    groups: Labels = Field(None, description="Kept whole in the cross-validation.")
+    maximize: ThresholdMetric | None = None
+    minimize: ThresholdMetric | None = None
+    costs: Costs | None = Field(None, description="Minimise the total cost.")
+    subject_to: list[Constraint] = Field([], max_length=100)
+    beta: float = Field(1.0, ge=0, le=1e6, description="Weight of recall in the `fbeta` metrics.")
+    cv: TwoOrMore = Field(5, le=100, description="Folds of the cross-validation.")
+    random_state: Seed | None = None
+
+
+class CrossValidated(Wire):
+    metrics: Values = Field(description="Of all rows, each judged by a threshold that was chosen without it.")
+    thresholds: list[float | None] = Field(description="Each fold's; null where none qualified.")
+    constraints_met: bool
+
+
+class ThresholdChoice(Wire):
+    threshold: float | None = Field(description="Predict positive from this score up. Null if none qualifies.")
+    metrics: Values | None
+    cross_validated: CrossValidated | None
+    n_samples: int
+    pos_label: int | str | bool
+    random_state: int
+    notes: list[Note]

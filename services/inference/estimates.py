@@ -1,0 +1,115 @@
+"""A value with its uncertainty, from which an interval can be read at any confidence."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr, betaincinv, expit, logit, ndtr, ndtri, stdtr, stdtrit
+
+from services.inference.sample import MIN_UNITS, Sample
+from services.inputs.arrays import Floats, Mask
+from services.metrics.classification import Classification
+from services.metrics.rows import dot
+
+Bounds = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    method: str
+    # The two-sided interval that leaves this probability in each tail.
+    bounds: Callable[[float], Bounds]
+    # For a difference: the two-sided p-value of its being zero.
+    p_value: float | None = None
+    # Bounds that hold even far out in the tails, where the method has such.
+    exact_bounds: Callable[[float], Bounds] | None = None
+
+
+def critical_value(tail: float, degrees: float = math.inf) -> float:
+    return -float(ndtri(tail) if math.isinf(degrees) else stdtrit(max(degrees, 1), tail))
+
+
+def wilson(sample: Sample, hits: Mask, among: Mask) -> Estimate:
+    """With weights or groups, on the number of plain rows that would be as informative (Korn and Graubard)."""
+    sample.need_units(1 if sample.groups is None else MIN_UNITS, among, " that the metric counts")
+    size, degrees = float(np.count_nonzero(among)), math.inf
+    if sample.is_simple:
+        share = float(np.count_nonzero(hits)) / size
+    else:
+        weights = sample.relative_weights * among
+        weights /= weights.sum()
+        share, units = min(float(dot(weights, hits)), 1), sample.effective_units(among)
+        influence = sample.by_unit(weights * (hits - share))
+        variance, size = float(dot(influence, influence)) * units / max(units - 1, 1), 1 / float(dot(weights, weights))
+        # Never more than the weights alone allow: a sample with few misses understates their variance.
+        size = min(size, share * (1 - share) / variance) if hits.any() and (hits != among).any() and variance else units
+        degrees = math.inf if sample.groups is None else units - 1
+
+    def bounds(tail: float) -> Bounds:
+        pull = critical_value(tail, degrees) ** 2 / size
+        reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
+
+    def clopper_pearson(tail: float) -> Bounds:
+        n = size * (critical_value(tail) / critical_value(tail, degrees)) ** 2
+        n_hits, n_misses = n * share, n * (1 - share)
+        low = float(betaincinv(n_hits, n_misses + 1, tail)) if n_hits else 0.0
+        return low, float(betaincinv(n_hits + 1, n_misses, 1 - tail)) if n_misses else 1.0
+
+    return Estimate("wilson", bounds, exact_bounds=clopper_pearson)
+
+
+def mcnemar(right: Mask, baseline_right: Mask) -> Estimate:
+    """The exact test on the rows where two models differ, with Bonett and Price's interval."""
+    gained, lost = int(np.count_nonzero(right & ~baseline_right)), int(np.count_nonzero(~right & baseline_right))
+    size = len(right) + 2
+    centre = (gained - lost) / size
+    error = math.sqrt(((gained + lost + 2) / size - centre**2) / size)
+    p_value = 1.0 if gained == lost else min(1.0, 2 * float(bdtr(min(gained, lost), gained + lost, 0.5)))
+    return Estimate("mcnemar", lambda tail: _around(centre, critical_value(tail) * error), p_value)
+
+
+def _around(centre: float, reach: float) -> Bounds:
+    return centre - reach, centre + reach
+
+
+def _auc_influence(sample: Sample, model: Classification, positive: Mask) -> tuple[float, Floats]:
+    """The AUC, and how far each row pulls it."""
+    sweep, weights = model.sweep(model.scored_class, keep_order=True), sample.relative_weights
+    class_weight = np.array([dot(weights, ~positive), dot(weights, positive)]).take(positive)
+    return float(sweep.auc), (sweep.placements() - sweep.auc) * weights / class_weight
+
+
+def delong(sample: Sample) -> Estimate | None:
+    """For one AUC or the difference of two; with groups, Obuchowski's form. None where the rows show no spread."""
+    rows = sample.rows
+    assert isinstance(rows, Classification)
+    positive = rows.is_class(rows.scored_class)
+    for members in (positive, ~positive):
+        sample.need_units(2 if sample.groups is None else MIN_UNITS, members, " of each class")
+    (value, influence), *baseline = (_auc_influence(sample, model, positive) for model in sample.models)  # type: ignore[arg-type]
+    for other, other_influence in baseline:
+        value, influence = value - other, influence - other_influence
+    sizes = sample.effective_units(~positive), sample.effective_units(positive)
+    influence *= np.sqrt([size / max(size - 1, 1) for size in sizes]).take(positive)
+    by_unit = sample.by_unit(influence)
+    error = math.sqrt(dot(by_unit, by_unit))
+    if error < 1e-14:
+        return None
+    # The textbook interval under-covers when the variance rests on few rows: a rare class, or few misranked rows.
+    room = min(value, 1 - value)
+    rare = min(sizes) < 0.2 * len(rows) and min(sizes) * (0.25 if baseline else room) < 50
+    textbook = sample.is_simple and not rare
+    degrees = math.inf if textbook else min(sizes) - 1
+    if baseline:
+        p_value = 2 * float(ndtr(-abs(value) / error) if textbook else stdtr(max(degrees, 1), -abs(value) / error))
+        return Estimate("delong", lambda tail: _around(value, critical_value(tail, degrees) * error), p_value)
+    if textbook and 4 * error < room:
+        return Estimate("delong", lambda tail: _around(value, critical_value(tail) * error))
+
+    def on_logit_scale(tail: float) -> Bounds:
+        low, high = _around(logit(value), critical_value(tail, min(sizes) - 1) * error / (value * (1 - value)))
+        return float(expit(low)), float(expit(high))
+
+    return Estimate("delong_logit", on_logit_scale)

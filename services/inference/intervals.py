@@ -1,0 +1,118 @@
+"""Which method each metric gets, for one model's value or for the difference of two."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from services.inference.bootstrap import bootstrap
+from services.inference.estimates import Bounds, Estimate, delong, mcnemar, wilson
+from services.inference.sample import Sample
+from services.metrics.classification import Classification
+from services.metrics.metric import Metric
+from services.metrics.rows import Undefined
+from services.notes import Notes
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """An estimate, kept inside what the value can be and around what it was."""
+
+    value: float
+    estimate: Estimate
+    range: Bounds
+
+    def bounds(self, tail: float, *, exact: bool = False) -> Bounds:
+        low, high = ((self.estimate.exact_bounds if exact else None) or self.estimate.bounds)(tail)
+        return max(min(low, self.value), self.range[0]) + 0.0, min(max(high, self.value), self.range[1]) + 0.0
+
+    def interval(self, confidence: float) -> dict[str, Any]:
+        low, high = self.bounds((1 - confidence) / 2)
+        return {"low": finite(low), "high": finite(high), "method": self.estimate.method}
+
+
+def finite(bound: float) -> float | None:
+    return bound if math.isfinite(bound) else None
+
+
+def _are_one_model(sample: Sample) -> bool:
+    """Equal labels can be luck, but equal scores or values on every row are the same model."""
+    one, other = sample.models
+    names = [name for name in ("pred", "score") if name in one.row_fields]
+    if not all(np.array_equal(getattr(one, name), getattr(other, name)) for name in names):
+        return False
+    return not isinstance(one, Classification) or (one.score is not None and len(np.unique(one.score[:1000])) > 2)
+
+
+def _by_formula(sample: Sample, metric: Metric, value: float) -> Estimate | None:
+    """The estimate, where there is a better way than the bootstrap."""
+    rows, paired = sample.rows, len(sample.models) == 2
+    if metric.name == "max_error":
+        if paired:
+            raise Undefined(
+                "too_little_data", "No sample bounds a largest error from above, so two cannot be compared."
+            )
+        return Estimate("observed_maximum", lambda _: (value, math.inf))
+    if metric.name == "roc_auc" and rows.task == "binary" and rows.options.max_fpr in (None, 1):
+        return delong(sample)
+    if metric.proportion is None:
+        return None
+    if not paired:
+        counted = metric.proportion(rows)
+        return None if counted is None else wilson(sample, *counted)
+    if metric.name == "accuracy" and sample.is_simple:
+        return mcnemar(*(metric.proportion(model)[0] for model in sample.models))  # type: ignore[index]
+    return None
+
+
+def uncertainties(
+    sample: Sample, metrics: Sequence[Metric], values: dict[str, float | None], notes: Notes
+) -> dict[str, Uncertain | None]:
+    """`values` are the metrics of one model, or for two the first one's minus the second's."""
+    known = {name: value for name, value in values.items() if value is not None}
+    paired = len(sample.models) == 2
+    same = paired and _are_one_model(sample)
+    found: dict[str, Estimate | Undefined] = {}
+    passes: dict[tuple[bool, float], list[Metric]] = defaultdict(list)
+    for metric in (metric for metric in metrics if metric.name in known):
+        try:
+            with np.errstate(all="ignore"):
+                estimate = (
+                    Estimate("identical", lambda _: (0, 0), 1.0)
+                    if same
+                    else _by_formula(sample, metric, known[metric.name])
+                )
+            if estimate is not None:
+                found[metric.name] = estimate
+                continue
+            sample.need_units()
+            # Without a mistake to show how they cluster, the prior must allow for a whole group of them.
+            flawless = sample.groups is not None and known[metric.name] in ((0,) if paired else metric.range)
+            passes[
+                metric.needs == "predictions", len(sample.rows) / sample.effective_units() if flawless else 1
+            ].append(metric)
+        except Undefined as reason:
+            found[metric.name] = reason
+    for (_, prior_scale), together in passes.items():
+        found |= bootstrap(sample, together, known, prior_scale)
+
+    result: dict[str, Uncertain | None] = dict.fromkeys(metric.name for metric in metrics)
+    for metric in metrics:
+        outcome, (low, high) = found.get(metric.name), metric.range
+        if isinstance(outcome, Undefined):
+            notes.add(*outcome.args, metric.name)
+        elif outcome is not None:
+            result[metric.name] = Uncertain(
+                known[metric.name], outcome, (low - high, high - low) if paired else (low, high)
+            )
+    return result
+
+
+def intervals(
+    sample: Sample, metrics: Sequence[Metric], values: dict[str, float | None], confidence: float, notes: Notes
+) -> dict[str, Any]:
+    found = uncertainties(sample, metrics, values, notes)
+    return {name: uncertain and uncertain.interval(confidence) for name, uncertain in found.items()}

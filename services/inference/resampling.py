@@ -1,0 +1,149 @@
+"""The Bayesian bootstrap: a resample is a new random weight for each independent unit.
+
+No row is moved, so whatever was sorted stays sorted, and no resample loses a class. A classifier also gets a
+few prior rows, worth two real ones together, half of them mistakes. As in Jeffreys' interval for a proportion,
+they keep a small perfect sample from looking certain, and fade as the sample grows.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import joblib
+import numpy as np
+from scipy import sparse
+
+from services.inference.sample import Sample
+from services.inputs.arrays import Floats, Indices, code_numbers
+from services.metrics.classification import Classification
+from services.metrics.rows import Rows, Value
+
+# Weights in one batch: few enough to stay in the cache, and so that memory does not grow with the resamples.
+_BATCH_WEIGHTS = 2**19
+_PRIOR_ROWS = 32
+_PRIOR_WORTH = 2
+_THREADS = min(joblib.cpu_count(), 8)
+
+Draw = Callable[[np.random.Generator, int], Floats]
+Formula = Callable[[Rows], Value]
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """For each formula (first axis) of one model: its value on every resample, and at the mean weights."""
+
+    values: Floats
+    centre: Floats
+
+
+def _distinct_rows(models: Sequence[Rows]) -> tuple[Indices, Indices]:
+    """One row for each combination of true and predicted labels, and every row's combination."""
+    combination = code_numbers(models[0].true)
+    for model in models:
+        assert isinstance(model, Classification)
+        combination = code_numbers(combination.codes.astype(np.int64) * len(model.labels) + model.predictions)
+    examples = np.empty(len(combination.values), np.intp)
+    examples[combination.codes] = np.arange(len(combination))
+    return examples, combination.codes
+
+
+def _units(sample: Sample, merge: bool) -> tuple[Indices, Floats, Draw]:
+    """The rows to evaluate, their mean weights, and a way to draw weights for them."""
+    weights, groups = sample.relative_weights, sample.groups
+    n_groups = 0 if groups is None else int(groups.max()) + 1
+    if not merge:
+
+        def draw_rows(rng: np.random.Generator, size: int) -> Floats:
+            drawn = rng.standard_exponential((size, n_groups or len(weights)))
+            drawn = drawn if groups is None else drawn.take(groups, axis=1)
+            return drawn if sample.rows.weight is None else np.multiply(drawn, weights, out=drawn)
+
+        return np.arange(len(weights)), weights, draw_rows
+    examples, cell = _distinct_rows(sample.models)
+    totals = np.bincount(cell, weights).astype(np.float64)
+    if groups is not None:
+        by_group = sparse.csr_array((weights, (cell, groups)))
+        return examples, totals, lambda rng, size: (by_group @ rng.standard_exponential((n_groups, size))).T
+    # A sum of exponential weights is a gamma variable; with unequal rows, one of the same mean and variance.
+    scale = np.maximum(np.bincount(cell, weights**2) / totals, 1e-300)
+    return examples, totals, lambda rng, size: rng.gamma(totals / scale, scale, (size, len(totals)))
+
+
+def _prior(rows: Classification, rng: np.random.Generator) -> tuple[Indices, Indices, Indices]:
+    """Rows that lend their scores, and for each a true and a predicted label. Every class lends equally."""
+    if rows.true.ndim == 2:
+        donors = rng.integers(len(rows), size=_PRIOR_ROWS)
+        true = rows.true[donors]
+        return donors, true ^ (rng.random(true.shape) < 0.5) & (np.arange(_PRIOR_ROWS) % 2 == 1)[:, None], true
+    present = np.flatnonzero(rows.support)
+    classes = np.resize(rng.permutation(present), _PRIOR_ROWS // 2).repeat(2)
+    members = {position: np.flatnonzero(rows.true == position) for position in set(classes.tolist())}
+    donors = np.array([rng.choice(members[position]) for position in classes.tolist()])
+    rivals = present if len(present) > 1 else np.arange(len(rows.labels))
+    shift = rng.integers(1, max(len(rivals), 2), _PRIOR_ROWS) * (np.arange(_PRIOR_ROWS) % 2)
+    true = rivals[(np.searchsorted(rivals, classes) + shift) % len(rivals)]
+    return donors, true.astype(rows.true.dtype), classes.astype(rows.true.dtype)
+
+
+def resample(
+    sample: Sample, formulas: Sequence[Formula], *, labels_only: bool, prior_scale: float = 1
+) -> list[Replicates]:
+    """Every model gets the same weights on the real rows, and its own on the prior rows."""
+    rows, root = sample.rows, np.random.SeedSequence(sample.seed)
+    examples, mean_weights, draw = _units(sample, merge=labels_only and rows.true.ndim == 1)
+    prior_weights, batches = (
+        np.empty(0),
+        [model.take(examples) for model in sample.models] if not isinstance(rows, Classification) else [],
+    )
+    if isinstance(rows, Classification):
+        donors, true, pred = _prior(rows, np.random.default_rng(root))
+        prior_weights = sample.relative_weights[donors] * prior_scale
+        batches = [_with_prior(model, examples, donors, true, pred, labels_only) for model in sample.models]  # type: ignore[arg-type]
+    shape, total = _PRIOR_WORTH / _PRIOR_ROWS / len(sample.models), rows.total
+
+    def evaluate(model: Rows, real: Floats, prior: Floats) -> Floats:
+        weight = np.concatenate([real, prior * prior_weights], 1) if len(prior_weights) else real
+        if labels_only:
+            # Counts such as n_correct are of a sample of the same size.
+            weight *= total / weight.sum(1, keepdims=True)
+        batch = model.reweighted(weight)
+        with np.errstate(all="ignore"):
+            return np.array([formula(batch) for formula in formulas])
+
+    def run(seed: np.random.SeedSequence, size: int) -> list[Floats]:
+        rng = np.random.Generator(np.random.SFC64(seed))
+        real = draw(rng, size)
+        return [evaluate(model, real, rng.standard_gamma(shape, (size, len(prior_weights)))) for model in batches]
+
+    # This first pass also does the sorting, which the batches then share.
+    centres = [evaluate(model, mean_weights[None], np.full((1, len(prior_weights)), shape))[:, 0] for model in batches]
+    widest = max(batches[0].true.size, _width(batches[0]), 0 if sample.groups is None else int(sample.groups.max()))
+    per_batch = max(_BATCH_WEIGHTS // widest, 1)
+    sizes = [min(per_batch, sample.n_resamples - start) for start in range(0, sample.n_resamples, per_batch)]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        results = list((threads.map if len(sizes) > 1 else map)(run, root.spawn(len(sizes)), sizes))
+    return [
+        Replicates(np.concatenate(parts, 1), centre)
+        for parts, centre in zip(zip(*results, strict=True), centres, strict=True)
+    ]
+
+
+def _width(rows: Rows) -> int:
+    """The largest number of values that a statistic keeps for one resample, beside its weights."""
+    if not isinstance(rows, Classification):
+        return 0
+    return max(min(len(rows.labels) ** 2, 1024), len(rows.labels), 0 if rows.score is None else rows.score.size)
+
+
+def _with_prior(
+    model: Classification, examples: Indices, donors: Indices, true: Indices, pred: Indices, labels_only: bool
+) -> Rows:
+    # Averages keep the classes of the sample, so that every resample estimates the same thing.
+    averaged = np.arange(len(model.labels))[model.covered] if labels_only else model.averaged
+    extended = replace(model, score=None if labels_only else model.score, averaged=averaged).take(
+        np.append(examples, donors)
+    )
+    extended.true[len(examples) :] = true
+    if extended.pred is not None:
+        extended.pred[len(examples) :] = pred
+    return extended

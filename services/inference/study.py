@@ -1,0 +1,91 @@
+"""One or several models on the same rows, read from a request once: what /metrics, /compare and /gate start from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from schemas.base import Wire
+from schemas.decisions import Models
+from schemas.metrics import Classes, ClassificationRequest, ClusteringRequest, Presentation, RegressionRequest
+from services.errors import Invalid
+from services.inference.intervals import intervals
+from services.inference.sample import Sample
+from services.inference.slices import Slice, read_slices, sliced
+from services.inputs.source import Source
+from services.limits import Limits
+from services.metrics.bundle import Layout, Reply, bundle
+from services.metrics.class_reader import read_classifiers
+from services.metrics.classification import Classification
+from services.metrics.metric import Metric
+from services.metrics.readers import read_clustering, read_regressors
+from services.metrics.registry import refuse_idle_options
+from services.metrics.rows import Rows
+from services.notes import Notes
+from services.splits import new_seed, read_groups
+
+Request = ClassificationRequest | RegressionRequest | ClusteringRequest | Models
+_CLASSIFICATION_ONLY = (*Classes.model_fields, *Presentation.model_fields, "y_score", "threshold")
+
+
+def _read_rows(request: Request, models: dict[str, Wire], source: Source) -> Sequence[Rows]:
+    if isinstance(request, ClusteringRequest):
+        return [read_clustering(request, source)]
+    if isinstance(request, ClassificationRequest) or (isinstance(request, Models) and request.task == "classification"):
+        return read_classifiers(request, models, source)
+    for pointer, part in ({"": request} | models).items() if isinstance(request, Models) else ():
+        for name in (name for name in _CLASSIFICATION_ONLY if part.given(name)):
+            raise Invalid.at(f"{pointer}/{name}", f"{name} has no effect in regression.")
+    return read_regressors(request, models, source)
+
+
+@dataclass
+class Study:
+    request: Request
+    # Its models are all those of the request.
+    sample: Sample
+    layouts: list[Layout]
+    slices: list[Slice]
+    confidence: float | None
+    limits: Limits
+
+    @classmethod
+    def read(cls, request: Request, models: Mapping[str, Wire], source: Source) -> "Study":
+        """`models` are the parts of the request that hold predictions, by their pointers."""
+        rows = tuple(_read_rows(request, dict(models), source))
+        layouts = [
+            Layout.read(request, model, source.limits)
+            if isinstance(model, Classification) and isinstance(request, Presentation)
+            else Layout()
+            for model in rows
+        ]
+        sample, confidence = Sample(rows, None, 0, ()), getattr(request, "confidence", None)
+        if confidence is None or isinstance(request, ClusteringRequest):
+            for name in filter(request.given, ("groups", "n_resamples", "random_state")):
+                raise Invalid.at(f"/{name}", f"{name} has no effect without confidence, which asks for intervals.")
+        else:
+            source.limits.check("max_resamples", request.n_resamples, "/n_resamples", "resamples")
+            groups, seed = read_groups(request, source), request.random_state
+            codes = None if groups is None else source.keep_labels(groups).codes
+            sample = Sample(rows, codes, request.n_resamples, (new_seed() if seed is None else seed,))
+        return cls(request, sample, layouts, read_slices(request.slices, source), confidence, source.limits)
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        return {} if self.confidence is None else {"confidence": self.confidence, "random_state": self.sample.seed[0]}
+
+    def of(self, *positions: int) -> Sample:
+        return replace(self.sample, models=tuple(self.sample.models[position] for position in positions))
+
+    def refuse_idle_options(self, metrics: Sequence[Metric]) -> None:
+        calibrated = any("calibration" in layout.curves for layout in self.layouts)
+        # The per-class scores always follow zero_division.
+        refuse_idle_options(self.request, metrics, ["zero_division", *["n_bins"] * calibrated])
+
+    def bundle(self, position: int, metrics: Sequence[Metric], notes: Notes, confidence: float | None) -> Reply:
+        sample = self.of(position)
+        reply = bundle(sample.rows, metrics, self.layouts[position], self.limits, notes)
+        if confidence is not None:
+            reply |= self.sampling | {"intervals": intervals(sample, metrics, reply["metrics"], confidence, notes)}
+        if self.slices:
+            reply |= sliced(sample, self.slices, metrics, confidence)
+        return reply | {"notes": notes.reply()}

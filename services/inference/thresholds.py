@@ -1,0 +1,212 @@
+"""/thresholds: the best threshold under constraints, from one sort, and what choosing that way is really worth."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, StratifiedKFold
+
+from schemas.decisions import Constraint, Costs, ThresholdsRequest
+from services.errors import Invalid, pointer_to, unknown
+from services.inputs.arrays import Coded, Floats, Indices, Mask
+from services.inputs.source import Source
+from services.metrics.bundle import Reply
+from services.metrics.class_reader import read_classifiers
+from services.metrics.classification import Classification
+from services.metrics.label_metrics import LABEL_METRICS, ONE_TRUE_CLASS
+from services.metrics.metric import BINARY, NON_NEGATIVE, Metric
+from services.metrics.registry import evaluate, refuse_idle_options
+from services.metrics.rows import Value, dot
+from services.metrics.sweep import Ranking, Sweep
+from services.notes import Notes
+from services.splits import new_seed, read_groups
+
+_BATCH = 2**15
+# 9 in 10 must meet a minimum of 0.9, however the division rounds.
+_ROUNDING = 1e-12
+
+
+def _alerts(rows: Classification) -> Value:
+    return rows.counts.predicted[..., 1]
+
+
+THRESHOLD_METRICS = {
+    metric.name: metric
+    for metric in (
+        *(metric for metric in LABEL_METRICS if "binary" in metric.tasks),
+        Metric("alerts", "Rows predicted positive.", _alerts, BINARY, higher_is_better=False, range=NON_NEGATIVE),
+        Metric("alert_rate", "Their share.", lambda rows: _alerts(rows) / rows.total, BINARY, higher_is_better=False),
+    )
+}
+_ALWAYS_REPORTED = (
+    "precision",
+    "recall",
+    "f1",
+    "false_positive_rate",
+    "specificity",
+    "accuracy",
+    "alerts",
+    "alert_rate",
+)
+
+
+@dataclass(frozen=True)
+class _Goal:
+    objective: Metric
+    constraints: list[tuple[Metric, Constraint]]
+    # A 2 x 2 table as four weighted rows, which lets the usual formulas judge every threshold at once.
+    table: Classification
+    may_flag_nothing: bool
+
+    def met(self, value_of: Callable[[Metric], Value]) -> Value:
+        met: Value = True
+        for metric, constraint in self.constraints:
+            value = value_of(metric)
+            low, high = (
+                (-math.inf if constraint.min is None else constraint.min),
+                (math.inf if constraint.max is None else constraint.max),
+            )
+            met = met & (value >= low - _ROUNDING * abs(low)) & (value <= high + _ROUNDING * abs(high))
+        return met
+
+    def best(self, tables: Floats) -> int | None:
+        """Of equally good thresholds, the one with the most recall and specificity together; then the highest."""
+        merit = np.concatenate([self._merit(tables[start : start + _BATCH]) for start in range(0, len(tables), _BATCH)])
+        if not self.may_flag_nothing:
+            merit[tables[:, 1] + tables[:, 3] == 0] = -np.inf
+        top = merit.max()
+        if top == -np.inf:
+            return None
+        tied = np.flatnonzero(merit >= top - _ROUNDING * abs(top))
+        return int(tied[np.argmax(tables[tied, 3] / tables[-1, 3] - tables[tied, 1] / tables[-1, 1])])
+
+    def _merit(self, tables: Floats) -> Floats:
+        batch = self.table.reweighted(tables)
+        merit = self.objective.formula(batch) * (1 if self.objective.higher_is_better else -1)
+        return np.where(self.met(lambda metric: metric.formula(batch)) & ~np.isnan(merit), merit, -np.inf)
+
+    def report(self, table: Floats, notes: Notes) -> dict[str, float | None]:
+        metrics = [self.objective, *(m for m, _ in self.constraints), *(THRESHOLD_METRICS[n] for n in _ALWAYS_REPORTED)]
+        return evaluate(metrics, self.table.reweighted(table), notes)
+
+
+def _find(name: str, pointer: str) -> Metric:
+    if name not in THRESHOLD_METRICS:
+        raise Invalid.at(pointer, unknown("metric of a threshold", name, THRESHOLD_METRICS))
+    return THRESHOLD_METRICS[name]
+
+
+def _cost(costs: Costs) -> Metric:
+    each = np.array([costs.true_negative, costs.false_positive, costs.false_negative, costs.true_positive], float)
+    if each[0] == each[1] and each[2] == each[3]:
+        raise Invalid.at("/costs", "With these costs every threshold is as good as any other.")
+    return Metric(
+        "cost", "", lambda rows: dot(rows.weight, each), BINARY, higher_is_better=False, range=(-math.inf, math.inf)
+    )
+
+
+def _read_goal(request: ThresholdsRequest, rows: Classification) -> _Goal:
+    aims = list(filter(request.given, ("maximize", "minimize", "costs")))
+    if len(aims) != 1:
+        raise Invalid.at(f"/{aims[-1] if aims else 'maximize'}", "Give exactly one of maximize, minimize and costs.")
+    objective = _cost(request.costs) if request.costs else _find(getattr(request, aims[0]), f"/{aims[0]}")
+    if objective.higher_is_better != (aims == ["maximize"]):
+        instead = "maximize" if objective.higher_is_better else "minimize"
+        raise Invalid.at(f"/{aims[0]}", f"This would look for the worst {objective.name}. Use {instead}.")
+    constraints = []
+    for index, constraint in enumerate(request.subject_to):
+        pointer = pointer_to("/subject_to", index)
+        metric, bounds = _find(constraint.metric, f"{pointer}/metric"), [constraint.min, constraint.max]
+        if bounds == [None, None] or any(b is not None and not metric.range[0] <= b <= metric.range[1] for b in bounds):
+            raise Invalid.at(
+                pointer, f"A constraint needs min or max, from {metric.range[0]:g} to {metric.range[1]:g}."
+            )
+        constraints.append((metric, constraint))
+    refuse_idle_options(request, [objective, *(metric for metric, _ in constraints)])
+    cells = {"true": np.array([0, 0, 1, 1]), "pred": np.array([0, 1, 0, 1]), "score": None, "weight": None}
+    labels = [rows.labels[1 - rows.scored_class], rows.labels[rows.scored_class]]
+    table = replace(rows, **cells, labels=labels, positive=1, averaged=np.arange(2), memo={})  # type: ignore[arg-type]
+    return _Goal(objective, constraints, table, may_flag_nothing=request.costs is not None)
+
+
+def _tables(sweep: Sweep) -> Floats:
+    """tn, fp, fn and tp at every cut."""
+    tp, fp = sweep.at(sweep.ranking.cuts)
+    return np.column_stack([fp[-1] - fp, fp, tp[-1] - tp, tp]).astype(np.float64, copy=False)
+
+
+def _threshold(ranking: Ranking, position: int) -> float:
+    return (
+        float(ranking.scores[ranking.cuts[position] - 1]) if position else math.nextafter(ranking.scores[0], math.inf)
+    )
+
+
+def _training_rows(positive: Mask, groups: Coded | None, n_splits: int, seed: int) -> Iterator[Indices]:
+    splitter = (StratifiedKFold if groups is None else GroupKFold)(n_splits, shuffle=True, random_state=seed)
+    return (train for train, _ in splitter.split(positive, positive, None if groups is None else groups.codes))
+
+
+def _cross_validate(goal: _Goal, sweep: Sweep, weight: Floats, folds: Iterator[Indices], notes: Notes) -> Reply:
+    ranking, everything, held_out, chosen = sweep.ranking, _tables(sweep), np.zeros(4), []
+    for train in folds:
+        kept = np.zeros(len(weight))
+        kept[train] = weight[train]
+        tables = _tables(Sweep(ranking, kept))
+        # At full size, so that a cap on alerts means the same on the training rows.
+        position = goal.best(tables * (weight.sum() / kept.sum()))
+        chosen.append(None if position is None else _threshold(ranking, position))
+        held_out += np.maximum(everything[position or 0] - tables[position or 0], 0)
+    metrics = goal.report(held_out, notes)
+    met = bool(goal.met(lambda metric: math.nan if metrics[metric.name] is None else metrics[metric.name]))
+    if None in chosen:
+        notes.add(
+            "no_threshold_qualifies",
+            f"In {chosen.count(None)} folds no threshold qualified; their rows count as negative.",
+        )
+    if not met:
+        notes.add(
+            "constraint_not_held", "On rows that the choice had not seen, a constraint was missed. Leave a margin."
+        )
+    return {"metrics": metrics, "thresholds": chosen, "constraints_met": met}
+
+
+def choose_threshold(request: ThresholdsRequest, source: Source) -> Reply:
+    source.required(request, "y_score")
+    rows, notes = read_classifiers(request, {"": request}, source)[0], source.notes
+    if not rows.ranks_one_class:
+        raise Invalid.at("/pos_label", "A threshold needs two classes, and pos_label to say which one is positive.")
+    goal, groups = _read_goal(request, rows), read_groups(request, source)
+    groups = None if groups is None else source.keep_labels(groups)
+    seed = new_seed() if request.random_state is None else request.random_state
+    reply: Reply = dict.fromkeys(("threshold", "metrics", "cross_validated"))
+    sweep, positive = rows.sweep(rows.scored_class, keep_order=True), rows.is_class(rows.scored_class)
+    tables = _tables(sweep)
+    with np.errstate(all="ignore"):
+        if not sweep.has_both:
+            notes.add(*ONE_TRUE_CLASS)
+        elif (position := goal.best(tables)) is None:
+            notes.add("no_threshold_qualifies", "No threshold meets all the constraints.")
+        else:
+            reply |= {"threshold": _threshold(sweep.ranking, position), "metrics": goal.report(tables[position], notes)}
+            if position == 0:
+                notes.add(
+                    "no_better_than_baseline", "Flagging nothing costs least; this threshold is above every score."
+                )
+            sizes = [
+                np.count_nonzero(side) if groups is None else len(np.unique(groups.codes[side]))
+                for side in (positive, ~positive)
+            ]
+            if min(sizes) < request.cv:
+                units = "rows" if groups is None else "groups"
+                notes.add("too_little_data", f"Cross-validation needs {request.cv} {units} of each class.")
+            else:
+                weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+                folds = _training_rows(positive, groups, request.cv, seed)
+                reply["cross_validated"] = _cross_validate(goal, sweep, weight, folds, notes)
+    return reply | {
+        "n_samples": len(rows),
+        "pos_label": goal.table.labels[1],
+        "random_state": seed,
+        "notes": notes.reply(),
+    }
