@@ -22,9 +22,10 @@ bench: .venv/installed-dev .venv/installed-bench
 docs: .venv/installed
 	$(BIN)/python docs/make_reference.py
 
-lock: .venv/installed-dev
-	$(COMPILE) pyproject.toml -o requirements.lock
-	$(COMPILE) pyproject.toml --all-extras --group dev -c requirements.lock -o requirements-dev.lock
+lock:
+	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements-dev.lock
+	$(COMPILE) pyproject.toml -c requirements-dev.lock -o requirements.lock
+	$(COMPILE) pyproject.toml --extra cluster -c requirements-dev.lock -o requirements-cluster.lock
 	$(COMPILE) --group bench -c requirements-dev.lock -o requirements-bench.lock
 
 .venv/installed: requirements.lock pyproject.toml

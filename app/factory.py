@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 
 from app import openapi, problems
-from app.routes import datasets, decisions, metrics, search, service
+from app.routes import datasets, decisions, metrics, plots, search, service
 from app.state import State
 
 _DESCRIPTION = """Model evaluation with scikit-learn's answers.
@@ -38,7 +38,7 @@ def create_app(state: State) -> FastAPI:
         swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0, "validatorUrl": None},
     )
     app.state.scorewell = state
-    for routes in (metrics, decisions, search, datasets, service):
+    for routes in (metrics, decisions, search, datasets, plots, service):
         app.include_router(routes.router)
     problems.install(app)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]

@@ -1,21 +1,13 @@
-"""JSON replies, written straight from numpy arrays."""
+"""Replies in the format that the caller asked for."""
 
 from typing import Any
 
-import numpy as np
-import orjson
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
+from services.reports.formats import Formats
+from services.reports.json import dumps
 
-def _contiguous(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return value.tolist() if value.flags.c_contiguous else np.ascontiguousarray(value)
-    raise TypeError(type(value))
-
-
-def dumps(content: Any) -> bytes:
-    # orjson writes infinity as null, which is how a curve shows the threshold that no score reaches.
-    return orjson.dumps(content, _contiguous, orjson.OPT_SERIALIZE_NUMPY)
+REPORT_MEDIA = ("text/plain", "text/html")
 
 
 class Json(Response):
@@ -23,3 +15,9 @@ class Json(Response):
 
     def render(self, content: Any) -> bytes:
         return dumps(content)
+
+
+def formatted(reply: Any, wanted: str, formats: Formats) -> Response:
+    if wanted == "json":
+        return Json(reply)
+    return HTMLResponse(formats.html(reply)) if wanted == "html" else PlainTextResponse(formats.text(reply))

@@ -4,7 +4,6 @@ import gc
 import signal
 import socket
 import sys
-import warnings
 from types import FrameType
 
 import uvicorn
@@ -12,7 +11,6 @@ import uvicorn
 from app.factory import create_app
 from app.settings import Settings
 from app.state import State
-from services.allocator import keep_freed_memory
 from services.backend import Backend
 from services.errors import CannotStart
 
@@ -40,9 +38,6 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def serve(settings: Settings) -> None:
-    # What scikit-learn warns of reaches callers as notes.
-    warnings.filterwarnings("ignore", module="sklearn|openpyxl")
-    keep_freed_memory()
     listener = _listen(settings)
     state = State(settings, Backend(settings))
     config = uvicorn.Config(

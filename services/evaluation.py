@@ -3,13 +3,13 @@
 from schemas.metrics import ClassificationRequest, ClusteringRequest, RegressionRequest
 from services.inference.study import Study
 from services.inputs.source import Source
-from services.metrics.bundle import Reply
+from services.metrics.bundle import Bundle
 from services.metrics.registry import choose
 
 MetricsRequest = ClassificationRequest | RegressionRequest | ClusteringRequest
 
 
-def evaluate(request: MetricsRequest, source: Source) -> Reply:
+def evaluate(request: MetricsRequest, source: Source) -> Bundle:
     study = Study.read(request, {"": request}, source)
     metrics = choose(request.metrics, study.sample.rows)
     study.refuse_idle_options(metrics)

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from sklearn import model_selection as sk
 from schemas.splits import Cv, SplitsRequest
 from services.errors import Invalid, listed, shown, unknown
 from services.inputs.arrays import Coded, Indices
-from services.inputs.source import Source
+from services.inputs.source import Source, seed_or_new
 
 REQUIRED = inspect.Parameter.empty
 # More distinct whole numbers than this are probably amounts, not classes.
@@ -78,11 +77,6 @@ STRATEGIES = {
     "time_series": Strategy(sk.TimeSeriesSplit, "Train on the past, test on what follows."),
     "predefined": Strategy(sk.PredefinedSplit, "The folds given in `test_fold`."),
 }
-
-
-def new_seed() -> int:
-    # 31 bits fit every language's plain integer.
-    return secrets.randbelow(2**31)
 
 
 class Splitter:
@@ -170,7 +164,7 @@ def _parameters(cv: Cv, strategy: Strategy, seed: int | None) -> dict[str, Any]:
             detail = "random_state has no effect without shuffling. Set shuffle to true, or leave out random_state."
             raise Invalid.at("/cv/random_state", detail)
     elif "random_state" in parameters and cv.random_state is None:
-        parameters["random_state"] = new_seed() if seed is None else seed
+        parameters["random_state"] = seed_or_new(seed)
     return parameters
 
 
@@ -193,13 +187,8 @@ def _test_fold(cv: Cv, source: Source) -> Indices:
     return folds.astype(np.int64)
 
 
-def read_groups(request: Any, source: Source) -> Coded | None:
-    groups = source.optional(request, "groups")
-    return None if groups is None else groups.labels()
-
-
 def split(request: SplitsRequest, source: Source) -> dict[str, Any]:
-    y, groups, classes = source.optional(request, "y"), read_groups(request, source), None
+    y, groups, classes = source.optional(request, "y"), source.groups(request), None
     lengths = [len(array) for array in (y, groups) if array is not None]
     lengths += [source.table.n_rows] if source.table else []
     for length in lengths + ([request.n_samples] if request.n_samples else []):

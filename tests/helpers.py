@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pytest
 
-from app.replies import dumps
 from schemas import metrics as wire
 from services.evaluation import evaluate
 from services.inputs.body import parse
 from services.inputs.source import Source
 from services.limits import Limits
+from services.reports.json import dumps
 from tests.servers import SHARED_DATA
 
 _MODELS = {

@@ -1,30 +1,43 @@
 """The `scorewell` command. Nothing heavy is imported until a command runs, so that --help is quick."""
 
-import argparse
+import os
+import signal
 import sys
-from pathlib import Path
+
+from app.cli.arguments import EXIT_CODES, parser
+
+
+def _report(message: str) -> int:
+    print(f"scorewell: {message}", file=sys.stderr)
+    return EXIT_CODES["error"]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scorewell", description="Evaluate machine-learning models.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    serve = commands.add_parser("serve", help="start the HTTP service")
-    serve.add_argument("--host")
-    serve.add_argument("--port", type=int)
-    serve.add_argument("--data-dir", type=Path)
-    arguments = parser.parse_args()
-
-    from app.server import serve as run
-    from app.settings import Settings
-    from services.errors import Refusal
-
+    arguments = parser().parse_args()
+    # Stopping the command, like Ctrl-C, must also stop its workers and remove its files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        run(
-            Settings(
-                **{name: value for name, value in vars(arguments).items() if value is not None and name != "command"}
-            )
-        )
-    except Refusal as error:
-        print(f"scorewell: {error.detail}", file=sys.stderr)
-        return 2
-    return 0
+        from pydantic import ValidationError
+
+        from services.errors import Refusal
+
+        try:
+            from app.cli.commands import run
+
+            return run(arguments)
+        except Refusal as error:
+            return _report("\n  ".join([error.detail, *(f"{place}: {detail}" for place, detail in error.faults[1:5])]))
+        except ValidationError as error:
+            return _report("; ".join(f"SCOREWELL_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()))
+    except KeyboardInterrupt:
+        print("scorewell: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough; Python must not try to flush to it again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_CODES["error"]
+    except OSError as error:
+        return _report(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        # Python's own exit code for a crash is 1, which CI would read as a failed gate.
+        return _report(f"unexpected {type(error).__name__}: {error}")

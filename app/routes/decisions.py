@@ -3,36 +3,46 @@
 from fastapi import APIRouter, Request, Response
 
 from app import examples
-from app.calls import answer
+from app.calls import answer, report
 from app.openapi import operation
 from app.payload import read_query
-from app.replies import Json
+from app.replies import REPORT_MEDIA, Json
 from schemas import decisions as wire
 from schemas.datasets import ReadingOptions
+from schemas.queries import ReportQuery
 from services.inference.compare import compare
 from services.inference.gate import gate
 from services.inference.thresholds import choose_threshold
+from services.reports.formats import COMPARISON, GATE
 
 router = APIRouter(tags=["Decisions"])
 
 
 @router.post(
     "/compare",
-    **operation("compare", wire.Comparisons, body=wire.CompareRequest, examples=examples.COMPARE, query=ReadingOptions),
+    **operation(
+        "compare",
+        wire.Comparisons,
+        body=wire.CompareRequest,
+        examples=examples.COMPARE,
+        query=ReportQuery,
+        media=REPORT_MEDIA,
+    ),
 )
 async def compare_models(request: Request) -> Response:
     """Paired differences between models on the same rows, with intervals and p-values."""
-    options = read_query(request, ReadingOptions)
-    return await answer(request, wire.CompareRequest, options, lambda *given: Json(compare(*given)))
+    return await report(request, wire.CompareRequest, compare, COMPARISON)
 
 
 @router.post(
-    "/gate", **operation("gate", wire.Gate, body=wire.GateRequest, examples=examples.GATE, query=ReadingOptions)
+    "/gate",
+    **operation(
+        "gate", wire.Gate, body=wire.GateRequest, examples=examples.GATE, query=ReportQuery, media=REPORT_MEDIA
+    ),
 )
 async def release_gate(request: Request) -> Response:
     """Passes a model only when the rows show that it meets every rule."""
-    options = read_query(request, ReadingOptions)
-    return await answer(request, wire.GateRequest, options, lambda *given: Json(gate(*given)))
+    return await report(request, wire.GateRequest, gate, GATE)
 
 
 @router.post(

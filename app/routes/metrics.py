@@ -1,34 +1,21 @@
 """POST /metrics/* and /splits."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
 
 from app import examples
-from app.calls import answer
+from app.calls import answer, report
 from app.openapi import operation
 from app.payload import read_query
-from app.replies import Json
+from app.replies import REPORT_MEDIA, Json
 from schemas import metrics as wire
 from schemas.datasets import ReadingOptions
-from schemas.queries import MetricsQuery
+from schemas.queries import ReportQuery
 from schemas.splits import Splits, SplitsRequest
-from services.evaluation import MetricsRequest, evaluate
-from services.inputs.source import Source
-from services.reports.text import bundle_text
+from services.evaluation import evaluate
+from services.reports.formats import BUNDLE
 from services.splits import split
 
 router = APIRouter(tags=["Metrics and splits"])
-_REPORTS = ("text/plain",)
-
-
-async def _bundle(request: Request, model: type[MetricsRequest]) -> Response:
-    query = read_query(request, MetricsQuery)
-
-    def serve(body: MetricsRequest, source: Source) -> Response:
-        reply = evaluate(body, source)
-        return Json(reply) if query.format == "json" else PlainTextResponse(bundle_text(reply))
-
-    return await answer(request, model, query, serve, quick=query.format == "json")
 
 
 @router.post(
@@ -38,13 +25,13 @@ async def _bundle(request: Request, model: type[MetricsRequest]) -> Response:
         wire.ClassificationBundle,
         body=wire.ClassificationRequest,
         examples=examples.CLASSIFICATION,
-        query=MetricsQuery,
-        media=_REPORTS,
+        query=ReportQuery,
+        media=REPORT_MEDIA,
     ),
 )
 async def classification_metrics(request: Request) -> Response:
     """Metrics, classes, the confusion matrix and curves of a binary, multiclass or multilabel classifier."""
-    return await _bundle(request, wire.ClassificationRequest)
+    return await report(request, wire.ClassificationRequest, evaluate, BUNDLE, quick=True)
 
 
 @router.post(
@@ -54,13 +41,13 @@ async def classification_metrics(request: Request) -> Response:
         wire.RegressionBundle,
         body=wire.RegressionRequest,
         examples=examples.REGRESSION,
-        query=MetricsQuery,
-        media=_REPORTS,
+        query=ReportQuery,
+        media=REPORT_MEDIA,
     ),
 )
 async def regression_metrics(request: Request) -> Response:
     """Errors of a regressor with one output or several."""
-    return await _bundle(request, wire.RegressionRequest)
+    return await report(request, wire.RegressionRequest, evaluate, BUNDLE, quick=True)
 
 
 @router.post(
@@ -70,13 +57,13 @@ async def regression_metrics(request: Request) -> Response:
         wire.Bundle,
         body=wire.ClusteringRequest,
         examples=examples.CLUSTERING,
-        query=MetricsQuery,
-        media=_REPORTS,
+        query=ReportQuery,
+        media=REPORT_MEDIA,
     ),
 )
 async def clustering_metrics(request: Request) -> Response:
     """Agreement between clusters and true classes."""
-    return await _bundle(request, wire.ClusteringRequest)
+    return await report(request, wire.ClusteringRequest, evaluate, BUNDLE, quick=True)
 
 
 @router.post(

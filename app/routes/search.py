@@ -14,7 +14,7 @@ from app import examples
 from app.calls import answer, owner_of, received
 from app.openapi import operation
 from app.payload import read_query
-from app.replies import Json, dumps
+from app.replies import REPORT_MEDIA, Json, formatted
 from app.state import state_of
 from schemas import search as wire
 from schemas.datasets import Query, ReadingOptions
@@ -22,6 +22,8 @@ from schemas.queries import JobPageQuery, JobQuery, SubmitQuery
 from services.errors import Refusal
 from services.inputs.source import Source
 from services.jobs.searches import Reply, summary
+from services.reports.formats import SEARCH
+from services.reports.json import dumps
 from services.search.plan import make_plan
 from services.store.items import Row
 from services.store.job_store import UNFINISHED
@@ -87,13 +89,15 @@ async def _states(request: Request, job_id: str, seconds: float) -> AsyncIterato
             await state.changes.wait(changed, deadline - time.monotonic())
 
 
-@router.get("/{id}", **operation("getSearch", wire.Job, query=JobQuery, errors=[404]))
+@router.get("/{id}", **operation("getSearch", wire.Job, query=JobQuery, media=REPORT_MEDIA, errors=[404]))
 async def get_search(request: Request, job_id: JobId) -> Response:
     """A job in any state, with the candidates that have finished."""
     query = read_query(request, JobQuery)
     async for job in _states(request, job_id, query.wait):
         latest = job
-    return await run_in_threadpool(lambda: Json(state_of(request).backend.searches.describe(latest)))
+    return await run_in_threadpool(
+        lambda: formatted(state_of(request).backend.searches.describe(latest), query.format, SEARCH)
+    )
 
 
 @router.get("/{id}/events", **operation("searchEvents", None, media=["text/event-stream"], errors=[404]))

@@ -10,16 +10,8 @@ from services.inference.study import Study
 from services.inputs.source import Source
 from services.metrics.bundle import Reply
 from services.metrics.metric import Metric
-from services.metrics.registry import METRICS, choose, obstacle
+from services.metrics.registry import HEADLINES, METRICS, choose, obstacle
 from services.notes import Notes
-
-# Every further metric raises the adjusted p-values of all, so the default is short.
-_HEADLINES = {
-    "binary": ("roc_auc", "average_precision", "log_loss", "accuracy", "f1"),
-    "multiclass": ("roc_auc_ovr", "log_loss", "accuracy", "f1_macro"),
-    "multilabel": ("roc_auc", "average_precision", "f1_macro", "f1_micro"),
-    "regression": ("mean_absolute_error", "root_mean_squared_error", "r2"),
-}
 
 Values = dict[str, float | None]
 
@@ -48,7 +40,7 @@ def _metrics(request: CompareRequest, study: Study) -> list[Metric]:
     models = study.sample.models
     if request.metrics is not None:
         return [choose(request.metrics, model) for model in models][0]  # noqa: RUF015 (every model is checked)
-    headlines = [METRICS[name] for name in _HEADLINES[models[0].task]]
+    headlines = [METRICS[name] for name in HEADLINES[models[0].task]]
     usable = [metric for metric in headlines if not any(obstacle(metric, model) for model in models)]
     predicts = all(getattr(model, "pred", None) is not None for model in models)
     probabilities = all(getattr(model, "probabilities", False) for model in models)

@@ -139,8 +139,6 @@ def _models(request: GateRequest) -> dict[str, tuple[str, Wire]]:
 def gate(request: GateRequest, source: Source) -> Reply:
     models = _models(request)
     study = Study.read(request, dict(models.values()), source)
-    if request.curves is None:
-        study.layouts = [replace(layout, curves=()) for layout in study.layouts]
     sample, slices = study.sample, study.slices
     rules = [_read_rule(rule, pointer_to("/rules", i), sample, bool(slices)) for i, rule in enumerate(request.rules)]
     reported = {

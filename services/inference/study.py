@@ -11,9 +11,9 @@ from services.errors import Invalid
 from services.inference.intervals import intervals
 from services.inference.sample import Sample
 from services.inference.slices import Slice, read_slices, sliced
-from services.inputs.source import Source
+from services.inputs.source import Source, seed_or_new
 from services.limits import Limits
-from services.metrics.bundle import Layout, Reply, bundle
+from services.metrics.bundle import Bundle, Layout, bundle
 from services.metrics.class_reader import read_classifiers
 from services.metrics.classification import Classification
 from services.metrics.metric import Metric
@@ -21,7 +21,6 @@ from services.metrics.readers import read_clustering, read_regressors
 from services.metrics.registry import refuse_idle_options
 from services.metrics.rows import Rows
 from services.notes import Notes
-from services.splits import new_seed, read_groups
 
 Request = ClassificationRequest | RegressionRequest | ClusteringRequest | Models
 _CLASSIFICATION_ONLY = (*Classes.model_fields, *Presentation.model_fields, "y_score", "threshold")
@@ -64,9 +63,9 @@ class Study:
                 raise Invalid.at(f"/{name}", f"{name} has no effect without confidence, which asks for intervals.")
         else:
             source.limits.check("max_resamples", request.n_resamples, "/n_resamples", "resamples")
-            groups, seed = read_groups(request, source), request.random_state
+            groups, seed = source.groups(request), request.random_state
             codes = None if groups is None else source.keep_labels(groups).codes
-            sample = Sample(rows, codes, request.n_resamples, (new_seed() if seed is None else seed,))
+            sample = Sample(rows, codes, request.n_resamples, (seed_or_new(seed),))
         return cls(request, sample, layouts, read_slices(request.slices, source), confidence, source.limits)
 
     @property
@@ -81,11 +80,11 @@ class Study:
         # The per-class scores always follow zero_division.
         refuse_idle_options(self.request, metrics, ["zero_division", *["n_bins"] * calibrated])
 
-    def bundle(self, position: int, metrics: Sequence[Metric], notes: Notes, confidence: float | None) -> Reply:
+    def bundle(self, position: int, metrics: Sequence[Metric], notes: Notes, confidence: float | None) -> Bundle:
         sample = self.of(position)
         reply = bundle(sample.rows, metrics, self.layouts[position], self.limits, notes)
         if confidence is not None:
             reply |= self.sampling | {"intervals": intervals(sample, metrics, reply["metrics"], confidence, notes)}
         if self.slices:
             reply |= sliced(sample, self.slices, metrics, confidence)
-        return reply | {"notes": notes.reply()}
+        return Bundle(sample.rows, reply | {"notes": notes.reply()})

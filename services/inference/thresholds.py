@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 from schemas.decisions import Constraint, Costs, ThresholdsRequest
 from services.errors import Invalid, pointer_to, unknown
 from services.inputs.arrays import Coded, Floats, Indices, Mask
-from services.inputs.source import Source
+from services.inputs.source import Source, seed_or_new
 from services.metrics.bundle import Reply
 from services.metrics.class_reader import read_classifiers
 from services.metrics.classification import Classification
@@ -20,7 +20,6 @@ from services.metrics.registry import evaluate, refuse_idle_options
 from services.metrics.rows import Value, dot
 from services.metrics.sweep import Ranking, Sweep
 from services.notes import Notes
-from services.splits import new_seed, read_groups
 
 _BATCH = 2**15
 # 9 in 10 must meet a minimum of 0.9, however the division rounds.
@@ -176,9 +175,9 @@ def choose_threshold(request: ThresholdsRequest, source: Source) -> Reply:
     rows, notes = read_classifiers(request, {"": request}, source)[0], source.notes
     if not rows.ranks_one_class:
         raise Invalid.at("/pos_label", "A threshold needs two classes, and pos_label to say which one is positive.")
-    goal, groups = _read_goal(request, rows), read_groups(request, source)
+    goal, groups = _read_goal(request, rows), source.groups(request)
     groups = None if groups is None else source.keep_labels(groups)
-    seed = new_seed() if request.random_state is None else request.random_state
+    seed = seed_or_new(request.random_state)
     reply: Reply = dict.fromkeys(("threshold", "metrics", "cross_validated"))
     sweep, positive = rows.sweep(rows.scored_class, keep_order=True), rows.is_class(rows.scored_class)
     tables = _tables(sweep)

@@ -1,5 +1,6 @@
 """The one way a request's arrays are found, whether inline or as columns of a file or a dataset."""
 
+import secrets
 from typing import Any
 
 import msgspec
@@ -16,6 +17,11 @@ from services.limits import Limits
 from services.notes import Notes
 
 _SELF_NAMED = ("y_true", "y_pred", "y_score", "sample_weight")
+
+
+def seed_or_new(seed: int | None) -> int:
+    # 31 bits fit every language's plain integer.
+    return secrets.randbelow(2**31) if seed is None else seed
 
 
 class Source:
@@ -67,6 +73,10 @@ class Source:
         self._first = self._first or (pointer, length)
         if length != self._first[1]:
             raise Invalid.at(pointer, f"This has {length:,} rows, but {self._first[0]} has {self._first[1]:,}.")
+
+    def groups(self, request: Wire) -> Coded | None:
+        groups = self.optional(request, "groups")
+        return None if groups is None else groups.labels()
 
     def weights(self, request: Wire) -> Floats | None:
         """The non-zero weights. From here on, `keep` leaves out the other rows."""

@@ -84,7 +84,7 @@ def series_array(series: pl.Series, place: Place, *, gaps: bool = False) -> Arra
     """With `gaps`, a missing value is a label of its own, None."""
     kind = column_type(series.dtype)
     if series.null_count():
-        if not gaps:
+        if not gaps or kind in ("list", "other"):
             place.refuse(series.is_null().to_numpy(), "The value is missing.")
         distinct = series.drop_nulls().unique()
         codes = series.replace_strict(distinct, range(len(distinct)), default=len(distinct), return_dtype=pl.Int64)
@@ -97,8 +97,10 @@ def series_array(series: pl.Series, place: Place, *, gaps: bool = False) -> Arra
     if kind == "list":
         lengths = series.cast(pl.List(series.dtype.inner)).list.len().to_numpy()  # type: ignore[attr-defined]
         place.refuse((lengths != lengths[0]) | (lengths == 0), "Every row needs the same number of values.")
-        cells = series_array(series.explode(), Place(place.pointer))
-        width = int(lengths[0])
+        items, width = series.explode(), int(lengths[0])
+        if column_type(items.dtype) not in ("integer", "float", "boolean"):
+            raise place.invalid("A column of lists holds numbers or booleans.")
+        cells = series_array(items.cast(pl.Float64).fill_null(np.nan) if items.null_count() else items, place)
         return Array(Place(place.pointer, [*place.columns] * width), cells.kind, cells.values.reshape(-1, width))
     if kind == "other":
         raise place.invalid(f"Values of type {series.dtype.base_type()} are neither labels nor numbers.")

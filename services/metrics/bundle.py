@@ -23,6 +23,14 @@ from services.notes import Notes
 Reply = dict[str, Any]
 
 
+class Bundle(Reply):
+    """A reply that remembers its rows, for the plots that show them."""
+
+    def __init__(self, rows: Rows, reply: Reply) -> None:
+        super().__init__(reply)
+        self.rows = rows
+
+
 @dataclass(frozen=True)
 class Layout:
     """What a classifier's bundle shows beside its metrics."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.stats import rankdata
 
 from services.errors import listed
 from services.inputs.arrays import Floats, Indices, Mask
@@ -118,6 +117,9 @@ def _hinge(rows: Classification) -> Floats:
 
 def _label_ranks(rows: Classification, method: str) -> tuple[Floats, Floats]:
     """Each label's rank in its row from the top, among all labels and among the true ones; 0 for false labels."""
+    # scipy.stats takes longer to import than most commands take to run.
+    from scipy.stats import rankdata
+
     among_all = rankdata(-rows.scores, method, axis=1)
     among_true = rankdata(np.where(rows.true, -rows.scores, np.inf), method, axis=1)
     return among_all * rows.true, among_true * rows.true

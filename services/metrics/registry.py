@@ -23,6 +23,14 @@ METRICS = {
     metric.name: metric
     for metric in (*LABEL_METRICS, *RANKING_METRICS, *PROBABILITY_METRICS, *REGRESSION_METRICS, *CLUSTERING_METRICS)
 }
+# The few that a report leads with, and that /compare tests unless told otherwise.
+HEADLINES = {
+    "binary": ("roc_auc", "average_precision", "log_loss", "accuracy", "f1"),
+    "multiclass": ("roc_auc_ovr", "log_loss", "accuracy", "f1_macro"),
+    "multilabel": ("roc_auc", "average_precision", "f1_macro", "f1_micro"),
+    "regression": ("mean_absolute_error", "root_mean_squared_error", "r2"),
+    "clustering": ("adjusted_rand_score", "adjusted_mutual_info_score", "v_measure_score"),
+}
 _OPTIONS = (*Options.model_fields, "average_over")
 # Setting one of these asks for the metrics that it belongs to.
 _SELECTING_OPTIONS = frozenset({"beta", "k", "n_bins", "alpha", "power"})

@@ -1,11 +1,11 @@
-"""Replies as titled tables of text, from which the plain-text, Markdown and HTML reports are all made."""
+"""What a report is made of: titled tables of text. The plain-text, Markdown and HTML reports all render these."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
+import orjson
+
 Reply = dict[str, Any]
-# A wider matrix is unreadable as text; the JSON reply and the plot have it.
-_MAX_MATRIX_CLASSES = 30
 
 
 @dataclass
@@ -13,16 +13,29 @@ class Section:
     title: str
     header: list[str]
     rows: list[list[str]]
-    # The leading columns that hold names; the others hold numbers.
+    # The leading columns that hold words; the others hold numbers.
     n_text_columns: int = 1
+    caption: str = ""
+    # A plot shows the same, so a page leaves the table out.
+    is_plotted: bool = False
 
 
 @dataclass
 class Report:
     title: str
     summary: str
+    # What a reader needs first; notes and plots follow it, and then `sections`.
+    lead: Section | None = None
     sections: list[Section] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    verdict: str | None = None
+    # A name, its value and its interval.
+    headlines: list[tuple[str, str, str]] = field(default_factory=list)
+
+
+def printable(text: str) -> str:
+    """A label must not move a terminal's cursor, start a line of its own or break XML."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def number(value: float | None) -> str:
@@ -30,51 +43,38 @@ def number(value: float | None) -> str:
         return "n/a"
     if isinstance(value, int):
         return f"{value:,}"
-    return f"{value:,.4f}" if value == 0 or 0.001 <= abs(value) < 1e7 else f"{value:.3e}"
+    size = abs(value)
+    return (
+        f"{value:.4f}" if size == 0 or 0.001 <= size < 100 else f"{value:,.1f}" if 100 <= size < 1e9 else f"{value:.2e}"
+    )
 
 
-def label(value: Any) -> str:
-    return "(none)" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+def span(interval: Reply | None) -> str:
+    if interval is None or interval["method"] is None:
+        return "n/a"
+    low, high = interval["low"], interval["high"]
+    return f"at least {number(low)}" if high is None else f"{number(low)} to {number(high)}"
+
+
+def interval_title(reply: Reply) -> str:
+    return f"{100 * reply['confidence']:g}% interval"
+
+
+def spelt(value: Any) -> str:
+    """A label or a parameter, as a reader would write it."""
+    return value if isinstance(value, str) else f"{value:.6g}" if type(value) is float else orjson.dumps(value).decode()
+
+
+def slice_name(entry: Reply) -> str:
+    return f"{entry['by']} = {spelt(entry['value'])}"
 
 
 def class_names(bundle: Reply) -> list[str]:
-    return [entry.get("name", label(entry["label"])) for entry in bundle["per_class"]]
+    return [entry.get("name", spelt(entry["label"])) for entry in bundle["per_class"]]
 
 
 def note_lines(notes: list[Reply], prefix: str = "") -> list[str]:
-    return [
-        prefix + note["message"] + (f" ({', '.join(note['metrics'])})" if note["metrics"] else "") for note in notes
-    ]
+    def concerning(names: list[str]) -> str:
+        return f" ({', '.join(names[:4])}{f' and {len(names) - 4} more' if len(names) > 4 else ''})" if names else ""
 
-
-def _metrics(bundle: Reply) -> Section:
-    return Section("Metrics", ["metric", "value"], [[name, number(value)] for name, value in bundle["metrics"].items()])
-
-
-def _classes(bundle: Reply) -> list[Section]:
-    names, entries = class_names(bundle), bundle["per_class"]
-    columns = [key for key in ("precision", "recall", "f1", "roc_auc", "support") if key in entries[0]]
-    rows = [[name, *(number(entry[key]) for key in columns)] for name, entry in zip(names, entries, strict=True)]
-    sections = [Section("Classes", ["class", *columns], rows)]
-    if bundle["confusion_matrix"] is not None and len(names) <= _MAX_MATRIX_CLASSES:
-        cells = [
-            [name, *map(number, row)] for name, row in zip(names, bundle["confusion_matrix"].tolist(), strict=True)
-        ]
-        sections.append(Section("Confusion matrix", ["true \\ predicted", *names], cells))
-    return sections
-
-
-def bundle_report(bundle: Reply) -> Report:
-    summary = f"{bundle['n_samples']:,} rows"
-    if bundle.get("pos_label") is not None:
-        summary += f", positive class {label(bundle['pos_label'])}"
-    if "threshold" in bundle:
-        summary += f", threshold {bundle['threshold']:g}"
-    title = bundle["task"].title() + (" classification" if "per_class" in bundle else "")
-    report = Report(title, summary, [_metrics(bundle)], note_lines(bundle["notes"]))
-    if "per_class" in bundle:
-        report.sections += _classes(bundle)
-    if "per_output" in bundle:
-        rows = [[str(index), *map(number, values.values())] for index, values in enumerate(bundle["per_output"])]
-        report.sections.append(Section("Outputs", ["output", *bundle["metrics"]], rows))
-    return report
+    return [prefix + note["message"] + concerning(note["metrics"]) for note in notes]

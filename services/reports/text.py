@@ -1,38 +1,75 @@
-"""A bundle as a plain-text report."""
+"""Reports for a terminal, for Markdown and for JUnit."""
 
-import io
-from typing import Any
+import re
+from xml.etree import ElementTree
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
 
-from services.reports.sections import Report, Section, bundle_report
-
-
-def _printable(text: str) -> Text:
-    # A label must not move the cursor or start a line of its own.
-    return Text("".join(character if character.isprintable() else repr(character)[1:-1] for character in text))
+from services.reports.decisions import check_text, rule_text
+from services.reports.sections import Reply, Report, Section, printable
 
 
-def _table(section: Section) -> Table:
-    table = Table(box=None, pad_edge=False, header_style=None)
-    for position, name in enumerate(section.header):
-        table.add_column(_printable(name), justify="left" if position < section.n_text_columns else "right")
-    for row in section.rows:
-        table.add_row(*map(_printable, row))
-    return table
+def _heading(report: Report) -> str:
+    return report.title + (f": {report.verdict.upper()}" if report.verdict else "")
+
+
+def _sections(report: Report) -> list[Section]:
+    return [report.lead, *report.sections] if report.lead else report.sections
+
+
+def _aligned(section: Section) -> list[str]:
+    rows = [list(map(printable, row)) for row in (section.header, *section.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(position: int, cell: str) -> str:
+        space = " " * (widths[position] - cell_len(cell))
+        return cell + space if position < section.n_text_columns else space + cell
+
+    return ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
 
 
 def as_text(report: Report) -> str:
-    console = Console(file=io.StringIO(), width=10_000, color_system=None, highlight=False)
-    console.print(_printable(f"{report.title}: {report.summary}"))
-    for section in report.sections:
-        console.print(_printable(""), _printable(section.title), _table(section), sep="\n")
+    lines = [_heading(report), printable(report.summary)]
+    for section in _sections(report):
+        lines += [
+            "",
+            printable(section.title),
+            *_aligned(section),
+            *([f"  {section.caption}"] if section.caption else []),
+        ]
     if report.notes:
-        console.print("\nNotes", *(_printable(f"- {note}") for note in report.notes), sep="\n")
-    return "".join(line.rstrip() + "\n" for line in console.file.getvalue().splitlines())  # type: ignore[attr-defined]
+        lines += ["", "Notes", *(f"  - {printable(note)}" for note in report.notes)]
+    return "\n".join(lines) + "\n"
 
 
-def bundle_text(bundle: dict[str, Any]) -> str:
-    return as_text(bundle_report(bundle))
+def _escaped(text: str) -> str:
+    # An underscore inside a word is not emphasis, and metric names are full of them.
+    return re.sub(r"[\\`*\[\]<>|&$~#!@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def as_markdown(report: Report) -> str:
+    lines = [f"## {_heading(report)}", "", _escaped(report.summary)]
+    for section in _sections(report):
+        rule = ["---" if position < section.n_text_columns else "---:" for position in range(len(section.header))]
+        rows = [map(_escaped, section.header), rule, *(map(_escaped, row) for row in section.rows)]
+        lines += ["", f"### {_escaped(section.title)}", "", *(f"| {' | '.join(row)} |" for row in rows)]
+        lines += ["", _escaped(section.caption)] if section.caption else []
+    if report.notes:
+        lines += ["", "### Notes", "", *(f"- {_escaped(note)}" for note in report.notes)]
+    return "\n".join(lines) + "\n"
+
+
+def gate_junit(reply: Reply) -> bytes:
+    """A test case for each rule. An inconclusive one is an error, since CI shows a skipped test as green."""
+    verdicts = [rule["verdict"] for rule in reply["rules"]]
+    counts = {"tests": len(verdicts), "failures": verdicts.count("fail"), "errors": verdicts.count("inconclusive")}
+    suites = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        suites, "testsuite", {key: str(n) for key, n in counts.items()}, name="scorewell gate"
+    )
+    for rule in reply["rules"]:
+        case = ElementTree.SubElement(suite, "testcase", classname="gate", name=rule_text(rule))
+        if tag := {"fail": "failure", "inconclusive": "error"}.get(rule["verdict"]):
+            ElementTree.SubElement(case, tag, type=rule["verdict"], message=printable(check_text(rule)))
+    xml: bytes = ElementTree.tostring(suites, "utf-8", xml_declaration=True)
+    return xml

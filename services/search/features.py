@@ -48,7 +48,11 @@ class Features:
         return any(column.n_missing and column.kind == "number" for column in self.columns or ())
 
 
-def _inline(value: Any, source: Source) -> Table | Floats:
+def _table_or_matrix(value: Any, source: Source) -> Table | Floats:
+    # One column of lists, such as embeddings, is a matrix like an inline one.
+    names = source.column_names(value, "/X")
+    if source.table and not (isinstance(value, str) and column_type(source.table.select(names).dtypes[0]) == "list"):
+        return source.table
     if value is None:
         raise Invalid.at("/X", "X is required.")
     if is_records(value):
@@ -65,7 +69,7 @@ def _inline(value: Any, source: Source) -> Table | Floats:
 
 def read_features(request: SearchRequest, source: Source, taken: dict[str, str], target: Array) -> Features:
     """`taken` holds the columns that have another role, with that role."""
-    table = source.table or _inline(request.X, source)
+    table = _table_or_matrix(request.X, source)
     if not isinstance(table, Table):
         _note_copies_of_target(table, target, source)
         return Features(table)
@@ -167,7 +171,7 @@ def _note_copies_of_target(matrix: Floats, target: Array, source: Source, names:
 
 def read_new_rows(request: PredictRequest, source: Source, columns: list[Column] | None, width: int) -> Any:
     """Rows to predict, in the form that the model was fitted on."""
-    table = source.table or _inline(request.X, source)
+    table = _table_or_matrix(request.X, source)
     named = source.table is not None and request.X is not None
     if isinstance(table, Table) and columns is None:
         names = source.column_names(request.X, "/X") if named else [n for n in table.names if not is_row_index(n)]
@@ -178,7 +182,7 @@ def read_new_rows(request: PredictRequest, source: Source, columns: list[Column]
         if columns is None:
             return table
         table = Table.of(pl.DataFrame(table, [column.name for column in columns], orient="row"))
-    elif named:
+    elif named and table is source.table:
         raise Invalid.at("/X", "X has no effect: the model finds its columns by name.")
     assert columns is not None
     frame = table.select([table.find(column.name, "/X") for column in columns])

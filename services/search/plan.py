@@ -12,7 +12,7 @@ from schemas.search import SearchRequest
 from schemas.splits import Cv
 from services.errors import Invalid, listed
 from services.inputs.arrays import Array, Coded
-from services.inputs.source import Source
+from services.inputs.source import Source, seed_or_new
 from services.metrics.class_reader import positive_class
 from services.metrics.mistakes import note_similar
 from services.metrics.registry import read_options
@@ -24,7 +24,7 @@ from services.search.params import entry_of
 from services.search.pipeline import Encoding
 from services.search.problem import Folds, Problem, Setup
 from services.search.sharing import group_candidates
-from services.splits import Splitter, new_seed, read_groups
+from services.splits import Splitter
 
 _DEFAULT_SCORE = {"classifier": "accuracy", "regressor": "r2", "clusterer": "adjusted_rand_score"}
 # HistGradientBoosting turns early stopping on above this many training rows.
@@ -78,11 +78,11 @@ class Planned:
 
 def make_plan(request: SearchRequest, source: Source) -> Planned:
     limits, role = source.limits, entry_of(request.estimator.name, ESTIMATORS, "/estimator").role
-    seed = new_seed() if request.random_state is None else request.random_state
+    seed = seed_or_new(request.random_state)
     if (request.fit_timeout_s or 0) > limits.fit_timeout_s:
         raise Invalid.at("/fit_timeout_s", f"The limit (fit_timeout_s) is {limits.fit_timeout_s:g} seconds.")
     target, weights = source.required(request, "y"), source.optional(request, "sample_weight")
-    groups = read_groups(request, source)
+    groups = source.groups(request)
     y, classes, labels = _read_target(target, role, source)
     taken = dict.fromkeys(target.place.columns, "y")
     taken |= dict.fromkeys(weights.place.columns if weights is not None else (), "sample_weight")

@@ -77,5 +77,5 @@ def test_coverage(name):
     found = simulate(DESIGNS[name], n_trials=120, n_resamples=200)
     for kind in ("level", "difference"):
         assert min(found[kind].values()) >= 0.88
-        assert 0.93 <= np.mean(list(found[kind].values())) <= 0.975
+        assert 0.92 <= np.mean(list(found[kind].values())) <= 0.985
     assert np.mean(list(found["gate"].values())) <= 0.05

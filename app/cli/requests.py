@@ -1,0 +1,80 @@
+"""A command's file and flags as the request and the source that the services take."""
+
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import msgspec
+
+from app.cli.arguments import CV_FIELDS, FIELDS, READING
+from schemas.base import RowsRequest
+from schemas.datasets import ReadingOptions
+from services.errors import Invalid, Malformed
+from services.files.reader import FileReader
+from services.inputs.body import parse, validate
+from services.inputs.source import Source
+from services.inputs.table import Table, column_type
+from services.limits import Limits
+
+Request = TypeVar("Request", bound=RowsRequest)
+
+
+def _given(arguments: Namespace, names: Any) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def read_source(arguments: Namespace, limits: Limits, resources: ExitStack) -> Source:
+    if arguments.file is None:
+        return Source(limits)
+    given = {k: [v] if k in ("na_values", "text_columns") else v for k, v in _given(arguments, READING).items()}
+    file: IO[bytes] = (
+        sys.stdin.buffer if arguments.file == "-" else resources.enter_context(Path(arguments.file).open("rb"))
+    )
+    if not file.seekable():
+        piped, file = file, resources.enter_context(tempfile.TemporaryFile())
+        shutil.copyfileobj(piped, file)
+    return Source(limits, FileReader(validate(given, ReadingOptions), limits, resources).read(file))
+
+
+def _from_file(path: Path | None, command: str) -> dict[str, Any]:
+    try:
+        content = {} if path is None else msgspec.json.decode(path.read_text("utf-8-sig"))
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Malformed(f"{path} is not JSON: {error}") from None
+    content = {"rules": content} if command == "gate" and isinstance(content, list) else content
+    if not isinstance(content, dict):
+        raise Invalid(f"{path} must hold a JSON object.")
+    return content
+
+
+def _as_label(text: str, table: Table | None, target: Any) -> Any:
+    """A flag is always text, so the target column says whether 1 is a number or a word."""
+    column = table.lookup(target, "/y_true") if table and isinstance(target, str) else None
+    if table is None or column is None or column_type(table.select([column]).dtypes[0]) != "string":
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(text.lower())
+    return text
+
+
+def read_request(arguments: Namespace, model: type[Request], source: Source, **defaults: Any) -> Request:
+    flags = _given(arguments, FIELDS)
+    body = defaults | _from_file(arguments.request, arguments.command) | flags
+    target = body.get("y") or body.get("y_true", "y_true")
+    if "pos_label" in flags:
+        body["pos_label"] = _as_label(flags["pos_label"], source.table, target)
+    if "labels" in flags:
+        body["labels"] = [_as_label(label, source.table, target) for label in flags["labels"]]
+    if cv := _given(arguments, CV_FIELDS):
+        body["cv"] = body.get("cv", {}) | cv
+    for flag, field in (("score", "y_score"), ("pred", "y_pred")):
+        for text in getattr(arguments, flag, ()):
+            name, _, columns = text.rpartition("=")
+            body.setdefault("models", {}).setdefault(name or columns, {})[field] = FIELDS[field][0](columns)
+    request = parse(msgspec.json.encode(body), model, source.limits)
+    if request.dataset is not None:
+        raise Invalid.at("/dataset", "Datasets live on a server. Give the file itself.")
+    return request

@@ -1,0 +1,68 @@
+"""`scorewell search`: the server's own backend, in a temporary folder."""
+
+import tempfile
+import threading
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from app.cli.arguments import EXIT_CODES
+from app.cli.commands import show
+from app.cli.requests import read_request
+from app.settings import Settings
+from schemas.search import SearchRequest
+from services.backend import Backend
+from services.errors import Invalid
+from services.inputs.source import Source
+from services.jobs.searches import Searches
+from services.reports import formats
+from services.reports.json import dumps
+from services.store.items import Caller
+from services.store.job_store import UNFINISHED
+
+
+def _watch(searches: Searches, job_id: str) -> None:
+    changed, console = threading.Event(), Console(stderr=True)
+    searches.runner.on_change = lambda _: changed.set()
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Fitting")
+        while (job := searches.store.get("", job_id)).status in UNFINISHED:
+            progress.update(bar, completed=job.done, total=job.total)
+            changed.wait(1)
+            changed.clear()
+
+
+def search(arguments: Namespace, source: Source) -> int:
+    wanted = {"refit": bool(arguments.model), "return_predictions": bool(arguments.predictions)}
+    request = read_request(arguments, SearchRequest, source, **wanted)
+    # Better now than after an hour of fitting.
+    for path, option in (
+        (arguments.model, "refit"),
+        (arguments.predictions, "return_predictions"),
+        (arguments.html, ""),
+    ):
+        if path and not path.parent.is_dir():
+            raise Invalid(f"There is no folder {path.parent} to write {path.name} in.")
+        if path and not getattr(request, option, True):
+            raise Invalid.at(f"/{option}", f"Writing {path} needs {option} to be true.")
+    with tempfile.TemporaryDirectory(prefix="scorewell-") as folder:
+        settings = Settings(data_dir=Path(folder), database_url=None, storage_url=None)
+        with closing(Backend(settings)) as backend:
+            job_id = backend.searches.submit(Caller(), request, source)["id"]
+            try:
+                _watch(backend.searches, job_id)
+            finally:
+                # After Ctrl-C this shows the candidates that had finished.
+                job = backend.searches.cancel("", job_id)
+                show(arguments, job, formats.SEARCH)
+            if job["status"] != "succeeded":
+                return EXIT_CODES["error"]
+            if arguments.model:
+                arguments.model.write_bytes(backend.winners.model_file("", job_id))
+            if arguments.predictions:
+                arguments.predictions.write_bytes(dumps(backend.winners.out_of_fold("", job_id)))
+    return 0

@@ -1,0 +1,42 @@
+"""POST /plots/*: one path for each kind, so that each has its own typed body."""
+
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from app import examples
+from app.calls import answer
+from app.openapi import operation
+from app.payload import read_query
+from schemas.base import RowsRequest
+from schemas.metrics import ClassificationRequest, RegressionRequest
+from schemas.queries import PlotQuery
+from schemas.splits import SplitsRequest
+from services.plots.kinds import KINDS, plot
+
+router = APIRouter(prefix="/plots", tags=["Plots"])
+_MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
+_EXAMPLES = {
+    ClassificationRequest: examples.CLASSIFICATION,
+    RegressionRequest: examples.REGRESSION,
+    SplitsRequest: examples.SPLITS,
+}
+
+
+def _add(kind: str, model: type[RowsRequest]) -> None:
+    async def route(request: Request) -> Response:
+        query = read_query(request, PlotQuery)
+        draw = partial(plot, kind, query.format)
+        return await answer(
+            request, model, query, lambda *given: Response(draw(*given), media_type=_MEDIA[query.format])
+        )
+
+    operation_id = "plot" + kind.title().replace("_", "")
+    declared = operation(
+        operation_id, None, body=model, examples=_EXAMPLES[model], query=PlotQuery, media=list(_MEDIA.values())
+    )
+    router.post(f"/{kind}", summary=f"Plot {kind.replace('_', ' ')}", **declared)(route)
+
+
+for kind, model in KINDS.items():
+    _add(kind, model)

@@ -1,0 +1,90 @@
+"""Figures and their look. matplotlib is not thread-safe, so one figure is drawn at a time."""
+
+import io
+import re
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import matplotlib as mpl
+from matplotlib import font_manager, ft2font
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from services.reports.sections import printable
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d31", "#7570b3")
+FAINT = "#c4c9cf"
+INK = "#1f2933"
+
+_WIDE_FONT_FILES = re.compile(r"NotoSansCJK-Regular|wqy-microhei|wqy-zenhei|PingFang|Arial Unicode|DroidSansFallback")
+_LABEL_CHARACTERS = 26
+_lock = threading.Lock()
+_escape_missing_glyphs = False
+
+
+@cache
+def _set_up() -> list[ft2font.FT2Font]:
+    """Sets the style, and returns the fonts in use: matplotlib's own, and one with Chinese if the system has one."""
+    wide = sorted(path for path in font_manager.findSystemFonts() if _WIDE_FONT_FILES.search(path))[:1]
+    for path in wide:
+        font_manager.fontManager.addfont(path)
+    fonts = [ft2font.FT2Font(path) for path in (font_manager.findfont("DejaVu Sans"), *wide)]
+    mpl.rcParams.update(
+        {
+            "font.family": [*(font.family_name for font in fonts), "sans-serif"],
+            "font.size": 9,
+            # A label such as $x_$ is text, not a formula.
+            "text.parse_math": False,
+            "svg.fonttype": "none",
+            "svg.hashsalt": "scorewell",
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.edgecolor": "#7b8794",
+            "axes.titlelocation": "left",
+            "axes.titleweight": "bold",
+            "axes.titlesize": 10,
+            "grid.color": "#e9ecef",
+            "legend.frameon": False,
+            "legend.fontsize": 8,
+        }
+    )
+    # An SVG's reader has fonts of its own, and a PNG gets code points for what is missing.
+    warnings.filterwarnings("ignore", "Glyph .* missing")
+    return fonts
+
+
+def short(text: str) -> str:
+    """A caller's label, fit for an axis. Long ones lose their middle, since they often differ only at the end."""
+    text = printable(text)
+    if _escape_missing_glyphs:
+        text = "".join(c if any(f.get_char_index(ord(c)) for f in _set_up()) else f"\\u{ord(c):04x}" for c in text)
+    limit = _LABEL_CHARACTERS if text.isascii() else 2 * _LABEL_CHARACTERS // 3
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
+
+
+def new_axes(figure: Figure, title: str, x: str, y: str, place: tuple[int, int, int] = (1, 1, 1)) -> Axes:
+    axes = figure.add_subplot(*place)
+    axes.set(title=title, xlabel=x, ylabel=y, axisbelow=True)
+    return axes
+
+
+def legend_below(figure: Figure, handles: Sequence[object], labels: Sequence[str]) -> None:
+    """Outside the axes it hides no line. Passing the labels keeps one that starts with an underscore."""
+    columns = 2 if len(labels) > 1 and max(map(len, labels)) <= 36 else 1
+    figure.set_figheight(figure.get_figheight() + 0.17 * -(-len(labels) // columns))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)  # type: ignore[call-overload]
+
+
+def render(draw: Callable[[Figure], None], image_format: str) -> bytes:
+    global _escape_missing_glyphs
+    with _lock:
+        _set_up()
+        _escape_missing_glyphs = image_format == "png"
+        figure, buffer = Figure((5.2, 4.4), layout="constrained"), io.BytesIO()
+        draw(figure)
+        blank = dict.fromkeys(("Date", "Creator", "Format", "Type") if image_format == "svg" else ("Software",))
+        figure.savefig(buffer, format=image_format, dpi=150, metadata=blank)
+    return buffer.getvalue()
