@@ -1,7 +1,9 @@
 FROM python:3.11-slim AS build
 WORKDIR /src
-COPY requirements.lock ./
-RUN python -m venv /opt/scorewell && /opt/scorewell/bin/pip install --no-cache-dir -r requirements.lock
+# requirements-cluster.lock adds Dask, PostgreSQL and S3.
+ARG LOCK=requirements.lock
+COPY requirements*.lock ./
+RUN python -m venv /opt/scorewell && /opt/scorewell/bin/pip install --no-cache-dir -r "$LOCK"
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
 COPY schemas schemas
@@ -9,6 +11,8 @@ COPY services services
 RUN /opt/scorewell/bin/pip install --no-cache-dir --no-deps . && /opt/scorewell/bin/pip check
 
 FROM python:3.11-slim
+# The font draws Chinese, Japanese and Korean labels in PNG plots.
+RUN apt-get update && apt-get install -y --no-install-recommends fonts-wqy-microhei && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home scorewell && install -d -o scorewell -m 700 /data
 COPY --from=build /opt/scorewell /opt/scorewell
 ENV SCOREWELL_HOST=0.0.0.0 SCOREWELL_PORT=8000 SCOREWELL_DATA_DIR=/data

@@ -41,6 +41,8 @@ def main(folder):
     server = Server(folder / "run", commands["ENTRYPOINT"] + commands["CMD"], env=environment)
     try:
         subprocess.run(commands["HEALTHCHECK"], check=True, env=environment)
+        server.get("/search", 401)
+        server.http.headers["Authorization"] = "Bearer " + re.search(r"sw_\S+", server.log)[0]
         job = server.search({"X": [[row] for row in range(20)], "y": [0, 1] * 10, "estimator": {"name": "GaussianNB"}})
     finally:
         server.stop()

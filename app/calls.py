@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from fastapi import Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from app.payload import Payload, declared_size, read_query, receive
+from app.payload import Payload, json_size, read_query, receive
 from app.replies import formatted
 from app.state import State, state_of
 from schemas.base import RowsRequest
@@ -19,6 +19,7 @@ from services.files.reader import FileReader
 from services.inputs.body import parse
 from services.inputs.source import Source
 from services.inputs.table import Table
+from services.memory import Reservation
 from services.reports.formats import Formats
 from services.store.files import disk_errors
 from services.store.items import Caller
@@ -27,11 +28,12 @@ Body = TypeVar("Body", bound=RowsRequest)
 
 # Up to this size a plain bundle takes a few milliseconds, and a thread would cost a good part of that.
 _INLINE_BYTES = 2**19
+_BYTES_PER_JSON_BYTE = 8
 _COSTLY_FIELDS = frozenset({"dataset", "confidence", "slices"})
 
 
 def owner_of(request: Request) -> str:
-    return str(request.scope["state"].get("owner", ""))
+    return str(request.scope["state"]["owner"])
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Call:
     state: State
     payload: Payload
     options: ReadingOptions
+    memory: Reservation
 
     def caller(self) -> Caller:
         key = self.request.headers.get("idempotency-key")
@@ -47,7 +50,7 @@ class Call:
             return Caller(owner_of(self.request))
         if not 0 < len(key) <= 255:
             raise Invalid.at("Idempotency-Key", "A key has 1 to 255 characters.")
-        return Caller(owner_of(self.request), key, self.payload.fingerprint(self.request.url.query))
+        return Caller(owner_of(self.request), key, self.payload.fingerprint(self.request.scope["query_string"]))
 
     def body(self, model: type[Body]) -> Body:
         return parse(self.payload.json, model, self.state.settings)
@@ -62,20 +65,25 @@ class Call:
         if dataset_id is not None:
             raise Invalid.at("/dataset", "Send a file or name a dataset, not both.")
         with ExitStack() as resources:
-            yield FileReader(self.options, self.state.settings, resources).read(self.payload.file)
+            yield FileReader(self.options, self.state.settings, resources, self.memory.add).read(self.payload.file)
 
     def work(self, body: Body, service: Callable[[Body, Source], Response]) -> Response:
         with self.table(body.dataset) as table:
-            return service(body, Source(self.state.settings, table))
+            return service(body, Source(self.state.settings, table, self.memory.add))
 
 
 @asynccontextmanager
 async def received(request: Request, options: ReadingOptions, *, raw_file: bool = False) -> AsyncIterator[Call]:
     state = state_of(request)
-    declared_size(request, state.settings, raw_file=raw_file)
+    memory, size = Reservation(state.memory), json_size(request, state.settings, raw_file=raw_file)
     async with AsyncExitStack() as resources:
+        resources.callback(memory.release)
+        await memory.add_async(_BYTES_PER_JSON_BYTE * size)
         with disk_errors():
-            yield Call(request, state, await receive(request, state.settings, resources, raw_file=raw_file), options)
+            payload = await receive(request, state.settings, resources, raw_file=raw_file)
+            if len(payload.json) > size:
+                await memory.add_async(_BYTES_PER_JSON_BYTE * (len(payload.json) - size))
+            yield Call(request, state, payload, options, memory)
 
 
 async def answer(

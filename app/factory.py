@@ -11,6 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 
 from app import openapi, problems
+from app.middleware import Front
 from app.routes import datasets, decisions, metrics, plots, search, service
 from app.state import State
 
@@ -34,6 +35,8 @@ def create_app(state: State) -> FastAPI:
         description=_DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
+        # A redirect would name the address behind a proxy.
+        redirect_slashes=False,
         root_path=state.settings.root_path,
         swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0, "validatorUrl": None},
     )
@@ -41,5 +44,6 @@ def create_app(state: State) -> FastAPI:
     for routes in (metrics, decisions, search, datasets, plots, service):
         app.include_router(routes.router)
     problems.install(app)
+    app.add_middleware(Front, settings=state.settings, access=state.access)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]
     return app

@@ -17,6 +17,11 @@ Schema = dict[str, Any]
 # What each operation declared, by its id.
 _DECLARED: dict[str, Schema] = {}
 _FILE = {"type": "string", "format": "binary"}
+_MEDIA_SCHEMAS = {
+    "text/plain": {"type": "string"},
+    "text/html": {"type": "string"},
+    "text/event-stream": {"type": "object", "properties": {"data": {"type": "string"}}},
+}
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -58,7 +63,7 @@ def operation(
     responses: Schema = {}
     for code, model in replies.items():
         content = {"application/json": {"schema": _ref(model)}} if model else {}
-        content |= {kind: {"schema": {"type": "string"} if kind.startswith("text") else _FILE} for kind in media}
+        content |= {kind: {"schema": _MEDIA_SCHEMAS.get(kind, _FILE)} for kind in media}
         responses[str(code)] = {"description": HTTPStatus(code).phrase} | ({"content": content} if content else {})
     for code in sorted({401, 403, 422, 503, *errors, *((400, 404, 413, 415, 507) if body or upload else ())}):
         problem = {problems.MEDIA_TYPE: {"schema": _ref(Problem)}}

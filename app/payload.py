@@ -1,5 +1,6 @@
 """Receiving a request's query, JSON and file, within the limits."""
 
+import asyncio
 import hashlib
 import tempfile
 from collections.abc import AsyncIterator
@@ -12,7 +13,6 @@ from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import ClientDisconnect
 
 from schemas.datasets import Query
 from services.errors import Invalid, Malformed, TooLarge, Unsupported, shown, unknown
@@ -22,6 +22,7 @@ from services.limits import Limits
 QueryModel = TypeVar("QueryModel", bound=Query)
 _FORM = "multipart/form-data"
 _LARGE_BYTES = 2**22
+_STALL_S = 60
 
 
 @dataclass
@@ -29,8 +30,8 @@ class Payload:
     json: bytes | memoryview = b"{}"
     file: IO[bytes] | None = None
 
-    def fingerprint(self, query: str) -> str:
-        digest = hashlib.sha256(hashlib.sha256(self.json).digest() + query.encode())
+    def fingerprint(self, query: bytes) -> str:
+        digest = hashlib.sha256(hashlib.sha256(self.json).digest() + query)
         if self.file is not None:
             self.file.seek(0)
             while chunk := self.file.read(2**20):
@@ -58,13 +59,11 @@ def media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-def declared_size(request: Request, limits: Limits, *, raw_file: bool) -> int | None:
-    """The body's size where it is known, refusing one that is past its limit before any of it is read."""
-    length = request.headers.get("content-length")
-    if length is not None:
-        _check_size(int(length), limits, is_file=raw_file or media_type(request) == _FORM)
-        return int(length)
-    return None
+def json_size(request: Request, limits: Limits, *, raw_file: bool) -> int:
+    """A JSON body's declared size, or 0. Any body that is past its limit is refused before it is read."""
+    size, is_file = int(request.headers.get("content-length", 0)), raw_file or media_type(request) == _FORM
+    _check_size(size, limits, is_file=is_file)
+    return 0 if is_file else size
 
 
 def _check_size(size: int, limits: Limits, *, is_file: bool) -> None:
@@ -75,14 +74,19 @@ def _check_size(size: int, limits: Limits, *, is_file: bool) -> None:
 
 
 async def _chunks(request: Request, limits: Limits, *, is_file: bool) -> AsyncIterator[bytes]:
-    size = 0
-    try:
-        async for chunk in request.stream():
-            size += len(chunk)
-            _check_size(size, limits, is_file=is_file)
-            yield chunk
-    except ClientDisconnect:
-        raise Malformed("The request broke off before its end.") from None
+    size, more = 0, True
+    while more:
+        try:
+            # A caller that stalls must not keep its share of the memory for ever.
+            async with asyncio.timeout(_STALL_S):
+                message = await request.receive()
+        except TimeoutError:
+            raise Malformed(f"No more of the body came for {_STALL_S} seconds.") from None
+        if message["type"] == "http.disconnect":
+            raise Malformed("The request broke off before its end.")
+        size, more = size + len(message["body"]), message.get("more_body", False)
+        _check_size(size, limits, is_file=is_file)
+        yield message["body"]
 
 
 async def receive(request: Request, limits: Limits, resources: AsyncExitStack, *, raw_file: bool) -> Payload:

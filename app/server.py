@@ -1,6 +1,7 @@
 """`scorewell serve`."""
 
 import gc
+import os
 import signal
 import socket
 import sys
@@ -8,11 +9,15 @@ from types import FrameType
 
 import uvicorn
 
+from app import logs
+from app.access import Access, check_settings
 from app.factory import create_app
 from app.settings import Settings
 from app.state import State
 from services.backend import Backend
+from services.config import machine_memory
 from services.errors import CannotStart
+from services.memory import MemoryBudget
 
 # With the second or so that stopping the workers takes, this keeps a stop within the usual 10 seconds.
 _DRAIN_S = 7
@@ -38,13 +43,28 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def serve(settings: Settings) -> None:
-    listener = _listen(settings)
-    state = State(settings, Backend(settings))
+    check_settings(settings)
+    logs.configure()
+    listener, backend = _listen(settings), Backend(settings)
+    memory = MemoryBudget(settings.request_memory_bytes or machine_memory() // 2, settings.request_wait_s)
+    state = State(settings, backend, Access.of(settings), memory)
     config = uvicorn.Config(
-        create_app(state), timeout_graceful_shutdown=_DRAIN_S, access_log=False, log_level="warning"
+        create_app(state),
+        timeout_graceful_shutdown=_DRAIN_S,
+        # Longer than the idle time of usual clients and proxies, so that it is they who close.
+        timeout_keep_alive=125,
+        access_log=False,
+        log_config=None,
+        proxy_headers=False,
+        ws="none",
     )
+    if state.access.generated_key:
+        print(f"API key (kept in {settings.data_dir / 'api-key'}): {state.access.generated_key}")
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    print(f"Scorewell is at http://{host}:{listener.getsockname()[1]}/docs", file=sys.stderr, flush=True)
+    print(f"Scorewell is at http://{host}:{listener.getsockname()[1]}{settings.root_path}/docs", flush=True)
     # Everything loaded so far stays; without this, each full collection walks it and stalls requests.
     gc.freeze()
     _Server(config, state).run([listener])
+    # Everything is stored and closed. A thread may still be computing a reply that nobody waits for.
+    sys.stderr.flush()
+    os._exit(0)

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 from fastapi import Request
 
+from app.access import Access
 from app.settings import Settings
 from services.backend import Backend
+from services.memory import MemoryBudget
 
 # Another replica's progress shows only in the store.
 _POLL_S = 0.5
@@ -46,6 +48,8 @@ class Changes:
 class State:
     settings: Settings
     backend: Backend
+    access: Access
+    memory: MemoryBudget
     changes: Changes = field(default_factory=Changes)
 
 

@@ -65,7 +65,7 @@ class Caller:
         self._address, self._used = server.url.removeprefix("http://"), 0
 
     def __call__(self, path, body=None, headers=JSON):
-        # The server closes a connection that has been idle for five seconds.
+        # The hand-written service closes a connection that has been idle for five seconds.
         if time.monotonic() - self._used > 3:
             self._connection = http.client.HTTPConnection(self._address)
         self._connection.request("GET" if body is None else "POST", path, body, headers)

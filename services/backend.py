@@ -3,8 +3,8 @@
 import logging
 import threading
 from contextlib import ExitStack, suppress
+from importlib.util import find_spec
 
-import filelock
 import joblib
 import sqlalchemy as sa
 
@@ -16,10 +16,8 @@ from services.jobs.runner import Runner
 from services.jobs.searches import Searches
 from services.jobs.task import Engine
 from services.jobs.winners import Winners
-from services.store.database import Database
-from services.store.files import Files
-from services.store.items import Store
 from services.store.job_store import JobStore
+from services.store.opening import open_store
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +29,9 @@ _LOOSE_FOR_S = 6 * 3600
 class Backend:
     def __init__(self, config: Config) -> None:
         self._config = config
+        _check_extras(config)
         with ExitStack() as parts:
-            self._store = _open_store(config, parts)
+            self._store = open_store(config, parts)
             jobs = JobStore(self._store)
             if self._store.database.is_sqlite:
                 # The folder's lock shows that whoever was at work here is gone.
@@ -79,21 +78,22 @@ class Backend:
                 self.datasets.delete(dataset.owner, dataset.id)
 
 
-def _open_store(config: Config, parts: ExitStack) -> Store:
-    folder = config.data_dir.resolve()
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        parts.enter_context(filelock.FileLock(folder / "lock", timeout=0, thread_local=False))
-    except filelock.Timeout:
-        raise CannotStart(f"Another Scorewell is using {folder}. Stop it, or choose another data folder.") from None
-    except OSError as error:
-        raise CannotStart(f"The data folder {folder} cannot be used: {error.strerror}.") from None
-    database = Database(sa.URL.create("sqlite", database=str(folder / "scorewell.db")))
-    parts.callback(database.close)
-    return Store(database, Files(str(folder)), config.storage_quota_bytes)
+def _check_extras(config: Config) -> None:
+    on_s3 = config.storage_url and config.storage_url.get_secret_value().startswith("s3://")
+    for used, module in ((config.dask_address, "distributed"), (config.database_url, "psycopg"), (on_s3, "s3fs")):
+        if used and find_spec(module) is None:
+            raise CannotStart(f"These settings need {module}. Install the extra scorewell[cluster].")
+    if config.dask_address and config.workers:
+        raise CannotStart(
+            "SCOREWELL_WORKERS sizes the local pool, which SCOREWELL_DASK_ADDRESS replaces. Set only one."
+        )
 
 
 def _engine(config: Config) -> Engine:
+    if config.dask_address:
+        from services.jobs.dask_engine import DaskEngine
+
+        return DaskEngine(config.dask_address, config.fit_memory_bytes)
     # joblib's count follows the container's CPU quota.
     n_workers = config.workers or joblib.cpu_count()
     return LocalEngine(n_workers, config.fit_memory_bytes or int(0.8 * machine_memory() / n_workers))

@@ -1,8 +1,12 @@
 """Small things that many tests need."""
 
 import json
+import os
+import shutil
+from contextlib import suppress
 
 import numpy as np
+import psutil
 import pytest
 
 from schemas import metrics as wire
@@ -62,3 +66,47 @@ def fold_scores(job, name):
 
 def peer_scores(search, name="score", kind="test"):
     return np.column_stack([search.cv_results_[f"split{fold}_{kind}_{name}"] for fold in range(search.n_splits_)])
+
+
+def program(*names):
+    """The first of these that is installed. CI must have one; elsewhere the test is skipped."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+    return found
+
+
+_X = np.random.default_rng(0).normal(size=(300, 5))
+_ROWS = plain({"X": _X, "y": (_X[:, 0] + np.sin(40 * _X[:, 1]) > 0).astype(int), "random_state": 0})
+QUICK = _ROWS | {"estimator": {"name": "GaussianNB"}}
+# Some seconds of fits, none of which can be shared.
+SLOW = _ROWS | {
+    "estimator": {"name": "GradientBoostingClassifier", "params": {"n_estimators": 120, "subsample": 0.8}},
+    "param_grid": {"learning_rate": [0.01 * step for step in range(1, 13)]},
+    "scoring": "neg_log_loss",
+}
+ENDLESS = _ROWS | {"estimator": {"name": "GradientBoostingClassifier", "params": {"n_estimators": 10**6}}}
+
+
+def progress(server, job):
+    return server.get(f"/search/{job['id']}")["progress"]["done"]
+
+
+def without_times(job):
+    candidates = [candidate | {"fit_time": None} for candidate in job["result"]["candidates"]]
+    return job["status"], job["progress"], job["result"] | {"candidates": candidates}
+
+
+def busy_workers(processes):
+    busy = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.status() == psutil.STATUS_RUNNING and "services.jobs.worker_main" in process.cmdline():
+                busy.append(process)
+    return busy
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True

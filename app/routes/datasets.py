@@ -13,6 +13,7 @@ from app.replies import Json
 from app.state import state_of
 from schemas.datasets import Dataset, DatasetPage, PageQuery, Query, ReadingOptions
 from services.datasets import Reply, describe
+from services.inputs.source import BYTES_PER_CELL
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 DatasetId = Annotated[str, Path(alias="id", description="The `id` that POST /datasets returned.")]
@@ -24,6 +25,7 @@ def _store(call: Call) -> Reply:
         return describe(earlier)
     with call.table() as table:
         assert table is not None
+        call.memory.add(BYTES_PER_CELL * table.n_rows * len(table.names))
         return datasets.add(caller, table)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,14 +20,21 @@ from services.inputs.table import Table, read_parquet
 from services.limits import Limits
 
 _CHUNK = 2**20
+_BYTES_PER_BYTE = 8
 _CELL_OPTIONS = ("decimal", "header", "na_values", "text_columns")
 
 
 class FileReader:
     """`resources` keeps temporary files open for as long as the table is in use."""
 
-    def __init__(self, options: ReadingOptions, limits: Limits, resources: ExitStack) -> None:
-        self._options, self._limits, self._resources = options, limits, resources
+    def __init__(
+        self,
+        options: ReadingOptions,
+        limits: Limits,
+        resources: ExitStack,
+        reserve: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        self._options, self._limits, self._resources, self._reserve = options, limits, resources, reserve
 
     def read(self, file: IO[bytes]) -> Table:
         if _start(file).startswith(b"\x1f\x8b"):
@@ -35,6 +43,9 @@ class FileReader:
         start = _start(file)
         if start.startswith(b"\xd0\xcf\x11\xe0"):
             raise Unsupported("This is an old or encrypted Excel file. Save it as plain xlsx or CSV.")
+        if not start.startswith(b"PAR1"):
+            # Any other format is read whole.
+            self._reserve(_BYTES_PER_BYTE * os.fstat(file.fileno()).st_size)
         if start.startswith(b"PAR1"):
             table = self._parquet(file)
         elif start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):

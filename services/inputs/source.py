@@ -1,6 +1,7 @@
 """The one way a request's arrays are found, whether inline or as columns of a file or a dataset."""
 
 import secrets
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -16,6 +17,8 @@ from services.inputs.table import Table
 from services.limits import Limits
 from services.notes import Notes
 
+# A column, its sorted copy and what is derived from them.
+BYTES_PER_CELL = 32
 _SELF_NAMED = ("y_true", "y_pred", "y_score", "sample_weight")
 
 
@@ -25,8 +28,11 @@ def seed_or_new(seed: int | None) -> int:
 
 
 class Source:
-    def __init__(self, limits: Limits, table: Table | None = None) -> None:
-        self.limits, self.table = limits, table
+    def __init__(
+        self, limits: Limits, table: Table | None = None, reserve: Callable[[int], None] = lambda _: None
+    ) -> None:
+        """`reserve` is told how many bytes a step is about to need, and may wait for them."""
+        self.limits, self.table, self.reserve = limits, table, reserve
         self.notes = Notes()
         # The rows of non-zero weight; None when that is all of them.
         self.kept: Indices | None = None
@@ -50,6 +56,7 @@ class Source:
     def read(self, value: Any, pointer: str, *, gaps: bool = False) -> Array:
         if self.table:
             names = self.column_names(value, pointer)
+            self.reserve(BYTES_PER_CELL * self.table.n_rows * len(names))
             array = self.table.array(names, pointer, matrix=not isinstance(value, str), gaps=gaps)
         elif isinstance(value, msgspec.Raw | list):
             array = read_array(value, Place(pointer), gaps=gaps)

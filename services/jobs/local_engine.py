@@ -11,15 +11,18 @@ from services.telemetry import WORKER_RESTARTS
 
 class LocalEngine:
     waiting_for: str | None = None
+    spare = 1
 
     def __init__(self, n_workers: int, fit_memory_bytes: int) -> None:
         self.capacity, self._fit_memory_bytes = n_workers, fit_memory_bytes
-        self._workers = Workers(n_workers + 1, WORKER_RESTARTS.inc)
-        self._threads = ThreadPoolExecutor(n_workers + 1, "worker")
+        self._workers = Workers(n_workers + self.spare, WORKER_RESTARTS.inc)
+        self._threads = ThreadPoolExecutor(n_workers + self.spare, "worker")
 
     def submit(self, task: Task, load: Callable[[], bytes]) -> Running:
         stop = threading.Event()
-        return Running(self._threads.submit(self._workers.run, task, load, self._fit_memory_bytes, stop), stop.set)
+        return Running(
+            self._threads.submit(self._workers.run, task, load, self._fit_memory_bytes, stop.is_set), stop.set
+        )
 
     def forget(self, job_id: str) -> None:
         """Nothing to do: each worker's cache is bounded, and drops the data of old jobs itself."""

@@ -125,10 +125,10 @@ class Runner:
         ready = [job for job in self._jobs.values() if not job.is_over and now >= self._paused_until]
         while ready and capacity:
             busy = sum(len(job.running) for job in self._jobs.values())
-            if busy > capacity:
+            if busy >= capacity + self.engine.spare:
                 return
             job = min(ready, key=lambda job: (bool(job.running), job.service(now)))
-            # One task over capacity is allowed, for a job that would otherwise wait behind others' long fits,
+            # A spare worker is for a job that would otherwise wait behind others' long fits,
             # and for a job's last fit, which would otherwise run while the other workers idle.
             may_run = busy < capacity or not job.running or job.schedule.n_waiting == 1
             task = job.schedule.next_task(capacity) if may_run else None

@@ -63,7 +63,11 @@ class Engine(Protocol):
 
     @property
     def capacity(self) -> int:
-        """How many tasks keep every worker busy. One more may be submitted, and must not wait for the others."""
+        """How many tasks keep every worker busy."""
+
+    @property
+    def spare(self) -> int:
+        """How many more would start at once, sharing the cores with those."""
 
     @property
     def waiting_for(self) -> str | None:

@@ -50,7 +50,7 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, task: Task, load: Callable[[], bytes], max_bytes: int, stop: threading.Event) -> Outcome:
+    def run(self, task: Task, load: Callable[[], bytes], max_bytes: int, stop: Callable[[], bool]) -> Outcome:
         try:
             self._connection.send_bytes(msgspec.msgpack.encode(task))
             if self._receive(math.inf, max_bytes, stop) == NEED_DATA:
@@ -68,10 +68,10 @@ class Worker:
             self.kill()
             raise
 
-    def _receive(self, timeout_s: float, max_bytes: int, stop: threading.Event) -> bytes:
+    def _receive(self, timeout_s: float, max_bytes: int, stop: Callable[[], bool]) -> bytes:
         deadline = time.monotonic() + timeout_s
         while not self._connection.poll(_WATCH_INTERVAL_S):
-            if stop.is_set():
+            if stop():
                 if self._connection.poll(_GRACE_S):
                     break
                 raise _Stopped("The fit was stopped.")
@@ -99,7 +99,7 @@ class Workers:
         self._lock, self._on_restart, self._closed = threading.Lock(), on_restart, False
         self._idle = [Worker() for _ in range(n_warm)]
 
-    def run(self, task: Task, load: Callable[[], bytes], max_bytes: int, stop: threading.Event) -> Outcome:
+    def run(self, task: Task, load: Callable[[], bytes], max_bytes: int, stop: Callable[[], bool]) -> Outcome:
         with self._lock:
             worker = self._idle.pop() if self._idle else Worker()
         if not worker.is_alive:

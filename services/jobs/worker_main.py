@@ -1,5 +1,6 @@
 """The program that a worker process runs: tasks in, outcomes out, over an inherited socket."""
 
+import json
 import os
 import sys
 import threading
@@ -57,3 +58,6 @@ if __name__ == "__main__":
         main(Connection(int(sys.argv[1])))
     except (EOFError, ConnectionError):
         sys.exit(0)
+    except Exception as error:
+        # A traceback could quote a caller's data, and this is the server's log.
+        sys.exit(json.dumps({"level": "error", "message": "A worker failed", "error": type(error).__name__}))

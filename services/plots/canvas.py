@@ -47,6 +47,8 @@ def _set_up() -> list[ft2font.FT2Font]:
             "axes.titleweight": "bold",
             "axes.titlesize": 10,
             "grid.color": "#e9ecef",
+            "figure.constrained_layout.w_pad": 0.1,
+            "figure.constrained_layout.h_pad": 0.08,
             "legend.frameon": False,
             "legend.fontsize": 8,
         }
@@ -73,7 +75,7 @@ def new_axes(figure: Figure, title: str, x: str, y: str, place: tuple[int, int, 
 
 def legend_below(figure: Figure, handles: Sequence[object], labels: Sequence[str]) -> None:
     """Outside the axes it hides no line. Passing the labels keeps one that starts with an underscore."""
-    columns = 2 if len(labels) > 1 and max(map(len, labels)) <= 36 else 1
+    columns = len(labels) if sum(len(label) + 6 for label in labels) <= 78 else 2 if max(map(len, labels)) <= 36 else 1
     figure.set_figheight(figure.get_figheight() + 0.17 * -(-len(labels) // columns))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)  # type: ignore[call-overload]
 

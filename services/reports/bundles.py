@@ -62,7 +62,7 @@ def slices_section(bundle: Reply, title: str = "Slices") -> Section:
     names, rows = headline_names(bundle), []
     for entry in bundle["slices"]:
         worst = [name for name in names if (w := bundle["worst_slices"][name]) and slice_name(w) == slice_name(entry)]
-        cells = [with_interval(entry, name) + " *" * (name in worst) for name in names]
+        cells = ["* " * (name in worst) + with_interval(entry, name) for name in names]
         rows.append([slice_name(entry), number(entry["n_samples"]), *cells])
     return Section(title, ["slice", "rows", *names], rows, caption="* marks each metric's worst slice.")
 

@@ -13,7 +13,7 @@ from schemas.search import PredictRequest, SearchRequest
 from services.errors import Invalid, listed, shown
 from services.inputs.arrays import Array, Floats, Place, factorize
 from services.inputs.records import is_records, read_records
-from services.inputs.source import Source
+from services.inputs.source import BYTES_PER_CELL, Source
 from services.inputs.table import Table, column_type, is_row_index
 from services.metrics.mistakes import note_similar
 
@@ -81,6 +81,7 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
     if len(set(names)) < len(names):
         raise Invalid.at("/X", "A column is named twice.")
     source.limits.check("max_cells", table.n_rows * len(names), "/X", "cells")
+    source.reserve(BYTES_PER_CELL * table.n_rows * len(names))
     frame, dropped = table.select(names), {}
     for series in frame if not chosen else ():
         if is_row_index(series.name):

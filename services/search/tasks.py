@@ -131,4 +131,5 @@ def _refit(steps: list[Spec], problem: Problem) -> bytes:
 
 
 def _describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS]
+    # PostgreSQL cannot store a NUL in text.
+    return f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS].replace("\0", "")

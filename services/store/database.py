@@ -22,7 +22,11 @@ class Database:
     def __init__(self, url: sa.URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         # A replica that freezes inside a transaction must not keep its locks from the others.
-        server = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=60s"}
+        server = {
+            "connect_timeout": 5,
+            "tcp_user_timeout": 15_000,
+            "options": "-c idle_in_transaction_session_timeout=60s",
+        }
         self._engine = sa.create_engine(
             url,
             hide_parameters=True,

@@ -79,3 +79,6 @@ loose_folders = sa.Table(
     sa.Column("folder", sa.String(64), primary_key=True),
     sa.Column("since", sa.Double, nullable=False),
 )
+
+# The id of the file store that this database belongs to.
+file_stores = sa.Table("file_stores", metadata, sa.Column("id", sa.String(32), primary_key=True))

@@ -58,3 +58,4 @@ def upgrade() -> None:
         sa.Column("folder", sa.String(64), primary_key=True),
         sa.Column("since", sa.Double, nullable=False),
     )
+    op.create_table("file_stores", sa.Column("id", sa.String(32), primary_key=True))

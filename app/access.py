@@ -1,0 +1,99 @@
+"""Who may call: keys where there are any, and otherwise only programs on this machine."""
+
+import base64
+import hashlib
+import ipaddress
+import os
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from starlette.types import Scope
+
+from app.settings import Settings
+from services.errors import CannotStart, Forbidden, Unauthorized
+
+_OPEN_PATHS = ("/", "/health", "/ready", "/docs", "/openapi.json")
+_DOCS_FILES = "/static-offline-docs/"
+Headers = dict[bytes, bytes]
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    return False
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _owner(key: bytes) -> str:
+    # Only this is stored or compared, so neither the database nor a lookup's timing gives a key away.
+    return hashlib.sha256(b"scorewell owner " + key).hexdigest()
+
+
+def _kept_key(path: Path) -> str:
+    if not path.exists() or not path.read_text().strip():
+        with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            print(f"sw_{secrets.token_urlsafe(32)}", file=file, flush=True)
+            os.fsync(file.fileno())
+    return path.read_text().strip()
+
+
+def check_settings(settings: Settings) -> None:
+    if settings.api_keys is not None and not _split(settings.api_keys.get_secret_value()):
+        raise CannotStart("SCOREWELL_API_KEYS is set, but holds no key.")
+    if settings.api_keys and settings.no_auth:
+        raise CannotStart("SCOREWELL_NO_AUTH would turn off SCOREWELL_API_KEYS. Set only one of them.")
+    if settings.database_url and not (settings.api_keys or settings.no_auth or is_loopback(settings.host)):
+        raise CannotStart("Replicas must agree on their keys, so with SCOREWELL_DATABASE_URL set SCOREWELL_API_KEYS.")
+
+
+@dataclass(frozen=True)
+class Access:
+    owners: frozenset[str]
+    allowed_hosts: frozenset[str]
+    checks_host: bool
+    generated_key: str | None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Access":
+        keys = _split(settings.api_keys.get_secret_value()) if settings.api_keys else []
+        needs_key = not (keys or settings.no_auth or is_loopback(settings.host))
+        generated = _kept_key(settings.data_dir / "api-key") if needs_key else None
+        owners = frozenset(_owner(key.encode()) for key in ([generated] if generated else keys))
+        hosts = frozenset(_split(settings.allowed_hosts.lower())) | {"localhost", "127.0.0.1"}
+        return cls(owners, hosts, not settings.no_auth, generated)
+
+    def owner(self, scope: Scope, path: str, headers: Headers) -> str:
+        if not self.owners:
+            self._refuse_other_sites(scope, headers)
+            return ""
+        if path in _OPEN_PATHS or path.startswith(_DOCS_FILES):
+            return ""
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        scheme = scheme.lower()
+        # A browser repeats Basic credentials by itself, whichever site asks, so they may only read.
+        if scheme == b"basic" and scope["method"] == "GET":
+            with suppress(ValueError):
+                scheme, key = b"bearer", base64.b64decode(key).partition(b":")[2]
+        if scheme != b"bearer" or (owner := _owner(key.strip())) not in self.owners:
+            raise Unauthorized("Send a valid key as the header Authorization: Bearer KEY.")
+        return owner
+
+    def _refuse_other_sites(self, scope: Scope, headers: Headers) -> None:
+        """A web page can send requests to loopback, directly or through a name that it points there."""
+        host, origin = (headers.get(name, b"").decode("latin-1").lower() for name in (b"host", b"origin"))
+        if self.checks_host and (name := _host_name(host)) not in self.allowed_hosts and not is_loopback(name):
+            raise Forbidden("Without keys, the service answers only as localhost. See the setting allowed_hosts.")
+        caller = origin.partition("://")[2]
+        is_own = caller == host or (_host_name(caller) in self.allowed_hosts and not is_loopback(_host_name(caller)))
+        is_link = scope["method"] == "GET" and headers.get(b"sec-fetch-dest") == b"document"
+        if (origin and not is_own) or (headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and not is_link):
+            raise Forbidden("Web pages of other origins may not call this service.")
+
+
+def _host_name(host: str) -> str:
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]

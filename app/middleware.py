@@ -1,0 +1,102 @@
+"""What happens around every request: its id, the access check, compression, the log line and the last-resort 500."""
+
+import os
+import re
+import time
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from isal import igzip
+from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app import logs, problems
+from app.access import Access
+from app.settings import Settings
+from services.errors import Refusal, Unauthorized
+from services.telemetry import REQUEST_SECONDS
+
+_GZIP_BYTES = 2**14
+_GZIP_IN_THREAD_BYTES = 2**18
+_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
+_WANTS_GZIP = re.compile(rb"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))")
+_METHODS = ("GET", "POST", "DELETE")
+
+
+@cache
+def _histogram(method: str, route: str, status: int) -> Any:
+    return REQUEST_SECONDS.labels(method, route, status)
+
+
+@dataclass
+class _Reply:
+    """Passes a reply on, with the common headers, and compressed if it is large and comes whole."""
+
+    send: Send
+    request_id: bytes
+    may_compress: bool
+    status: int = 0
+    _start: Message | None = None
+
+    async def __call__(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status, self._start = message["status"], message
+            return
+        if (start := self._start) is not None:
+            headers, body, self._start = start["headers"], message.get("body", b""), None
+            if len(body) >= _GZIP_BYTES and not message.get("more_body") and self.status == 200:
+                headers = [*headers, (b"vary", b"Accept-Encoding")]
+                if self.may_compress:
+                    large = len(body) > _GZIP_IN_THREAD_BYTES
+                    body = message["body"] = (
+                        await run_in_threadpool(igzip.compress, body, 1) if large else igzip.compress(body, 1)
+                    )
+                    headers = [header for header in headers if header[0] != b"content-length"]
+                    headers += [(b"content-length", b"%d" % len(body)), (b"content-encoding", b"gzip")]
+            start["headers"] = [*headers, (b"x-request-id", self.request_id), (b"x-content-type-options", b"nosniff")]
+            await self.send(start)
+        await self.send(message)
+
+
+@dataclass
+class Front:
+    app: ASGIApp
+    settings: Settings
+    access: Access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        started, headers, prefix = time.perf_counter(), dict(scope["headers"]), self.settings.root_path
+        given = headers.get(b"x-request-id", b"")
+        request_id = given if _REQUEST_ID.fullmatch(given) else os.urandom(8).hex().encode()
+        reply = _Reply(send, request_id, bool(_WANTS_GZIP.search(headers.get(b"accept-encoding", b""))))
+        # Some proxies strip the prefix and some leave it.
+        if not (scope["path"] + "/").startswith(prefix + "/"):
+            scope["path"] = prefix + scope["path"]
+        try:
+            scope["state"]["owner"] = self.access.owner(scope, scope["path"][len(prefix) :] or "/", headers)
+            await self.app(scope, receive, reply)
+        except Refusal as error:
+            refusal = problems.refusal(error)
+            if isinstance(error, Unauthorized) and b"format=html" in scope["query_string"]:
+                # Makes a browser ask for the key, as the password.
+                refusal.headers["WWW-Authenticate"] = 'Basic realm="Scorewell"'
+            await refusal(scope, receive, reply)
+        except Exception as error:
+            logs.write("error", "A request failed", request_id=request_id.decode(), **logs.describe(error))
+            if not reply.status:
+                detail = f"The service failed. Its log has more under the request id {request_id.decode()}."
+                await problems.problem(500, detail)(scope, receive, reply)
+        self._record(scope, reply, time.perf_counter() - started)
+
+    def _record(self, scope: Scope, reply: _Reply, seconds: float) -> None:
+        # The route's pattern, not the path: a path is the caller's text, and would make labels without end.
+        route = getattr(scope.get("route"), "path", "other")
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        _histogram(method, route, reply.status).observe(seconds)
+        if self.settings.access_log:
+            fields = {"method": method, "route": route, "status": reply.status, "ms": round(1000 * seconds, 2)}
+            logs.write("info", "request", request_id=reply.request_id.decode(), **fields)

@@ -1,0 +1,158 @@
+"""Fits on an existing Dask cluster. Dask places each task; this keeps the connection and passes on the data."""
+
+import logging
+import threading
+import uuid
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
+from importlib.metadata import version
+
+import distributed
+import msgspec
+
+from services.errors import Unavailable
+from services.jobs import dask_worker
+from services.jobs.task import Outcome, Running, Task
+from services.telemetry import WORKER_RESTARTS
+
+log = logging.getLogger(__name__)
+
+# A worker with other versions of these could give other scores, so it gets no tasks.
+_LIBRARIES = ("scorewell", "scikit-learn", "numpy", "scipy")
+_WATCH_INTERVAL_S = 0.5
+_ANSWER_S = 10
+_MAX_TASKS = 4096
+_NO_SCHEDULER = "The Dask scheduler cannot be reached."
+
+
+class DaskEngine:
+    spare = 0
+
+    def __init__(self, address: str, fit_memory_bytes: int | None) -> None:
+        # A job's data travels inside one task for each worker, which Dask would advise against every time.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        self._address, self._fit_memory_bytes = address, fit_memory_bytes
+        self._client: distributed.Client | None = None
+        # Usable workers with their threads, and what is wrong with each worker that was checked.
+        self._workers: dict[str, int] = {}
+        self._faults: dict[str, str | None] = {}
+        self._deliveries: dict[str, dict[str, threading.Lock]] = defaultdict(dict)
+        self.waiting_for: str | None = _NO_SCHEDULER
+        self._threads, self._closing = ThreadPoolExecutor(_MAX_TASKS, "dask"), threading.Event()
+        threading.Thread(target=self._watch, name="dask watch", daemon=True).start()
+
+    @property
+    def capacity(self) -> int:
+        return sum(self._workers.values())
+
+    def _watch(self) -> None:
+        reported = None
+        while not self._closing.is_set():
+            try:
+                self._survey()
+            except Exception as error:
+                self._workers, self.waiting_for = {}, _NO_SCHEDULER
+                if reported != (reported := type(error)):
+                    log.warning("%s (%s)", _NO_SCHEDULER, error)
+                self._disconnect()
+            self._closing.wait(_WATCH_INTERVAL_S)
+
+    def _survey(self) -> None:
+        if self._client is None:
+            self._client = distributed.Client(self._address, timeout=_ANSWER_S, set_as_default=False, name="scorewell")
+        client = self._client
+        if client.status != "running":
+            raise ConnectionError("the connection was lost")
+        threads = client.nthreads(callback_timeout=_ANSWER_S)
+        for address in threads.keys() - self._faults.keys():
+            # A worker that is just leaving or slow to answer is asked again next time.
+            with suppress(OSError, KeyError):
+                self._faults[address] = self._check(client, address)
+        self._faults = {address: fault for address, fault in self._faults.items() if address in threads}
+        self._workers = {address: threads[address] for address, fault in self._faults.items() if fault is None}
+        fault = next(filter(None, self._faults.values()), "The Dask cluster has no workers.")
+        self.waiting_for = None if self._workers else fault
+
+    def _check(self, client: distributed.Client, address: str) -> str | None:
+        for library in _LIBRARIES:
+            found = client.run(version, library, workers=[address], on_error="return", callback_timeout=_ANSWER_S)[
+                address
+            ]
+            if isinstance(found, OSError):
+                raise found
+            if found != version(library):
+                has = f"{library} {found}" if isinstance(found, str) else f"no {library}"
+                log.warning(
+                    "The Dask worker %s has %s instead of %s, and gets no tasks", address, has, version(library)
+                )
+                return f"The Dask workers have {has}, and this server has {version(library)}."
+        client.run(dask_worker.warm_up, workers=[address], callback_timeout=6 * _ANSWER_S)
+        return None
+
+    def submit(self, task: Task, load: Callable[[], bytes]) -> Running:
+        stop, deliveries = threading.Event(), self._deliveries[task.job_id]
+        return Running(self._threads.submit(self._run, msgspec.msgpack.encode(task), load, deliveries, stop), stop.set)
+
+    def _run(
+        self, task: bytes, load: Callable[[], bytes], deliveries: dict[str, threading.Lock], stop: threading.Event
+    ) -> Outcome:
+        try:
+            answer = self._call(task, None, list(self._workers), stop)
+            while isinstance(answer, str):
+                # One task brings the data. The worker's other threads come back until it has arrived.
+                delivery = deliveries.setdefault(answer, threading.Lock())
+                if delivery.acquire(blocking=False):
+                    try:
+                        answer = self._call(task, load(), [answer], stop)
+                    finally:
+                        delivery.release()
+                else:
+                    stop.wait(0.05)
+                    answer = self._call(task, None, list(self._workers), stop)
+        except distributed.KilledWorker:
+            WORKER_RESTARTS.inc()
+            return Outcome(interrupted=True, retry=True, error="The fit's Dask worker died.")
+        outcome = msgspec.msgpack.decode(answer, type=Outcome)
+        WORKER_RESTARTS.inc(outcome.interrupted)
+        return outcome
+
+    def _call(self, task: bytes, data: bytes | None, workers: list[str], stop: threading.Event) -> bytes | str:
+        client, done, future = self._client, threading.Event(), None
+        if client is None or not workers or stop.is_set():
+            raise Unavailable(_NO_SCHEDULER)
+        try:
+            key = f"scorewell-{uuid.uuid4().hex}"
+            future = client.submit(dask_worker.run, task, data, self._fit_memory_bytes, key=key, workers=workers)
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(0.1):
+                if stop.is_set() or client is not self._client or self._workers.keys().isdisjoint(workers):
+                    raise Unavailable("The task was withdrawn.")
+            answer: bytes | str = future.result(_ANSWER_S)
+        except (
+            CancelledError,
+            OSError,
+            distributed.client.ClosedClientError,
+            distributed.client.FutureCancelledError,
+        ) as error:
+            raise Unavailable(_NO_SCHEDULER) from error
+        finally:
+            if future is not None:
+                future.release()
+        return answer
+
+    def forget(self, job_id: str) -> None:
+        self._deliveries.pop(job_id, None)
+
+    def _disconnect(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            with suppress(Exception):
+                client.close(timeout=1)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._disconnect()
+        self._threads.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,100 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from tests.helpers import ENDLESS, has_ended
+from tests.servers import BIN, wait_for
+
+RNG = np.random.default_rng(0)
+TRUE = RNG.integers(0, 2, 400)
+TABLE = pd.DataFrame(
+    {"y_true": TRUE, "y_score": 1 / (1 + np.exp(RNG.normal(size=400) + 1 - 2 * TRUE)), "old": RNG.random(400)}
+)
+TABLE["shop"] = np.array(["a|b", "<c>"])[np.arange(400) % 2]
+
+
+@pytest.fixture
+def run(tmp_path):
+    TABLE.to_csv(tmp_path / "rows.csv", index=False)
+
+    def scorewell(line, code=0, stdin=None, **files):
+        for name, content in files.items():
+            (tmp_path / f"{name}.json").write_text(json.dumps(content))
+        done = subprocess.run(
+            [BIN / "scorewell", *line.split()], cwd=tmp_path, capture_output=True, text=True, input=stdin
+        )
+        assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr
+        return done.stdout or done.stderr
+
+    return scorewell
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", BIN / "scorewell", "--help"], capture_output=True, text=True
+    )
+    assert "evaluate" in done.stdout
+    assert not any(name in done.stderr for name in ("numpy", "pydantic", "sklearn", "fastapi"))
+
+
+def test_evaluate_equals_the_service(run, server, tmp_path):
+    reply = run("evaluate classification rows.csv --json --pos-label 1 --slices shop --html page.html")
+    sent = {"files": {"data": (tmp_path / "rows.csv").read_bytes()}, "data": {"request": '{"slices": ["shop"]}'}}
+    assert json.loads(reply) == server.post("/metrics/classification", **sent)
+    assert "<svg" in (tmp_path / "page.html").read_text()
+    text = run("evaluate regression - --y-pred guess", stdin="y_true;guess\n1,5;1\n3;3\n")
+    assert ["max_error", "0.5000"] in [line.split() for line in text.splitlines()]
+
+
+def test_compare_and_splits(run):
+    assert "new minus old  roc_auc" in run("compare rows.csv --score old --score new=y_score")
+    assert json.loads(run("splits --strategy kfold --n-splits 2 --n-samples 3 --json"))["splits"][1]["test"] == [2]
+
+
+@pytest.mark.parametrize(("limit", "code", "tag"), [(0.6, 0, None), (0.95, 1, "failure"), (0.84, 3, "error")])
+def test_the_gate_tells_ci_its_verdict(run, tmp_path, limit, code, tag):
+    rules = [{"metric": "accuracy", "min": limit, "per_slice": True}]
+    run("gate rows.csv --rules rules.json --slices shop --markdown gate.md --junit gate.xml", code, rules=rules)
+    case = ElementTree.parse(tmp_path / "gate.xml").find("testsuite/testcase")
+    assert [child.tag for child in case] == ([tag] if tag else [])
+    assert all(text in (tmp_path / "gate.md").read_text() for text in (r"shop = a\|b", r"shop = \<c\>"))
+
+
+def test_errors_are_one_message_and_exit_code_two(run):
+    assert '"recall"' in run("gate rows.csv --rules rules.json", 2, rules=[{"metric": "recal", "min": 0.5}])
+    assert "missing.csv: No such file" in run("evaluate regression missing.csv", 2)
+
+
+def test_search_writes_its_model_and_predictions(run, tmp_path):
+    spec = {"y": "y_true", "estimator": {"name": "LogisticRegression"}, "param_grid": {"C": [0.001, 1]}}
+    assert "Leaderboard" in run("search rows.csv --spec spec.json --model m.skops --predictions p.json", spec=spec)
+    assert json.loads(run("evaluate classification --request p.json --json"))["metrics"]["roc_auc"] > 0.85
+    assert (tmp_path / "m.skops").read_bytes().startswith(b"PK")
+
+
+def test_a_search_shows_progress_and_ctrl_c_keeps_what_finished(tmp_path):
+    (tmp_path / "spec.json").write_text(
+        json.dumps(ENDLESS | {"param_grid": [{"n_estimators": [1]}, {"max_depth": [2]}]})
+    )
+    screen, terminal = pty.openpty()
+    command, shown = [BIN / "scorewell", "search", "--spec", "spec.json", "--json"], b""
+    environment = os.environ | {"TMPDIR": str(tmp_path), "TERM": "xterm"}
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        while b" 5/10" not in shown:
+            shown += os.read(screen, 4096)
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(signal.SIGINT)
+        job = json.loads(process.stdout.read())
+    assert (process.returncode, job["status"], len(job["result"]["candidates"])) == (130, "cancelled", 1)
+    wait_for(lambda: all(map(has_ended, workers)), "the workers to end")
+    assert not list(tmp_path.glob("scorewell-*"))
