@@ -1,22 +1,8 @@
-"""The OpenAPI document, as generators and fuzzers read it."""
+"""The OpenAPI document as a fuzzer reads it. The Node guide covers a generated client."""
 
-import os
-import shutil
 import subprocess
 
-from tests.helpers import program
-from tests.servers import BIN, ROOT, Server
-
-
-def test_a_generated_typescript_client_type_checks_and_runs(server, tmp_path):
-    npm, folder = program("npm"), shutil.copytree(ROOT / "docs" / "guides" / "node", tmp_path / "node")
-    subprocess.run([npm, "ci", "--silent", "--no-audit"], cwd=folder, check=True)
-    done = subprocess.run(
-        [npm, "start"], cwd=folder, env=os.environ | {"SCOREWELL_URL": server.url}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    for line in ("first test fold: 0 1 10 11 20 21", "search: succeeded", "recall of owl:", "refused at /metrics/0"):
-        assert line in done.stdout
+from tests.servers import BIN, Server
 
 
 def test_schemathesis_finds_no_crash_and_no_reply_outside_the_schema(tmp_path):
