@@ -37,8 +37,13 @@ def create_app(state: State) -> FastAPI:
         redoc_url=None,
         # A redirect would name the address behind a proxy.
         redirect_slashes=False,
-        root_path=state.settings.root_path,
-        swagger_ui_parameters={"tryItOutEnabled": True, "defaultModelsExpandDepth": 0, "validatorUrl": None},
+        swagger_ui_parameters={
+            "tryItOutEnabled": True,
+            "defaultModelsExpandDepth": 0,
+            "validatorUrl": None,
+            # Colouring a long reply freezes the page.
+            "syntaxHighlight": False,
+        },
     )
     app.state.scorewell = state
     for routes in (metrics, decisions, search, datasets, plots, service):

@@ -73,6 +73,7 @@ class Front:
         given = headers.get(b"x-request-id", b"")
         request_id = given if _REQUEST_ID.fullmatch(given) else os.urandom(8).hex().encode()
         reply = _Reply(send, request_id, bool(_WANTS_GZIP.search(headers.get(b"accept-encoding", b""))))
+        scope["root_path"] = prefix
         # Some proxies strip the prefix and some leave it.
         if not (scope["path"] + "/").startswith(prefix + "/"):
             scope["path"] = prefix + scope["path"]

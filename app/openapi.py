@@ -17,7 +17,7 @@ Schema = dict[str, Any]
 # What each operation declared, by its id.
 _DECLARED: dict[str, Schema] = {}
 _FILE = {"type": "string", "format": "binary"}
-_MEDIA_SCHEMAS = {
+_MEDIA_SCHEMAS: dict[str, Schema] = {
     "text/plain": {"type": "string"},
     "text/html": {"type": "string"},
     "text/event-stream": {"type": "object", "properties": {"data": {"type": "string"}}},

@@ -159,6 +159,8 @@ def _parameters(cv: Cv, strategy: Strategy, seed: int | None) -> dict[str, Any]:
     for name, value in parameters.items():
         if value is REQUIRED:
             raise Invalid.at(f"/cv/{name}", f"{cv.strategy} needs {name}.")
+    if "gap" in parameters and isinstance(cv.test_size, float):
+        raise Invalid.at("/cv/test_size", f"{cv.strategy} takes a number of rows here, not a fraction.")
     if parameters.get("shuffle") is False:
         if cv.random_state is not None:
             detail = "random_state has no effect without shuffling. Set shuffle to true, or leave out random_state."

@@ -81,7 +81,7 @@ _ROWS = plain({"X": _X, "y": (_X[:, 0] + np.sin(40 * _X[:, 1]) > 0).astype(int),
 QUICK = _ROWS | {"estimator": {"name": "GaussianNB"}}
 # Some seconds of fits, none of which can be shared.
 SLOW = _ROWS | {
-    "estimator": {"name": "GradientBoostingClassifier", "params": {"n_estimators": 120, "subsample": 0.8}},
+    "estimator": {"name": "GradientBoostingClassifier", "params": {"n_estimators": 80, "subsample": 0.8}},
     "param_grid": {"learning_rate": [0.01 * step for step in range(1, 13)]},
     "scoring": "neg_log_loss",
 }

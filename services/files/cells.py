@@ -14,7 +14,8 @@ _SPACES = " \u00a0\u202f'"
 
 def _spelling(decimal: str, thousands: str) -> str:
     whole = rf"([1-9]\d{{0,2}}([{thousands}{_SPACES}]\d{{3}})+|\d+)"
-    return rf"^[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+    # To polars, \d is any script's digits.
+    return rf"^[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$".replace(r"\d", "[0-9]")
 
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}

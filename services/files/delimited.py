@@ -1,7 +1,6 @@
 """CSV and its relatives. DuckDB finds the delimiter, and Arrow splits the lines into cells of text."""
 
 import csv
-import os
 import re
 import tempfile
 from collections import Counter
@@ -40,12 +39,19 @@ def _delimiter(lines: list[str], given: str | None) -> str:
         if len(given) != 1 or not given.isascii() or given in '"\r\n\0':
             raise Invalid.at("delimiter", f"{shown(given)} is not one plain character, or tab.")
         return given
-    # The last lines of the head are data, whatever stands above the table.
     unquoted = _QUOTED_CELL.sub("text", "".join(lines)).replace('"', "")
-    sample = [line + "\n" for line in unquoted.split("\n") if line.strip()][-_SNIFFED_LINES:]
-    if all(";" in line for line in [*lines[:1], *sample]):
-        # Without a header, the sniffer would take decimal commas for the delimiter.
-        return ";"
+    filled = [line + "\n" for line in unquoted.split("\n") if line.strip()]
+    # Beside another delimiter, the sniffer would take decimal commas for the delimiter.
+    for rival in ";\t|":
+        start = next((position for position, line in enumerate(filled) if rival in line), None)
+        if start is None or not all(rival in line for line in filled[start:]):
+            continue
+        # Unless the line above is a header that commas divide just like the rows.
+        commas = {line.count(",") for line in filled[start - 1 :]}
+        if start == 0 or len(commas) > 1 or commas == {0}:
+            return rival
+    # The last lines of the head are data, whatever stands above the table.
+    sample = filled[-_SNIFFED_LINES:]
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".csv") as file, _sniffer().cursor() as cursor:
         file.writelines(sample)
         file.flush()
@@ -82,6 +88,8 @@ def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> 
         raise Invalid.at("/data", f"Line {header.n_rows + 1} has {width} cells, but the header has {named}. {_ADVICE}")
     file.seek(sum(len(line.encode()) for line in lines[: line_ends[header.n_rows]]))
     cells = _split_lines(file, delimiter, width, header.n_rows, limits)
+    if any(column.str.contains("\n", literal=True).any() for column in cells):
+        _check_quotes(file, delimiter)
     return table_from_cells(cells, header, options, commas_separate=delimiter == ",")
 
 
@@ -116,12 +124,18 @@ def _split_lines(file: IO[bytes], delimiter: str, width: int, n_skipped: int, li
         raise Invalid.at(
             "/data", f"Line {line:,} has {found} cells, but the table has {width} columns. {_ADVICE}"
         ) from None
-    cells = [_unquoted(column) for column in pl.concat(batches)]
-    # An open quote takes all the following lines into the file's last cell.
-    file.seek(max(file.seek(0, os.SEEK_END) - 64, 0))
-    if "\n" in (cells[-1][-1] or "") and not file.read().rstrip().endswith(b'"'):
-        raise Invalid.at("/data", f"A quote in line {n_skipped + n_rows:,} is never closed.")
-    return cells
+    return [_unquoted(column) for column in pl.concat(batches)]
+
+
+def _check_quotes(file: IO[bytes], delimiter: str) -> None:
+    """Arrow lets a stray quote take the following lines into its cell. A strict reading tells that from a real one."""
+    file.seek(0)
+    reader, line = csv.reader(map(bytes.decode, file), delimiter=delimiter, strict=True), 0
+    try:
+        for _ in reader:
+            line = reader.line_num
+    except csv.Error:
+        raise Invalid.at("/data", f"Line {line + 1:,} opens a quote that is not properly closed.") from None
 
 
 def _unquoted(column: pl.Series) -> pl.Series:

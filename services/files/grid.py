@@ -26,7 +26,7 @@ def table_from_cells(
     for name, column in zip(column_names(header, len(cells)), cells, strict=True):
         if column.null_count() < len(column) or not (is_row_index(name) or header.names is None):
             kept = column.filter(filled) if n_empty else column
-            texts.append(kept.set(kept.is_in(options.na_values).fill_null(False), None).alias(name))
+            texts.append(_without_marks(kept, options.na_values).alias(name))
     by_name = Table.of(pl.DataFrame(texts))
     text_columns = [by_name.lookup(name, "text_columns") or name for name in options.text_columns]
     for name in text_columns:
@@ -41,6 +41,16 @@ def table_from_cells(
     if filled.any() and (inside := int(filled.arg_true()[-1]) + 1 - table.n_rows):
         table.remarks.append(("skipped_rows", f"Empty rows inside the table were skipped: {inside:,}."))
     return table
+
+
+def _without_marks(column: pl.Series, marks: list[str]) -> pl.Series:
+    if not marks:
+        return column
+    marked = column.is_in(marks)
+    # A column of floats spells the mark -999 as -999.0.
+    if numbers := pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list():
+        marked |= column.str.replace(r",0+$", "").cast(pl.Float64, strict=False).is_in(numbers)
+    return column.set(marked.fill_null(False), None)
 
 
 def _split(values: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from services.files.cells import GAP_MARKS
 
 # How many rows are looked at.
 HEAD_ROWS = 200
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|true|false", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf|true|false", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def find_header(head: list[list[str]], has_header: bool | None, gap_marks: list[
     rows = [(position, row) for position, row in enumerate(head) if any(row)]
     if not rows:
         raise Invalid.at("/data", "The file holds no rows.")
-    gaps = {"", *GAP_MARKS, *gap_marks}
+    gaps = {"", "?", *GAP_MARKS, *gap_marks}
     width = max(Counter(_extent(row) for _, row in rows[-HEAD_ROWS // 2 :]).items(), key=lambda item: item[::-1])[0]
     start = 0 if has_header is False else _after_title([row for _, row in rows], width, gaps)
     position, first = rows[start]
@@ -41,14 +41,22 @@ def find_header(head: list[list[str]], has_header: bool | None, gap_marks: list[
 
 def _after_title(rows: list[list[str]], width: int, gaps: set[str]) -> int:
     """A title is narrower than the table. If it has several cells, a header must follow, or the rows are ragged."""
-    narrow = next(
-        index for index, row in enumerate(rows) if _extent(row) >= width and (width < 3 or sum(map(bool, row)) > 1)
+    n_filled = [sum(map(bool, row)) for row in rows]
+    # A header such as "# of rooms,price" is no comment, since data follows it.
+    is_comment = [
+        row[0].startswith("#") and _is_header(below, rows[i + 2 :], gaps, guess=False)
+        for i, (row, below) in enumerate(pairwise(rows))
+    ] + [False]
+    full = (
+        i
+        for i, row in enumerate(rows)
+        if _extent(row) >= width and (width < 3 or n_filled[i] > 1) and not is_comment[i]
     )
-    single = next(
-        (index for index, row in enumerate(rows[:narrow]) if sum(map(bool, row)) > 1 or _NUMBER.fullmatch(row[0])),
-        narrow,
-    )
-    return narrow if single < narrow and _is_header(rows[narrow], rows[narrow + 1 :], gaps, guess=False) else single
+    first_full = next(full, 0)
+    for index, row in enumerate(rows[:first_full]):
+        if not is_comment[index] and (n_filled[index] > 1 or _NUMBER.fullmatch(row[0])):
+            return first_full if _is_header(rows[first_full], rows[first_full + 1 :], gaps, guess=False) else index
+    return first_full
 
 
 def _is_header(first: list[str], rest: list[list[str]], gaps: set[str], *, guess: bool = True) -> bool:
@@ -83,5 +91,8 @@ def column_names(header: Header, width: int) -> list[str]:
     names = [name or f"Unnamed: {position}" for position, name in enumerate(padded)]
     for name, count in Counter(names).items():
         if count > 1:
-            raise Invalid.at("/data", f"{count} columns are called {shown(name)}. Give each its own name.")
+            raise Invalid.at(
+                "/data",
+                f"{count} columns are called {shown(name)}. Rename them; without a header, set header to false.",
+            )
     return names

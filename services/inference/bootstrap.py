@@ -19,6 +19,7 @@ from services.metrics.rows import Rows, Undefined, Value
 _TAIL_RESAMPLES = 10
 # Heavy tails alone never widen an interval more than this few units would.
 _FEWEST_DEGREES = 8
+_MIN_CLASS_ROWS = 4
 
 
 def _units(sample: Sample, metric: Metric) -> float:
@@ -33,10 +34,24 @@ def _units(sample: Sample, metric: Metric) -> float:
     return sample.effective_units()
 
 
+def _class_size(rows: Rows, metric: Metric) -> float:
+    """The typical number of rows behind each term of an average over classes."""
+    if not isinstance(rows, Classification) or rows.task == "binary" or metric.class_average is None:
+        return math.inf
+    sizes = rows.class_sizes if rows.averaged is None else rows.class_sizes[rows.averaged]
+    sizes = sizes[sizes > 0]
+    typical = 0 if not len(sizes) else sizes.mean() if metric.class_average == "weighted" else 1 / np.mean(1 / sizes)
+    if typical < _MIN_CLASS_ROWS:
+        raise Undefined(
+            "too_little_data", f"An average over classes needs about {_MIN_CLASS_ROWS} rows of each for an interval."
+        )
+    return float(typical)
+
+
 class Percentiles:
     """Resampled values by normal score: 0 is their median, and 1.96 their 97.5th percentile."""
 
-    def __init__(self, values: Floats, centre: float, units: float, *, smooth: bool) -> None:
+    def __init__(self, values: Floats, centre: float, units: float, class_size: float, *, smooth: bool) -> None:
         self._values = values = np.sort(values[np.isfinite(values)])
         if len(values) < 5 * _TAIL_RESAMPLES or not math.isfinite(centre):
             raise Undefined("too_little_data", "The metric has no value on most resamples.")
@@ -51,7 +66,8 @@ class Percentiles:
         self._shift = skew / 4 - 2 * bias if smooth else 0
         # The spread is itself an estimate, and a poor one from few units or heavy tails: widen as Student did.
         self._degrees = max(min(units - 1, 12 / max(kurtosis, 1e-9)), min(units - 1, _FEWEST_DEGREES), 2)
-        self._stretch = math.sqrt(1 + 2 / max(units - 1, 2))
+        # Reweighting n units gives only (n - 1) / (n + 1) of their mean's variance.
+        self._stretch = math.sqrt(1 + 2 / max(min(units, class_size) - 1, 2))
         self._deepest = -float(ndtri(_TAIL_RESAMPLES / len(values)))
         self._median = self._within(0)
 
@@ -114,7 +130,9 @@ def bootstrap(
         try:
             if metric.needs not in units:
                 units[metric.needs] = _units(sample, metric)
-            percentiles = Percentiles(drawn, centre, units[metric.needs], smooth=metric.smooth)
+            percentiles = Percentiles(
+                drawn, centre, units[metric.needs], _class_size(rows, metric), smooth=metric.smooth
+            )
             estimate = Estimate("bootstrap", percentiles.bounds)
             if paired:
                 estimate = Estimate(

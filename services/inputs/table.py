@@ -17,7 +17,7 @@ def column_type(dtype: pl.DataType) -> str:
         return "integer"
     if dtype.is_numeric() or dtype == pl.Null:
         return "float"
-    if dtype.is_temporal():
+    if dtype.is_temporal() and dtype != pl.Duration:
         return "date"
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return "string"
@@ -44,6 +44,11 @@ class Table:
     # Columns that the caller declared to be text.
     text_columns: Sequence[str] = ()
     dataset_id: str | None = None
+
+    def __post_init__(self) -> None:
+        # polars takes such a name for a pattern, even in a column's own methods.
+        for name in (name for name in self.names if name.startswith("^") and name.endswith("$")):
+            raise Invalid(f"A column's name cannot start with ^ and end with $. Rename {shown(name)}.")
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "Table":
@@ -109,7 +114,7 @@ def series_array(series: pl.Series, place: Place, *, gaps: bool = False) -> Arra
 
 
 def read_parquet(file: IO[bytes], names: list[str]) -> pl.DataFrame:
-    # By position: polars would take a name such as "*" or "^a.*$" for a pattern.
+    # By position: polars would take the name "*" for a pattern.
     file.seek(0)
     scan = pl.scan_parquet(file)
     position = {name: index for index, name in enumerate(scan.collect_schema())}

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _POLL_S = 0.5
 _FLUSH_S = 0.1
+_OUR_FAULT = "The service could not run this job. Its log says why."
 
 
 @dataclass
@@ -114,11 +115,23 @@ class Runner:
             self._drop(self._jobs[job_id])
         for row in sorted(rows.values(), key=lambda row: row.created_at):
             if row.id not in self._jobs:
-                with suppress(NotFound):
-                    stored = self._store.plan(row.id), self._store.fits(row.id), self._store.predictions(row.id)
-                    self._jobs[row.id] = _Job(row, Schedule(row.id, *stored), row.started_at)
+                self._load(row)
         for status in ("queued", "running"):
             JOBS.labels(status).set(sum(row.status == status for row in rows.values()))
+
+    def _load(self, row: Row) -> None:
+        try:
+            stored = self._store.plan(row.id), self._store.fits(row.id), self._store.predictions(row.id)
+            self._jobs[row.id] = _Job(row, Schedule(row.id, *stored), row.started_at)
+        except NotFound:
+            return
+        except Unavailable:
+            raise
+        except Exception:
+            # One job that cannot be scheduled must not hold up the others.
+            log.exception("Job %s could not be scheduled", row.id)
+            self._store.finish(self._holder, row.id, _OUR_FAULT, None, None)
+            self.on_change(row.id)
 
     def _dispatch(self) -> None:
         capacity, now = self.engine.capacity, time.monotonic()
@@ -155,7 +168,7 @@ class Runner:
             job.failure = error.detail
         except Exception:
             log.exception("A task of job %s could not be run", job.row.id)
-            job.failure = "The service could not run this job. Its log says why."
+            job.failure = _OUR_FAULT
 
     def _flush(self, job: _Job) -> None:
         schedule, job_id = job.schedule, job.row.id

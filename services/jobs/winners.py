@@ -7,7 +7,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from schemas.search import PredictRequest
-from services.errors import Invalid, WrongState
+from services.errors import Invalid, NotFound, WrongState
 from services.inputs.source import Source
 from services.search.features import read_new_rows
 from services.search.plan import Plan
@@ -45,8 +45,6 @@ class Winners:
             raise WrongState(f"This search was submitted without {option}. Submit it again with {option} true.")
         if job.status != "succeeded":
             raise WrongState(f"Only a search that has succeeded has a winner, and this one is {job.status}.")
-        if job.refit_error and option == "refit":
-            raise WrongState(f"The winner has no model: {job.refit_error}")
         return plan
 
     def out_of_fold(self, owner: str, job_id: str) -> Reply:
@@ -65,7 +63,13 @@ class Winners:
 
     def model_file(self, owner: str, job_id: str) -> bytes:
         self._plan(owner, job_id, "refit")
-        return self._store.model(job_id)
+        return self._packed(job_id)
+
+    def _packed(self, job_id: str) -> bytes:
+        try:
+            return self._store.model(job_id)
+        except NotFound:
+            raise WrongState("The winner could not be refitted; the job's notes say why.") from None
 
     def predict(self, owner: str, job_id: str, request: PredictRequest, source: Source) -> Reply:
         setup = self._plan(owner, job_id, "refit").setup
@@ -84,7 +88,7 @@ class Winners:
         with self._lock:
             if job_id not in self._models:
                 # The file is one that a worker wrote, never a caller's; still, only library types are loaded.
-                packed = self._store.model(job_id)
+                packed = self._packed(job_id)
                 types = skops.io.get_untrusted_types(data=packed)
                 trusted = [name for name in types if name.startswith(_TRUSTED_MODULES) or name == "functools.partial"]
                 self._models[job_id] = skops.io.loads(packed, trusted=trusted), min(len(packed), _CACHED_MODEL_BYTES)

@@ -27,6 +27,7 @@ class _Outputs:
     pred: Array | None
     score: Floats | None
     threshold: float | None
+    score_columns: Sequence[str]
 
     @classmethod
     def read(cls, model: Wire, pointer: str, source: Source) -> "_Outputs":
@@ -40,7 +41,9 @@ class _Outputs:
             raise Invalid.at(f"{pointer}/y_pred", f"Give y_pred, y_score or both.{hint}")
         if pred is not None and threshold is not None:
             raise Invalid.at(f"{pointer}/threshold", "A threshold has no effect beside y_pred. Leave out one of them.")
-        return cls(pointer, pred, None if score is None else source.keep(score.numbers(matrix=True)), threshold)
+        if score is None:
+            return cls(pointer, pred, None, threshold, ())
+        return cls(pointer, pred, source.keep(score.numbers(matrix=True)), threshold, score.place.columns)
 
     @property
     def width(self) -> int | None:
@@ -56,7 +59,8 @@ def read_classifiers(request: LabelChoices, models: dict[str, Wire], source: Sou
     labels, positive, true, preds = read(request, true_array, outputs, source)
     averaged = _averaged(request, labels)
     if request.labels and averaged is None:
-        averaged = np.arange(len(labels))
+        # A single label was given a partner to fill the matrix, which no average should cover.
+        averaged = np.array([labels.index(request.labels[0])]) if len(request.labels) == 1 else np.arange(len(labels))
     classifiers = []
     for output, pred in zip(outputs, preds, strict=True):
         score = output.score
@@ -154,6 +158,8 @@ def _single_label(request: LabelChoices, true_array: Array, outputs: list[_Outpu
     positive = positive_class(labels, request.pos_label)
     for output in outputs:
         _check_score_shape(output, labels, positive)
+        if not request.labels:
+            _check_column_order(output, labels)
     preds = [None if out.pred is None else kept[out.pred.place.pointer].positions_in(labels) for out in outputs]
     return labels, positive, kept["/y_true"].positions_in(labels), preds
 
@@ -224,6 +230,19 @@ def _check_score_shape(output: _Outputs, labels: list[Any], positive: int | None
             f"There are {output.width} score columns for {len(labels)} classes ({listed(labels)}). "
             "Name every column's class in labels.",
         )
+
+
+def _check_column_order(output: _Outputs, labels: list[Any]) -> None:
+    """Columns called dog and cat, or p_dog and p_cat, must not pass for cat and dog."""
+    names = [name.casefold() for name in output.score_columns]
+    by_name = {str(label).casefold(): label for label in labels}
+    for cut in range(min(map(len, names), default=0)):
+        if len({name[:cut] for name in names}) > 1:
+            return
+        meant = [by_name.get(name[cut:].rstrip(")]")) for name in names]
+        if len(set(meant) - {None}) == len(labels) and meant != labels:
+            detail = f"By their names the score columns are for {listed(meant)}, which is not sorted. Say so in labels."
+            raise Invalid.at(f"{output.pointer}/y_score", detail)
 
 
 def _averaged(request: LabelChoices, labels: list[Any]) -> Indices | None:

@@ -134,6 +134,12 @@ class Classification(Rows):
             return self._column_totals(self.true)
         return tally(self.true, len(self.labels), self.weight)
 
+    @property
+    def class_sizes(self) -> NDArray[Any]:
+        """Each class's number of rows, whatever their weights."""
+        true, size = self.true, len(self.labels)
+        return self.once("sizes", lambda: true.sum(0) if true.ndim == 2 else tally(true, size, None))
+
     @cached_property
     def n_true_classes(self) -> Value:
         return total(self.support > 0)

@@ -230,6 +230,7 @@ def _ratio_metrics(ratio: Ratio, *denominator: str) -> Iterator[Metric]:
             tasks,
             usual=tasks if ratio.usual else (),
             options=(*options, "average_over"),
+            class_average=average if average in ("macro", "weighted") else None,
             proportion=_where_it_is_accuracy if average == "micro" and ratio is not JACCARD else None,
         )
 
@@ -256,7 +257,12 @@ LABEL_METRICS = [
         proportion=_among_all,
     ),
     Metric(
-        "balanced_accuracy", "Mean recall of the true classes.", balanced_accuracy, SINGLE_LABEL, usual=SINGLE_LABEL
+        "balanced_accuracy",
+        "Mean recall of the true classes.",
+        balanced_accuracy,
+        SINGLE_LABEL,
+        usual=SINGLE_LABEL,
+        class_average="macro",
     ),
     *_ratio_metrics(PRECISION, "fp"),
     *_ratio_metrics(RECALL, "fn"),

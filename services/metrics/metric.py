@@ -34,6 +34,8 @@ class Metric:
     needs_pos_label: bool = False
     # False for a quantile, which jumps as weights change, so that its resamples show no usable bias or skew.
     smooth: bool = True
+    # How it averages over classes, if it does. Its interval then depends on their sizes.
+    class_average: str | None = None
     # For a plain proportion: which rows are hits, and among which rows. None where it is not one.
     proportion: Callable[[Any], tuple[Mask, Mask] | None] | None = None
 

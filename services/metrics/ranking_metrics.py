@@ -37,10 +37,8 @@ def _read(reading: Reading, sweep: Sweep, rows: Classification) -> Value:
 def _ranked_classes(rows: Classification) -> Indices:
     """The averaged classes that have rows on both sides; a remark names the others."""
     classes = np.arange(len(rows.labels)) if rows.averaged is None else rows.averaged
-    sizes = rows.once(
-        "sizes", lambda: rows.true.sum(0) if rows.true.ndim == 2 else tally(rows.true, len(rows.labels), None)
-    )
-    ranked = (sizes[classes] > 0) & (sizes[classes] < len(rows))
+    sizes = rows.class_sizes[classes]
+    ranked = (sizes > 0) & (sizes < len(rows))
     if not ranked.any():
         raise Undefined(*ONE_TRUE_CLASS)
     if not ranked.all():
@@ -154,70 +152,79 @@ def _row_mean(name: str, summary: str, per_row: Callable[[Classification], Float
     return Metric(name, summary, partial(_over_rows, name, per_row), facts.pop("tasks", MULTILABEL), "scores", **facts)
 
 
+def _class_mean(
+    name: str, summary: str, formula: Value, tasks: tuple[str, ...], needs: Value, **facts: Value
+) -> Metric:
+    average = None if name.endswith("_micro") else "weighted" if name.endswith("_weighted") else "macro"
+    options = (*facts.pop("options", ()), "average_over")
+    return Metric(name, summary, formula, tasks, needs, options=options, class_average=average, **facts)
+
+
 RANKING_METRICS = [
-    Metric(
+    _class_mean(
         "roc_auc",
         "Chance that a positive outranks a negative; the mean over labels for multilabel input.",
         partial(_one_vs_rest, _auc_up_to_max_fpr),
         ("binary", "multilabel"),
         "scores",
         usual=("binary", "multilabel"),
-        options=("max_fpr", "average_over"),
+        options=("max_fpr",),
     ),
-    *(
-        Metric(name, summary, formula, tasks, "class_scores", usual=usual, options=("average_over",))
-        for name, summary, formula, tasks, usual in (
-            (
-                "roc_auc_ovr",
-                "Mean AUC of each class against the rest.",
-                partial(_one_vs_rest, _auc),
-                CLASSIFICATION,
-                MULTICLASS,
-            ),
-            (
-                "roc_auc_ovr_weighted",
-                "AUC of each class against the rest, averaged by support.",
-                partial(_one_vs_rest, _auc, weighted=True),
-                CLASSIFICATION,
-                MULTICLASS,
-            ),
-            ("roc_auc_ovo", "Mean AUC over pairs of classes.", _one_vs_one, SINGLE_LABEL, ()),
-            (
-                "roc_auc_ovo_weighted",
-                "AUC over pairs of classes, averaged by their support.",
-                partial(_one_vs_one, weighted=True),
-                SINGLE_LABEL,
-                (),
-            ),
-            ("roc_auc_micro", "AUC of all (row, class) pairs pooled.", partial(_micro, _auc), PER_COLUMN, PER_COLUMN),
-        )
+    _class_mean(
+        "roc_auc_ovr",
+        "Mean AUC of each class against the rest.",
+        partial(_one_vs_rest, _auc),
+        CLASSIFICATION,
+        "class_scores",
+        usual=MULTICLASS,
+    ),
+    _class_mean(
+        "roc_auc_ovr_weighted",
+        "AUC of each class against the rest, averaged by support.",
+        partial(_one_vs_rest, _auc, weighted=True),
+        CLASSIFICATION,
+        "class_scores",
+        usual=MULTICLASS,
+    ),
+    _class_mean("roc_auc_ovo", "Mean AUC over pairs of classes.", _one_vs_one, SINGLE_LABEL, "class_scores"),
+    _class_mean(
+        "roc_auc_ovo_weighted",
+        "AUC over pairs of classes, averaged by their support.",
+        partial(_one_vs_one, weighted=True),
+        SINGLE_LABEL,
+        "class_scores",
+    ),
+    _class_mean(
+        "roc_auc_micro",
+        "AUC of all (row, class) pairs pooled.",
+        partial(_micro, _auc),
+        PER_COLUMN,
+        "class_scores",
+        usual=PER_COLUMN,
     ),
     _row_mean("roc_auc_samples", "Mean AUC within each row.", lambda rows: 1 - _misordered_pairs(rows, "average")),
-    Metric(
+    _class_mean(
         "average_precision",
         "Mean precision at each positive, without interpolation; the mean over classes for a score matrix.",
         partial(_one_vs_rest, _precision),
         CLASSIFICATION,
         "scores",
         usual=CLASSIFICATION,
-        options=("average_over",),
         needs_pos_label=True,
     ),
-    Metric(
+    _class_mean(
         "average_precision_weighted",
         "Average precision of each class, averaged by support.",
         partial(_one_vs_rest, _precision, weighted=True),
         PER_COLUMN,
         "scores",
-        options=("average_over",),
     ),
-    Metric(
+    _class_mean(
         "average_precision_micro",
         "Average precision of all (row, class) pairs pooled.",
         partial(_micro, _precision),
         PER_COLUMN,
         "scores",
-        options=("average_over",),
     ),
     _row_mean("average_precision_samples", "Mean average precision within each row.", _row_precision),
     Metric(

@@ -107,7 +107,7 @@ def matrix_of(bundle: Bundle) -> Any:
 def _cell_text(value: float, whole: bool, tight: bool) -> str:
     if value >= (10_000 if not tight else 1000):
         return f"{value:,.0f}" if not tight else f"{value / 1e3:.0f}k" if value < 1e6 else f"{value / 1e6:.1f}M"
-    return f"{value:,.0f}" if whole or value >= 100 else f"{value:.2f}" if value < 1 else f"{value:.3g}"
+    return f"{value:,.0f}" if whole or value >= 100 else f"{value:.2f}" if value <= 1 else f"{value:.3g}"
 
 
 def draw_confusion_matrix(figure: Figure, bundle: Bundle) -> None:

@@ -1,7 +1,5 @@
 """Failures that can be foreseen without fitting, so that they are refused before a job queues."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils import get_tags
 
@@ -11,15 +9,15 @@ from services.inputs.arrays import Indices
 from services.limits import Limits
 from services.metrics.registry import obstacle, refuse_idle_options
 from services.metrics.rows import Rows
+from services.search.estimators import ESTIMATORS
 from services.search.grid import Candidate
-from services.search.params import build
-from services.search.pipeline import Encoding, takes_weights
-from services.search.problem import Problem
+from services.search.pipeline import Encoding, estimator, takes_weights
+from services.search.problem import Problem, Setup
 from services.search.scoring import SCORES, rows_of, value_of
 
 # These depend on which mistakes a model makes, so only its true classes can be checked beforehand.
 _LIKELIHOOD_RATIOS = ("positive_likelihood_ratio", "negative_likelihood_ratio", "npv")
-_PARAMETERS_THAT_CHANGE_ABILITIES = ("loss", "probability", "estimator", "penalty", "splitter")
+_PARAMETERS_THAT_CHANGE_ABILITIES = ("loss", "probability", "estimator", "penalty", "splitter", "monotonic_cst")
 
 
 def _stand_in(problem: Problem, rows: Indices) -> Rows:
@@ -65,6 +63,8 @@ def check_scores(request: SearchRequest, problem: Problem) -> None:
 
 def check_candidates(candidates: list[Candidate], problem: Problem, limits: Limits) -> None:
     """What none of the candidates can do. One that fails alone carries its own error in the result."""
+    for candidate in candidates if problem.setup.columns else ():
+        _check_constraints(candidate, problem.setup)
     kinds = {
         repr([candidate.steps[-1]["params"].get(name) for name in _PARAMETERS_THAT_CHANGE_ABILITIES]): candidate
         for candidate in candidates
@@ -78,18 +78,30 @@ def check_candidates(candidates: list[Candidate], problem: Problem, limits: Limi
         limits.check("max_cells", width * len(problem.y), "/X", "cells once one-hot encoded")
 
 
+def _check_constraints(candidate: Candidate, setup: Setup) -> None:
+    """Constraints go by position, which encoding a table's categories changes."""
+    params, encoded = candidate.steps[-1]["params"], any(column.kind != "number" for column in setup.columns or ())
+    if params.get("monotonic_cst") is not None and (
+        len(candidate.steps) > 1 or (encoded and not Encoding.choose(candidate.steps, setup).native_categories)
+    ):
+        raise Invalid.at(
+            "/estimator/params", "monotonic_cst cannot follow columns through one-hot encoding or preprocessing."
+        )
+    if encoded and isinstance(params.get("interaction_cst"), list):
+        raise Invalid.at("/estimator/params", "interaction_cst cannot name columns of a table that has categories.")
+
+
 def _objection(candidate: Candidate, problem: Problem) -> tuple[str, str] | None:
     name = candidate.steps[-1]["name"]
     try:
-        model: Any = build(candidate.steps[-1])
+        model = estimator(candidate.steps[-1], Encoding.choose(candidate.steps, problem.setup), problem.setup)
     except ValueError as error:
         return "/estimator/params", str(error)
     if problem.weight is not None and not takes_weights(model):
         return "/sample_weight", f"{name} cannot be fitted with weights."
     tags = get_tags(model)
-    if problem.y.ndim == 2 and not (
-        tags.classifier_tags.multi_label if tags.classifier_tags else tags.target_tags.multi_output
-    ):
+    tagged = tags.classifier_tags.multi_label if tags.classifier_tags else tags.target_tags.multi_output
+    if problem.y.ndim == 2 and not (tagged or ESTIMATORS[name].several_targets):
         advice = " Wrap it in OneVsRestClassifier." if tags.classifier_tags else ""
         return "/y", f"{name} takes one target a row.{advice}"
     for score in problem.setup.scoring:

@@ -72,6 +72,10 @@ class Entry:
     # Sparse one-hot input makes it faster and leaves its algorithm the same.
     sparse: bool = False
     native_categories: bool = False
+    # It takes a matrix of targets, although its tags do not say so.
+    several_targets: bool = False
+    # It numbers the classes before it reads `class_weight`.
+    weighs_class_numbers: bool = False
     # Parameters whose default and constraints are ours rather than scikit-learn's.
     overrides: dict[str, tuple[Any, list[Any]]] = field(default_factory=dict)
     make: Callable[[Params], Any] | None = None
@@ -103,7 +107,7 @@ def _pair(classifier: Any, regressor: Any, **facts: Any) -> list[Entry]:
 ESTIMATORS = {
     entry.name: entry
     for entry in (
-        *_pair(dummy.DummyClassifier, dummy.DummyRegressor, sparse=True),
+        *_pair(dummy.DummyClassifier, dummy.DummyRegressor, sparse=True, several_targets=True),
         Entry(linear_model.LinearRegression, "regressor"),
         Entry(
             linear_model.LogisticRegression,
@@ -135,10 +139,15 @@ ESTIMATORS = {
         *_pair(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
         *_pair(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
         *_pair(ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor, sparse=True),
-        *_pair(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor, native_categories=True),
+        *_pair(
+            ensemble.HistGradientBoostingClassifier,
+            ensemble.HistGradientBoostingRegressor,
+            native_categories=True,
+            weighs_class_numbers=True,
+        ),
         *_pair(ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor),
-        *_pair(neural_network.MLPClassifier, neural_network.MLPRegressor),
-        Entry(multiclass.OneVsRestClassifier, "classifier"),
+        *_pair(neural_network.MLPClassifier, neural_network.MLPRegressor, several_targets=True),
+        Entry(multiclass.OneVsRestClassifier, "classifier", several_targets=True),
         Entry(cluster.KMeans, "clusterer"),
     )
 }

@@ -86,6 +86,8 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
     for series in frame if not chosen else ():
         if is_row_index(series.name):
             dropped[series.name] = "It has no name, like the row index that pandas writes."
+        elif series.name == "groups" and source.table:
+            dropped[series.name] = "It has the name of a role. Name it in groups, or in X."
         elif series.null_count() == len(series):
             dropped[series.name] = "It is empty."
         elif _is_numbered_id(series):

@@ -48,7 +48,7 @@ class Checker:
         self._seed, self._labels = seed, labels
         self._checked: dict[tuple[str, str, str], Any] = {}
 
-    def spec(self, entry: Entry, settings: Settings, pointer: str, *, is_nested: bool = False) -> Spec:
+    def spec(self, entry: Entry, settings: Settings, pointer: str) -> Spec:
         params: Params = {}
         nested = {key.removeprefix("estimator__"): s for key, s in settings.items() if key.startswith("estimator__")}
         for name, setting in settings.items():
@@ -63,7 +63,7 @@ class Checker:
                 continue
             key = setting.pointer, entry.name, repr(setting.value)
             if key not in self._checked:
-                self._checked[key] = self._value(entry, name, setting, is_nested)
+                self._checked[key] = self._value(entry, name, setting)
             params[name] = self._checked[key]
         if params.get("estimator") is None and (nested or entry.defaults.get("estimator") is REQUIRED):
             raise Invalid.at(
@@ -71,23 +71,37 @@ class Checker:
             )
         if "random_state" in entry.defaults and params.get("random_state") is None:
             params["random_state"] = self._seed
+        if params.get("probability") and isinstance(params.get("class_weight"), dict) and not self._are_numbered:
+            # The calibration fits on class numbers, and the final model on the labels themselves.
+            detail = 'With probability, class_weight must be "balanced" unless the classes are 0, 1, 2 and so on.'
+            raise Invalid.at(settings["class_weight"].pointer, detail)
         return {"name": entry.name, "params": params}
+
+    @property
+    def _are_numbered(self) -> bool:
+        return self._labels == list(range(len(self._labels or ())))
 
     def _inner(self, outer: Entry, setting: Setting, nested: Settings) -> Spec:
         if not isinstance(setting.value, dict):
             raise Invalid.at(setting.pointer, 'Expected an estimator: {"name": ..., "params": ...}.')
         step = validate(setting.value, Step, setting.pointer)
         entry = entry_of(step.name, {n: e for n, e in ESTIMATORS.items() if e.role == outer.role}, setting.pointer)
-        return self.spec(entry, settings_of(step, setting.pointer) | nested, setting.pointer, is_nested=True)
+        # One-vs-rest fits each class as 1 against 0.
+        checker = Checker(self._seed, [0, 1]) if outer.name == "OneVsRestClassifier" else self
+        return checker.spec(entry, settings_of(step, setting.pointer) | nested, setting.pointer)
 
-    def _value(self, entry: Entry, name: str, setting: Setting, is_nested: bool) -> Any:
+    def _value(self, entry: Entry, name: str, setting: Setting) -> Any:
         rules = entry.constraints(name)
         if rules == "no_validation":
             return setting.value
         constraints = [constraint for rule in rules if not isinstance(rule, Hidden) for constraint in _parts(rule)]
         value = setting.value
         if name == "class_weight" and isinstance(value, dict):
-            return {"pairs": self._class_weights(setting, [0, 1] if is_nested else self._labels)}
+            return _class_weights(setting, self._labels or [], by_number=entry.weighs_class_numbers)
+        if name == "class_weight" and isinstance(value, list) and _allowed(value, constraints):
+            return [_class_weights(Setting(v, pointer_to(setting.pointer, i)), [0, 1]) for i, v in enumerate(value)]
+        if value == "precomputed":
+            raise Invalid.at(setting.pointer, "X holds features, so a precomputed matrix cannot be used.")
         if name == "random_state" and value is not None and not (type(value) is int and 0 <= value < 2**32):
             raise Invalid.at(setting.pointer, "A seed is a whole number from 0 to 2^32 - 1.")
         for reading in _readings(setting, constraints):
@@ -98,16 +112,21 @@ class Checker:
         )
         raise Invalid.at(setting.pointer, f"{name} of {entry.name} must be {accepted}; it is {shown(value)}.")
 
-    @staticmethod
-    def _class_weights(setting: Setting, labels: list[Any] | None) -> list[list[Any]]:
-        """JSON keys are strings, so a class is spelt as JSON would write it."""
-        by_key = {label if isinstance(label, str) else str(label).lower(): label for label in labels or ()}
-        for key, weight in setting.value.items():
-            if key not in by_key:
-                raise Invalid.at(pointer_to(setting.pointer, key), f"The classes are {listed(by_key)}.")
-            if type(weight) not in (int, float) or weight < 0:
-                raise Invalid.at(pointer_to(setting.pointer, key), "A class weight is a number, 0 or more.")
-        return [[by_key[key], weight] for key, weight in setting.value.items()]
+
+def _class_weights(setting: Setting, labels: list[Any], *, by_number: bool = False) -> dict[str, Any]:
+    """JSON keys are strings, so a class is spelt as JSON would write it, and kept as a pair with its weight."""
+    by_key = {
+        label if isinstance(label, str) else str(label).lower(): number if by_number else label
+        for number, label in enumerate(labels)
+    }
+    if not isinstance(setting.value, dict):
+        raise Invalid.at(setting.pointer, 'Expected weights by class, such as {"0": 1, "1": 5}.')
+    for key, weight in setting.value.items():
+        if key not in by_key:
+            raise Invalid.at(pointer_to(setting.pointer, key), f"The classes are {listed(by_key)}.")
+        if type(weight) not in (int, float) or weight < 0:
+            raise Invalid.at(pointer_to(setting.pointer, key), "A class weight is a number, 0 or more.")
+    return {"pairs": [[by_key[key], weight] for key, weight in setting.value.items()]}
 
 
 def _parts(rule: Any) -> list[Any]:
@@ -146,7 +165,11 @@ def _readings(setting: Setting, constraints: list[Any]) -> list[Any]:
 
 def _python_value(name: str, value: Any) -> Any:
     if isinstance(value, list) and name in _TUPLES:
-        return tuple(value)
+        return tuple(
+            int(n) if name == "hidden_layer_sizes" and type(n) is float and n.is_integer() else n for n in value
+        )
+    if name == "class_weight" and isinstance(value, list):
+        return [_python_value(name, each) for each in value]
     if name == "class_weight" and isinstance(value, dict):
         return dict(value["pairs"])
     return math.inf if name in ("C", "p") and value in _INFINITY else value

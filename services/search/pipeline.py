@@ -9,8 +9,10 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from services.errors import listed
 from services.inputs.arrays import Floats
 from services.search.estimators import ESTIMATORS, Spec
+from services.search.features import Column
 from services.search.grid import step_names
 from services.search.params import build
 from services.search.problem import Setup
@@ -73,7 +75,17 @@ def estimator(spec: Spec, encoding: Encoding, setup: Setup) -> Any:
     model = build(spec)
     if encoding.native_categories and setup.columns:
         model.categorical_features = sorted(column.kind != "number" for column in setup.columns)
+    if setup.columns and isinstance(spec["params"].get("monotonic_cst"), dict | list):
+        model.monotonic_cst = monotonic_constraints(spec["params"]["monotonic_cst"], setup.columns)
     return model
+
+
+def monotonic_constraints(given: dict[str, int] | list[int], columns: list[Column]) -> list[int]:
+    """From the table's names or order to that of the encoded features, where numbers come first."""
+    by_name = given if isinstance(given, dict) else dict(zip((column.name for column in columns), given, strict=True))
+    if unknown := by_name.keys() - {column.name for column in columns}:
+        raise ValueError(f"monotonic_cst names {listed(sorted(unknown))}, which is no feature.")
+    return [by_name.get(column.name, 0) for column in sorted(columns, key=lambda column: column.kind != "number")]
 
 
 def takes_weights(model: Any) -> bool:

@@ -89,7 +89,8 @@ def _note_edges(best: Entry, ranked: list[Entry], notes: Notes) -> None:
     for name, value in best["params"].items():
         tried = [entry["params"][name] for entry in ranked if name in entry["params"]]
         numbers = {number for number in tried if type(number) in (int, float)}
-        if type(value) not in (int, float) or len(numbers) < 2 or name.endswith("random_state"):
+        has_effect = all(entry["params"].get(name, value) == value for entry in ranked if entry["rank"] == 1)
+        if not has_effect or type(value) not in (int, float) or len(numbers) < 2 or name.endswith("random_state"):
             continue
         # Null and "inf" stand for no limit, and nothing lies below 0 or a count of 1.
         open_above = not any(other is None or other == "inf" for other in tried)

@@ -113,6 +113,8 @@ def value_of(metric: Metric, rows: Rows) -> tuple[float | None, str | None]:
         rows = Clustering(true=rows.true, pred=rows.predictions, weight=rows.weight, options=rows.options)
     notes = Notes()
     value = evaluate([metric], rows, notes)[metric.name]
+    if metric.needs == "probabilities" and isinstance(rows, Classification) and not rows.probabilities:
+        return None, "This model gives no probabilities."
     reasons = [note["message"] for note in notes.reply() if value is None or note["code"] == "absent_class"]
     return (None, reasons[0].removesuffix(", and is left out.")) if reasons else (value, None)
 

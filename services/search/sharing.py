@@ -141,6 +141,7 @@ SHARINGS = {
         exact_for=lambda params: (
             params.get("solver", "auto") in ("auto", "cholesky", "svd")
             and not params.get("positive")
+            and not isinstance(params.get("alpha"), list)
             and params.get("alpha", 1) >= 1e-8
         ),
         exact_on=lambda training: training.is_dense and training.targets.ndim == 1,

@@ -49,6 +49,9 @@ FORMS = {
     "spaces as delimiter": (CLEAN.replace(",", " "), "delimiter=%20"),
     "gzip": (gzip.compress(CLEAN.encode()), ""),
     "semicolons and decimal commas": (SEMICOLONS, ""),
+    "tabs and decimal commas": ("Report\n" + SEMICOLONS.replace(";", "\t"), ""),
+    "semicolons in a cell": (HEADER + ",tags\n" + BODY.replace("\n", ",a;b\n"), ""),
+    "comment": ("# run 7, seed 1, fold 2, test\n" + CLEAN, ""),
     "quoted decimal commas": (TABLE.to_csv(index=False, decimal=","), "decimal=,"),
     "bom and crlf": ("\ufeff" + CLEAN.replace("\n", "\r\n"), ""),
     "cr": (CLEAN.replace("\n", "\r"), ""),
@@ -99,7 +102,9 @@ def test_skipped_lines_are_noted(server):
         assert server.post("/datasets", content=FORMS[form][0], status=201)["notes"][0]["code"] == "skipped_rows"
 
 
-@pytest.mark.parametrize("body", [BODY, SEMICOLONS.split("\n", 1)[1], "cat,dog\ndog,dog\ncat,cat\n"], ids=range(3))
+@pytest.mark.parametrize(
+    "body", [BODY, SEMICOLONS.split("\n", 1)[1], "cat,dog\ndog,dog\ncat,cat\n", "1,0,?\n0,1,3\n1,1,4\n"], ids=range(4)
+)
 def test_without_a_header_no_row_is_lost(server, body):
     reply = send(server, CLASSES, body, {"y_true": "column_1", "y_pred": "column_2"})
     assert reply["n_samples"] == body.count("\n")
@@ -152,6 +157,10 @@ def test_thousands_and_decimal_marks(server, cells, query, largest):
         ("y_true,y_score\n1,0.5\n0,high\n", ["y_score", "row 2", "high"]),
         ("y_true,y_score\n1,0.5\n0,inf\n", ["row 2", "finite"]),
         ("y_true;y_score\n1;1,250\n0;2,500\n", ["decimal", "1,250"]),
+        ('y_true\ty_pred\ttext\n1\t1\t"Great\n0\t1\tx\n0\t1\ta 5" disk\n1\t1\tx\n', ["Line 2", "quote"]),
+        ("y_true,y_score\n1,1\uff12\n0,3\n", ["row 1", "not a number"]),
+        (",,1\n,,2\n", ["y_true"]),
+        ("y_true,y_pred,^a$\n1,0,1\n", ["Rename"]),
         ("y_true,y_true\n1,0\n", ["2 columns"]),
         ("truth,guess\n1,0\n", ["y_true", "truth"]),
         ("0,1\n1,0.5\n0,0.25\n", ["header"]),
@@ -172,10 +181,20 @@ def test_refusals_name_the_cause(server, content, words):
 
 
 def test_columns_by_name_and_as_a_matrix(server):
-    table = pl.DataFrame({"*": ["b", "a"], "p a": [0.2, 0.9], "^p.*$": [0.8, 0.1], "both": [[0.2, 0.8], [0.9, 0.1]]})
-    for y_score in (["p a", "^p.*$"], "both"):
+    table = pl.DataFrame({"*": ["b", "a"], "p a": [0.2, 0.9], "p b": [0.8, 0.1], "both": [[0.2, 0.8], [0.9, 0.1]]})
+    for y_score in (["p a", "p b"], "both"):
         reply = send(server, CLASSES, written(table.write_parquet), {"y_true": "*", "y_score": y_score})
         assert reply["metrics"]["brier_score"] == pytest.approx(0.025)
+
+
+def test_score_columns_named_in_another_order_than_the_classes(server):
+    content, request = "y_true,p_dog,p_cat\ndog,0.9,0.1\ncat,0.2,0.8\n", {"y_score": ["p_dog", "p_cat"]}
+    assert '"dog", "cat"' in send(server, CLASSES, content, request, 422)["detail"]
+    assert send(server, CLASSES, content, request | {"labels": ["dog", "cat"]})["metrics"]["accuracy"] == 1
+
+
+def test_a_numeric_mark_of_a_gap_matches_however_it_is_spelt(server):
+    assert columns(server, "a;b\n-999.0;-999,0\n2;2\n", "na_values=-999") == {"a": ("integer", 1), "b": ("integer", 1)}
 
 
 def test_options_without_effect_are_refused(server):

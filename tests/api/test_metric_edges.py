@@ -44,6 +44,7 @@ CHURN = {"y_true": ["churn", "stay", "churn", "stay"], "y_score": [0.9, 0.2, 0.7
         ({"y_true": ["a"] * 3, "y_pred": ["a"] * 3}, {"accuracy": 1, "cohen_kappa": None}, "single_class"),
         ({"y_true": [0, 1], "y_pred": [0, 0]}, {"precision": 0, "matthews_corrcoef": 0}, "zero_division"),
         ({"y_true": [0, 1], "y_pred": [0, 0], "zero_division": "exclude"}, {"precision": None}, "zero_division"),
+        ({"y_true": [1, 1], "y_pred": [1, 1], "labels": [1]}, {"f1_macro": 1}, "single_class"),
         ({"y_true": [0, 1.0], "y_pred": [0.0, 1]}, {"f1": 1}, None),
         ({"y_true": [2**53, 2**53 + 1], "y_pred": [2**53 + 1, 2**53 + 1]}, {"accuracy": 0.5}, "zero_division"),
         ({"y_true": [2**64 - 1, -1, 1.0], "y_pred": [2**64 - 1, -1, 1]}, {"accuracy": 1}, None),

@@ -6,8 +6,11 @@ from scipy import stats
 from sklearn import model_selection as sk
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_diabetes, load_iris, make_classification
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -168,6 +171,12 @@ def test_json_spellings(server, ours, theirs):
         (IRIS | named("RandomForestClassifier", min_samples_split=1), "/estimator/params/min_samples_split", ["range"]),
         (IRIS | named("RandomForestClassifier", n_jobs=-1), "/estimator/params/n_jobs", ["service"]),
         (IRIS | named("LogisticRegression", class_weight={"7": 2}), "/estimator/params/class_weight/7", ["classes"]),
+        (TWO | named("SVC", kernel="precomputed"), "/estimator/params/kernel", ["features"]),
+        (
+            TWO | named("SVC", probability=True, class_weight={"1": 9}) | {"y": (Y2 + 1).tolist()},
+            "/estimator/params/class_weight",
+            ["balanced"],
+        ),
         (IRIS | named("os.system"), "/estimator/name", ["Unknown"]),
         (IRIS | named("OneVsRestClassifier"), "/estimator/params/estimator", ["needs an estimator"]),
         (IRIS | named("KNeighborsClassifier") | {"sample_weight": [1] * 150}, "/sample_weight", ["weights"]),
@@ -224,11 +233,43 @@ def test_a_training_fold_that_lacks_a_class_still_scores(server):
 
 
 def test_gaps_are_imputed_inside_each_fold(server):
-    from sklearn.impute import SimpleImputer
-    from sklearn.pipeline import make_pipeline
-
     gappy = np.where(np.random.default_rng(0).random(XR.shape) < 0.1, np.nan, XR)
     job = server.search(DIABETES | {"X": np.where(np.isnan(gappy), None, gappy).tolist()})
     peer = make_pipeline(SimpleImputer(strategy="median"), Ridge())
     assert fold_scores(job, "r2")[0] == close(sk.cross_val_score(peer, gappy, YR))
     assert "10 features" in server.post(f"/search/{job['id']}/predict", {"X": [[1, 2]]}, 422)["detail"]
+
+
+TWO_TARGETS = np.column_stack([Y2, X2[:, 0] > 0])
+LOGISTIC = {"name": "LogisticRegression"}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (named("Ridge", alpha=[1, 200]), Ridge(alpha=[1, 200])),
+        (named("OneVsRestClassifier", estimator=LOGISTIC), OneVsRestClassifier(LogisticRegression())),
+        (
+            named("DecisionTreeClassifier", class_weight=[{"0": 1, "1": 9}] * 2, max_depth=2),
+            DecisionTreeClassifier(class_weight=[{0: 1, 1: 9}] * 2, max_depth=2, random_state=0),
+        ),
+    ],
+)
+def test_several_targets(server, ours, theirs):
+    job = server.search(TWO | ours | {"y": TWO_TARGETS.tolist()})
+    assert fold_scores(job, job["scoring"][0])[0] == close(sk.cross_val_score(theirs, X2, TWO_TARGETS))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        lambda weights: named("HistGradientBoostingClassifier", class_weight=weights, max_iter=5),
+        lambda weights: named(
+            "AdaBoostClassifier", n_estimators=3, **named("DecisionTreeClassifier", class_weight=weights, max_depth=1)
+        ),
+    ],
+)
+def test_class_weights_follow_the_labels(server, estimator):
+    first = server.search(TWO | estimator({"0": 9, "1": 1}))
+    renamed = server.search(TWO | estimator({"1": 9, "2": 1}) | {"y": (Y2 + 1).tolist()})
+    assert fold_scores(renamed, "accuracy").tolist() == fold_scores(first, "accuracy").tolist()

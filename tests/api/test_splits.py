@@ -17,6 +17,7 @@ KFOLD = {"strategy": "kfold", "n_splits": 2}
         ({"cv": {"strategy": "k_fold"}, "n_samples": 9}, "/cv/strategy", ['"kfold"']),
         ({"cv": KFOLD | {"nsplits": 2}, "n_samples": 9}, "/cv/nsplits", ['"n_splits"']),
         ({"cv": KFOLD | {"test_size": 0.2}, "n_samples": 9}, "/cv/test_size", ["no effect"]),
+        ({"cv": {"strategy": "time_series", "test_size": 0.2}, "n_samples": 99}, "/cv/test_size", ["fraction"]),
         ({"cv": {"strategy": "leave_p_out"}, "n_samples": 9}, "/cv/p", ["needs p"]),
         ({"cv": {"strategy": "kfold"}, "n_samples": 3}, "/cv", ["n_splits=5"]),
         ({"cv": {"strategy": "stratified_kfold"}, "y": [0.5, 1.5] * 5}, "/y", ["class label"]),

@@ -138,6 +138,16 @@ def test_roles_and_ids_are_not_features(server):
     assert "target" in server.post("/search", **form(table, SPEC | {"X": ["age", "churn"]}), status=422)["detail"]
 
 
+@pytest.mark.parametrize("constraints", [{"age": -1}, [0, -1]])
+def test_monotonic_constraints_follow_their_columns(server, constraints):
+    estimator = {"name": "HistGradientBoostingClassifier", "params": {"monotonic_cst": constraints, "max_iter": 5}}
+    job = server.search(**form(PEOPLE, SPEC | {"estimator": estimator, "X": ["city", "age"], "pos_label": "yes"}))
+    young, old = server.post(f"/search/{job['id']}/predict", {"X": [{"city": "Oslo", "age": age} for age in (-2, 2)]})[
+        "y_score"
+    ]
+    assert young >= old
+
+
 def test_categories_that_look_alike_are_noted(server):
     plan = server.post("/search?dry_run=true", **form(PEOPLE.replace("Bergen", "OSLO"), SPEC))
     assert '"OSLO", "Oslo"' in plan["notes"][0]["message"]

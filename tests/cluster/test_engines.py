@@ -23,6 +23,7 @@ from tests.helpers import (
 from tests.programs import Dask
 from tests.servers import Server, wait_for
 
+SHORT = SLOW | {"param_grid": {"learning_rate": [0.01, 0.03, 0.1, 0.3, 1]}}
 ONE_QUICK_ONE_ENDLESS = ENDLESS | {"param_grid": [{"n_estimators": [1]}, {"max_depth": [2]}], "cv": 2, "refit": False}
 
 
@@ -61,14 +62,14 @@ def engine(request, tmp_path_factory):
 
 def test_scores_equal_grid_search_although_a_worker_is_killed(engine):
     server, processes = engine
-    job = server.post("/search", SLOW, 202)
+    job = server.post("/search", SHORT, 202)
     wait_for(lambda: progress(server, job), "a first fit")
     with suppress(psutil.NoSuchProcess):
         wait_for(lambda: busy_workers(processes()), "a running fit")[0].kill()
-    peer = GradientBoostingClassifier(**SLOW["estimator"]["params"], random_state=0)
-    peer = GridSearchCV(peer, SLOW["param_grid"], scoring=SLOW["scoring"]).fit(SLOW["X"], SLOW["y"])
-    assert fold_scores(server.finish(job), SLOW["scoring"]) == close(peer_scores(peer))
-    assert server.post(f"/search/{job['id']}/predict", {"X": SLOW["X"]})["y_pred"] == peer.predict(SLOW["X"]).tolist()
+    peer = GradientBoostingClassifier(**SHORT["estimator"]["params"], random_state=0)
+    peer = GridSearchCV(peer, SHORT["param_grid"], scoring=SHORT["scoring"]).fit(SHORT["X"], SHORT["y"])
+    assert fold_scores(server.finish(job), SHORT["scoring"]) == close(peer_scores(peer))
+    assert server.post(f"/search/{job['id']}/predict", {"X": SHORT["X"]})["y_pred"] == peer.predict(SHORT["X"]).tolist()
 
 
 def test_cancel_kills_the_fit_keeps_what_finished_and_spares_other_jobs(engine):

@@ -79,3 +79,16 @@ def test_coverage(name):
         assert min(found[kind].values()) >= 0.88
         assert 0.92 <= np.mean(list(found[kind].values())) <= 0.985
     assert np.mean(list(found["gate"].values())) <= 0.05
+
+
+def test_an_average_over_many_small_classes_is_wide_or_null():
+    rng, covered = np.random.default_rng(0), 0
+    true = np.arange(500) % 100
+    for seed in range(150):
+        body = {"y_true": true, "y_pred": np.where(rng.random(500) < 0.7, true, (true + 1) % 100)}
+        reply = bundle(**body, metrics=["balanced_accuracy"], confidence=0.95, random_state=seed, n_resamples=200)
+        covered += (
+            reply["intervals"]["balanced_accuracy"]["low"] <= 0.7 <= reply["intervals"]["balanced_accuracy"]["high"]
+        )
+    assert covered >= 0.92 * 150
+    assert bundle(y_true=true[:200], y_pred=true[:200], confidence=0.95)["intervals"]["f1_macro"] is None

@@ -72,13 +72,14 @@ def test_execute_succeeds_on_every_operation(server, page):
         execute.wait_for()
         path = operation.locator(".opblock-summary-path").get_attribute("data-path")
         if "{id}" in path:
-            operation.get_by_placeholder("id", exact=True).press_sequentially(ids[path.split("/")[1]])
+            operation.get_by_placeholder("id", exact=True).fill(ids[path.split("/")[1]])
+            # Swagger UI takes the value when the field loses the focus.
+            execute.focus()
         with page.expect_response(re.compile(re.escape(path).replace(r"\{id\}", r"\w+"))) as caught:
             execute.click()
         assert caught.value.ok, (path, caught.value.text())
         if caught.value.status in (201, 202):
             ids[path[1:]] = (server.finish(caught.value.json()) if path == "/search" else caught.value.json())["id"]
-        operation.locator(".opblock-summary-control").click()
 
 
 def test_the_file_form(server, page):

@@ -4,8 +4,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 from tests.servers import BIN, ROOT, Server
 
 
@@ -13,22 +11,24 @@ def run(*command, cwd=None):
     subprocess.run(command, check=True, cwd=cwd)
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
-def test_it_runs_with_its_workers_and_migrations(tmp_path, how):
-    source = tmp_path / "source"
+def test_it_runs_with_its_workers_and_migrations(tmp_path):
+    source, env = tmp_path / "source", tmp_path / "env"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "node_modules", "scorewell-data", "__pycache__"))
-    if how == "wheel":
-        run(BIN / "uv", "build", "--quiet", "--wheel", "--python", sys.executable, cwd=source)
-        package = next(source.glob("dist/*.whl"))
-    else:
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-        for step in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Test"]):
-            run("git", *step, cwd=source)
-        package = f"git+file://{source}"
-    run(BIN / "uv", "venv", "--quiet", "--python", sys.executable, tmp_path / "env")
-    run(
-        BIN / "uv", "pip", "install", "--quiet", "--python", tmp_path / "env", "-c", ROOT / "requirements.lock", package
-    )
+    for step in (
+        ["init", "-q"],
+        ["add", "."],
+        ["-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "Test"],
+    ):
+        run("git", *step, cwd=source)
+    run(BIN / "uv", "build", "--quiet", "--wheel", "--python", sys.executable, cwd=source)
+    run(BIN / "uv", "venv", "--quiet", "--python", sys.executable, env)
+    installed = []
+    for package in (f"git+file://{source}", *source.glob("dist/*.whl")):
+        run(BIN / "uv", "pip", "install", "--quiet", "--python", env, "-c", ROOT / "requirements.lock", package)
+        record = next(env.glob("lib/*/site-packages/scorewell-*/RECORD")).read_text()
+        installed.append(sorted(line for line in record.splitlines() if ".dist-info" not in line))
+    # Both ways install the same files, so running one shows both.
+    assert installed[0] == installed[1]
     shutil.rmtree(source)
     # A folder of the user's own with one of our package names must not be imported instead.
     (tmp_path / "run" / "services").mkdir(parents=True)

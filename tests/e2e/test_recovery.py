@@ -16,7 +16,7 @@ from tests.servers import Server, wait_for
 
 @pytest.fixture
 def own(tmp_path):
-    with Server(tmp_path) as server:
+    with Server(tmp_path, workers=1) as server:
         yield server
 
 
@@ -24,7 +24,7 @@ def database(server):
     return closing(sqlite3.connect(server.folder / "scorewell-data" / "scorewell.db", isolation_level=None))
 
 
-def test_a_job_survives_kill_and_term_and_resumes_from_its_fits(own):
+def test_a_job_survives_kill_and_term_and_resumes_from_its_fits(own, server):
     dataset = own.post("/datasets", content="y_true,y_pred\n1,3\n", status=201)
     job = own.post("/search", SLOW, 202)
     for how in (signal.SIGKILL, signal.SIGTERM):
@@ -41,7 +41,7 @@ def test_a_job_survives_kill_and_term_and_resumes_from_its_fits(own):
     with database(own) as connection:
         # Each holds its own fit time, so none of these was fitted again.
         assert stored < set(connection.execute("SELECT * FROM fits"))
-    assert without_times(resumed) == without_times(own.search(SLOW))
+    assert without_times(resumed) == without_times(server.search(SLOW))
     assert own.post("/metrics/regression", {"dataset": dataset["id"]})["metrics"]["max_error"] == 2
 
 
@@ -111,6 +111,9 @@ def test_the_store_refuses_a_second_server_and_a_newer_format_and_obeys_retentio
     with database(own) as connection:
         connection.execute("UPDATE jobs SET finished_at = ? WHERE id = ?", [time.time() - 3 * 86400, job["id"]])
         connection.execute("UPDATE alembic_version SET version_num = 'future'")
+        broken = {"id": kept["id"]}
+        connection.execute("UPDATE jobs SET status = 'queued' WHERE id = :id", broken)
+        connection.execute("UPDATE plans SET json = x'00' WHERE job_id = :id", broken)
     before = (folder / "scorewell.db").read_bytes()
     with pytest.raises(RuntimeError, match="newer Scorewell"):
         own.start()
@@ -123,4 +126,7 @@ def test_the_store_refuses_a_second_server_and_a_newer_format_and_obeys_retentio
         connection.execute("INSERT INTO loose_folders VALUES ('datasets/half', 0)")
     with Server(own.folder, retention_days=2, workers=1) as server:
         wait_for(lambda: [each["id"] for each in server.get("/search")["jobs"]] == [kept["id"]], "the old job to go")
+        # A job that cannot be read fails alone.
+        server.search(QUICK)
+        assert server.get("/search?status=failed")["jobs"][0]["id"] == kept["id"]
     assert not (folder / "datasets" / "half").exists()

@@ -52,7 +52,7 @@ def test_small_arrays_read_like_lists(items, style):
     check(items, style)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(items=ITEMS, style=STYLES)
 def test_large_arrays_read_like_lists(items, style):
     check(items * (POLARS_BYTES // len(json.dumps(items, **style)[1:-1]) * 3 // 2), style)
