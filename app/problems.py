@@ -46,6 +46,8 @@ def refusal(error: errors.Refusal) -> Json:
 def install(app: FastAPI) -> None:
     @app.exception_handler(errors.Refusal)
     async def refused(_: Request, error: errors.Refusal) -> Json:
+        # Its frames hold the request's arrays, in a cycle that only a full collection would free.
+        error.__traceback__ = error.__context__ = None
         return refusal(error)
 
     @app.exception_handler(MemoryError)

@@ -16,7 +16,6 @@ from services.errors import Invalid, listed, shown, unknown
 from services.inputs.arrays import Coded, Indices
 from services.inputs.source import Source, seed_or_new
 
-REQUIRED = inspect.Parameter.empty
 # More distinct whole numbers than this are probably amounts, not classes.
 _MAX_NUMBERED_CLASSES = 100
 
@@ -157,7 +156,7 @@ def _parameters(cv: Cv, strategy: Strategy, seed: int | None) -> dict[str, Any]:
         raise Invalid.at(f"/cv/{name}", f"{shown(name)} has no effect on {cv.strategy}, which takes {takes}.")
     parameters = strategy.defaults | given
     for name, value in parameters.items():
-        if value is REQUIRED:
+        if value is inspect.Parameter.empty:
             raise Invalid.at(f"/cv/{name}", f"{cv.strategy} needs {name}.")
     if "gap" in parameters and isinstance(cv.test_size, float):
         raise Invalid.at("/cv/test_size", f"{cv.strategy} takes a number of rows here, not a fraction.")

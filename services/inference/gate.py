@@ -65,13 +65,8 @@ def _judge(rule: _Rule, found: Uncertain, n_rows: int, tail: float, n_checks: in
     low, high = (far[0], near[1]) if rule.side == 1 else (near[0], far[1])
     value, (best, worst) = flip * found.value + 0.0, (low, high)[:: rule.side]
     margin = rule.side * (rule.limit - value)
-    verdict = (
-        "pass"
-        if rule.side * (rule.limit - worst) >= 0
-        else "fail"
-        if rule.side * (best - rule.limit) > 0
-        else "inconclusive"
-    )
+    passes, fails = rule.side * (rule.limit - worst) >= 0, rule.side * (best - rule.limit) > 0
+    verdict = "pass" if passes else "fail" if fails else "inconclusive"
     rows_needed = None
     if verdict == "inconclusive" and margin:
         # Intervals narrow with the root of the number of rows.

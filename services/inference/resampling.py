@@ -91,14 +91,12 @@ def resample(
     """Every model gets the same weights on the real rows, and its own on the prior rows."""
     rows, root = sample.rows, np.random.SeedSequence(sample.seed)
     examples, mean_weights, draw = _units(sample, merge=labels_only and rows.true.ndim == 1)
-    prior_weights, batches = (
-        np.empty(0),
-        [model.take(examples) for model in sample.models] if not isinstance(rows, Classification) else [],
-    )
     if isinstance(rows, Classification):
         donors, true, pred = _prior(rows, np.random.default_rng(root))
         prior_weights = sample.relative_weights[donors] * prior_scale
         batches = [_with_prior(model, examples, donors, true, pred, labels_only) for model in sample.models]  # type: ignore[arg-type]
+    else:
+        prior_weights, batches = np.empty(0), [model.take(examples) for model in sample.models]
     shape, total = _PRIOR_WORTH / _PRIOR_ROWS / len(sample.models), rows.total
 
     def evaluate(model: Rows, real: Floats, prior: Floats) -> Floats:

@@ -45,11 +45,13 @@ class Regression(Rows):
     def task(self) -> str:
         return "regression"
 
-    @cached_property
+    @property
     def outputs(self) -> list["Regression"]:
-        if self.true.ndim == 1:
-            return [self]
+        # Not cached for one output: a list holding itself would keep the arrays until a full collection.
+        return [self] if self.true.ndim == 1 else self._columns
 
+    @cached_property
+    def _columns(self) -> list["Regression"]:
         def split() -> list[Regression]:
             pairs = zip(np.ascontiguousarray(self.true.T), np.ascontiguousarray(self.pred.T), strict=True)
             return [Regression(true=true, pred=pred, options=self.options) for true, pred in pairs]
