@@ -64,6 +64,8 @@ def serve(settings: Settings) -> None:
     print(f"Scorewell is at http://{host}:{listener.getsockname()[1]}{settings.root_path}/docs", flush=True)
     # Everything loaded so far stays; without this, each full collection walks it and stalls requests.
     gc.freeze()
+    # Python spaces full collections by the size of the last one, which this resets to next to nothing.
+    gc.collect()
     _Server(config, state).run([listener])
     # Everything is stored and closed. A thread may still be computing a reply that nobody waits for.
     sys.stderr.flush()

@@ -1,5 +1,6 @@
 """The full coverage simulation."""
 
+import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -18,8 +19,11 @@ def _span(shares):
 def main():
     columns = "95% intervals cover", "Intervals of differences cover", "A gate at its limit passes at most"
     heading(f"Coverage, {TRIALS:,} trials each", "Data", *columns)
+    # Each process has a core; more threads would only get in each other's way.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", LOKY_MAX_CPU_COUNT="1")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
         for name, found in zip(
             DESIGNS, processes.map(partial(simulate, n_trials=TRIALS), DESIGNS.values()), strict=True
         ):
             row(name, _span(found["level"]), _span(found["difference"]), f"{max(found['gate'].values()):.1%}")
+    del os.environ["OPENBLAS_NUM_THREADS"], os.environ["LOKY_MAX_CPU_COUNT"]

@@ -69,10 +69,10 @@ def peer_scores(search, name="score", kind="test"):
 
 
 def program(*names):
-    """The first of these that is installed. CI must have one; elsewhere the test is skipped."""
+    """The first of these that is installed. .ci/run requires one; elsewhere the test is skipped."""
     found = next(filter(None, map(shutil.which, names)), None)
     if found is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+        (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{names[0]} is not installed")
     return found
 
 

@@ -6,13 +6,14 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from services.errors import NotFound, Refusal, StorageFull, Unavailable
 from services.jobs.schedule import Schedule
-from services.jobs.task import Engine, Running, Task
+from services.jobs.task import Engine, Outcome, Running, Task
 from services.store.items import Row
 from services.store.job_store import JobStore
 from services.telemetry import FITS, JOBS
@@ -32,7 +33,7 @@ class _Job:
     stored_as_running: bool = False
     # Worker time so far; the job with the least goes next, so a small one overtakes a large one.
     seconds: float = 0.0
-    running: dict[int, tuple[Running, float]] = field(default_factory=dict)
+    running: dict[Future[Outcome], tuple[Running, float]] = field(default_factory=dict)
     failure: str | None = None
 
     @property
@@ -149,17 +150,20 @@ class Runner:
                 ready.remove(job)
                 continue
             running = self.engine.submit(task, partial(self._store.worker_data, job.row, job.schedule.plan))
-            job.running[id(running)] = running, now
+            job.running[running.outcome] = running, now
             job.started_at = job.started_at or time.time()
-            done = partial(self._complete, job, task, running)
-            running.outcome.add_done_callback(lambda _, done=done: self._events.put(done))  # type: ignore[misc]
+            running.outcome.add_done_callback(partial(self._report, job, task))
 
-    def _complete(self, job: _Job, task: Task, running: Running) -> None:
-        if id(running) not in job.running:
+    def _report(self, job: _Job, task: Task, outcome: Future[Outcome]) -> None:
+        """Called from the engine's threads."""
+        self._events.put(partial(self._complete, job, task, outcome))
+
+    def _complete(self, job: _Job, task: Task, outcome: Future[Outcome]) -> None:
+        if outcome not in job.running:
             return
-        job.seconds += time.monotonic() - job.running.pop(id(running))[1]
+        job.seconds += time.monotonic() - job.running.pop(outcome)[1]
         try:
-            job.schedule.complete(task, running.outcome.result())
+            job.schedule.complete(task, outcome.result())
         except Unavailable:
             # The task never ran, through no fault of its own.
             job.schedule.put_back(task)

@@ -44,7 +44,7 @@ def main(connection: Connection) -> None:
             connection.send_bytes(NEED_DATA)
             data = connection.recv_bytes()
             problem = Problem.unpack(*msgspec.msgpack.decode(data, type=tuple[Setup, bytes, bytes | None]))
-            problems[task.job_id] = problem, min(len(data) + 2**22, _CACHED_JOB_BYTES)
+            problems[task.job_id] = problem, min(len(data) + 2**24, _CACHED_JOB_BYTES)
             del data, problem
         connection.send_bytes(STARTED)
         started = time.perf_counter()

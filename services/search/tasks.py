@@ -40,8 +40,8 @@ class _Fold:
     def n_bytes(self) -> int:
         parts = self.training.features, self.test_features
         size = sum(2 * part.data.nbytes if sparse.issparse(part) else part.nbytes for part in parts)
-        # One fold is always kept, however large.
-        return int(min(size + 4 * self.train_rows.nbytes, _CACHED_FOLD_BYTES))
+        # One fold is always kept, however large; small ones of old jobs do not pile up.
+        return int(np.clip(size + 4 * self.train_rows.nbytes, _CACHED_FOLD_BYTES // 128, _CACHED_FOLD_BYTES))
 
 
 @dataclass

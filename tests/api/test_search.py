@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -52,6 +53,13 @@ def test_listing_is_newest_first_by_cursor(server):
     assert [job.id for job in first.jobs] + [second["jobs"][0]["id"]] == ids[::-1]
     assert server.get("/search?status=done", 422)["errors"][0]["pointer"] == "status"
     assert '"status"' in server.get("/search?state=failed", 422)["detail"]
+
+
+def test_racing_requests_with_one_idempotency_key_get_one_job(server):
+    key = {"Idempotency-Key": "race"}
+    with ThreadPoolExecutor(8) as callers:
+        assert len(set(callers.map(lambda _: server.post("/search", IRIS, 202, headers=key)["id"], range(8)))) == 1
+    assert server.post("/search", TWO, 422, headers=key)["errors"][0]["pointer"] == "Idempotency-Key"
 
 
 def test_a_dry_run_stores_nothing(server):
