@@ -12,8 +12,7 @@ from app.payload import Payload, json_size, read_query, receive
 from app.replies import formatted
 from app.state import State, state_of
 from schemas.base import RowsRequest
-from schemas.datasets import ReadingOptions
-from schemas.queries import ReportQuery
+from schemas.queries import ReadingOptions, ReportQuery
 from services.errors import Invalid
 from services.files.reader import FileReader
 from services.inputs.body import parse

@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from schemas.datasets import Query
+from schemas.queries import Query
 from services.errors import Invalid, Malformed, TooLarge, Unsupported, shown, unknown
 from services.inputs.body import validate
 from services.limits import Limits

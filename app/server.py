@@ -15,9 +15,8 @@ from app.factory import create_app
 from app.settings import Settings
 from app.state import State
 from services.backend import Backend
-from services.config import machine_memory
 from services.errors import CannotStart
-from services.memory import MemoryBudget
+from services.memory import MemoryBudget, machine_memory
 
 # With the second or so that stopping the workers takes, this keeps a stop within the usual 10 seconds.
 _DRAIN_S = 7

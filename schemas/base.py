@@ -36,6 +36,8 @@ TwoOrMore = Annotated[int, Field(ge=2, le=2**53), BeforeValidator(_whole)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_whole)]
 Label = Annotated[Any, PlainValidator(_label, json_schema_input_type=int | str | bool)]
 Scalar = int | float | str | bool
+# A reply as the services build it. Its model only documents it, since checking one would cost more than making it.
+Reply = dict[str, Any]
 
 
 @dataclass(frozen=True)

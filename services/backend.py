@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import joblib
 import sqlalchemy as sa
 
-from services.config import Config, machine_memory
+from services.config import Config
 from services.datasets import Datasets
 from services.errors import CannotStart, Refusal, Unavailable, WrongState
 from services.jobs.local_engine import LocalEngine
@@ -16,6 +16,7 @@ from services.jobs.runner import Runner
 from services.jobs.searches import Searches
 from services.jobs.task import Engine
 from services.jobs.winners import Winners
+from services.memory import worker_memory
 from services.store.job_store import JobStore
 from services.store.opening import open_store
 
@@ -96,4 +97,4 @@ def _engine(config: Config) -> Engine:
         return DaskEngine(config.dask_address, config.fit_memory_bytes)
     # joblib's count follows the container's CPU quota.
     n_workers = config.workers or joblib.cpu_count()
-    return LocalEngine(n_workers, config.fit_memory_bytes or int(0.8 * machine_memory() / n_workers))
+    return LocalEngine(n_workers, config.fit_memory_bytes or worker_memory(n_workers))

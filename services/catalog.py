@@ -12,7 +12,7 @@ from services.metrics.registry import METRICS
 from services.notes import NOTE_CODES
 from services.search.estimators import ESTIMATORS, PREPROCESSORS, REQUIRED, Entry
 from services.search.scoring import SCORES
-from services.splits import STRATEGIES, Strategy
+from services.splits.strategies import STRATEGIES, Strategy
 
 NAME_TABLES = {
     **{

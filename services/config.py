@@ -1,21 +1,10 @@
 """Where the service keeps its state and how much of the machine it uses."""
 
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 from pydantic import Field, SecretStr
 
 from services.limits import Limits
-
-
-def machine_memory() -> int:
-    """The machine's memory, or the container's limit where that is less."""
-    sizes = [psutil.virtual_memory().total]
-    for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            sizes.append(int(Path(path).read_text()))
-    return min(sizes)
 
 
 class Config(Limits):

@@ -1,19 +1,18 @@
 """/datasets: tables that are read once, and kept as Parquet."""
 
 import tempfile
-from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 
+from schemas.base import Reply
 from services.errors import WrongState
 from services.inputs.table import Table, column_type, read_parquet
 from services.notes import Notes
-from services.store.items import Caller, Items, Row, Store, timestamp
+from services.store.items import Caller, Items, Row, timestamp
 from services.store.job_store import TABLE_FILE, UNFINISHED
+from services.store.store import Store
 from services.store.tables import datasets, jobs
-
-Reply = dict[str, Any]
 
 
 def describe(dataset: Row) -> Reply:

@@ -14,9 +14,10 @@ from schemas.splits import SplitsRequest
 from services.allocator import keep_freed_memory
 from services.inputs.source import Source
 from services.reports import formats
-from services.reports.decisions import splits_report
 from services.reports.json import dumps
-from services.reports.text import as_markdown, as_text, gate_junit
+from services.reports.junit import gate_junit
+from services.reports.splits import splits_report
+from services.reports.text import as_markdown, as_text
 
 
 def show(arguments: Namespace, reply: Any, shown: formats.Formats) -> None:
@@ -58,7 +59,7 @@ def _gate(arguments: Namespace, source: Source) -> int:
 
 
 def _splits(arguments: Namespace, source: Source) -> int:
-    from services.splits import split
+    from services.splits.indices import split
 
     reply = split(read_request(arguments, SplitsRequest, source), source)
     _print(dumps(reply) + b"\n" if arguments.json else as_text(splits_report(reply)).encode())

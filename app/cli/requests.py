@@ -12,7 +12,7 @@ import msgspec
 
 from app.cli.arguments import CV_FIELDS, FIELDS, READING
 from schemas.base import RowsRequest
-from schemas.datasets import ReadingOptions
+from schemas.queries import ReadingOptions
 from services.errors import Invalid, Malformed
 from services.files.reader import FileReader
 from services.inputs.body import parse, validate

@@ -11,8 +11,10 @@ from app.openapi import operation
 from app.payload import read_query
 from app.replies import Json
 from app.state import state_of
-from schemas.datasets import Dataset, DatasetPage, PageQuery, Query, ReadingOptions
-from services.datasets import Reply, describe
+from schemas.base import Reply
+from schemas.datasets import Dataset, DatasetPage
+from schemas.queries import PageQuery, Query, ReadingOptions
+from services.datasets import describe
 from services.inputs.source import BYTES_PER_CELL
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])

@@ -8,8 +8,7 @@ from app.openapi import operation
 from app.payload import read_query
 from app.replies import REPORT_MEDIA, Json
 from schemas import decisions as wire
-from schemas.datasets import ReadingOptions
-from schemas.queries import ReportQuery
+from schemas.queries import ReadingOptions, ReportQuery
 from services.inference.compare import compare
 from services.inference.gate import gate
 from services.inference.thresholds import choose_threshold

@@ -8,12 +8,11 @@ from app.openapi import operation
 from app.payload import read_query
 from app.replies import REPORT_MEDIA, Json
 from schemas import metrics as wire
-from schemas.datasets import ReadingOptions
-from schemas.queries import ReportQuery
+from schemas.queries import ReadingOptions, ReportQuery
 from schemas.splits import Splits, SplitsRequest
 from services.evaluation import evaluate
 from services.reports.formats import BUNDLE
-from services.splits import split
+from services.splits.indices import split
 
 router = APIRouter(tags=["Metrics and splits"])
 

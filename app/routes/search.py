@@ -17,11 +17,11 @@ from app.payload import read_query
 from app.replies import REPORT_MEDIA, Json, formatted
 from app.state import state_of
 from schemas import search as wire
-from schemas.datasets import Query, ReadingOptions
-from schemas.queries import JobPageQuery, JobQuery, SubmitQuery
+from schemas.base import Reply
+from schemas.queries import JobPageQuery, JobQuery, Query, ReadingOptions, SubmitQuery
 from services.errors import Refusal
 from services.inputs.source import Source
-from services.jobs.searches import Reply, summary
+from services.jobs.searches import summary
 from services.reports.formats import SEARCH
 from services.reports.json import dumps
 from services.search.plan import make_plan

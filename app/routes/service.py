@@ -8,7 +8,7 @@ from app.openapi import operation
 from app.payload import read_query
 from app.replies import Json
 from app.state import state_of
-from schemas.datasets import Query
+from schemas.queries import Query
 from schemas.service import Catalog, Health
 from services.catalog import catalog
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from schemas.datasets import ReadingOptions
+from schemas.queries import ReadingOptions
 from services.errors import Invalid, shown
 
 # Gaps in a column that otherwise holds numbers or booleans. Among words they are words.

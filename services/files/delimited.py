@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from schemas.datasets import ReadingOptions
+from schemas.queries import ReadingOptions
 from services.errors import Invalid, shown
 from services.files.grid import table_from_cells
 from services.files.header import HEAD_ROWS, find_header

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from schemas.datasets import ReadingOptions
+from schemas.queries import ReadingOptions
 from services.errors import Invalid, unknown
 from services.files.cells import type_columns
 from services.files.header import Header, column_names

@@ -13,7 +13,7 @@ from typing import IO, Any
 import msgspec
 import polars as pl
 
-from schemas.datasets import ReadingOptions
+from schemas.queries import ReadingOptions
 from services.errors import Invalid, TooLarge, Unsupported, shown
 from services.inputs.records import read_records
 from services.inputs.table import Table, read_parquet

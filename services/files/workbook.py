@@ -8,7 +8,7 @@ from typing import IO, Any
 import openpyxl
 import polars as pl
 
-from schemas.datasets import ReadingOptions
+from schemas.queries import ReadingOptions
 from services.errors import Invalid, Refusal, Unsupported, listed, unknown
 from services.files.grid import table_from_cells
 from services.files.header import HEAD_ROWS, find_header

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import combinations
 
+from schemas.base import Reply
 from schemas.decisions import CompareRequest
 from services.errors import Invalid, pointer_to, unknown
 from services.inference.intervals import finite, uncertainties
 from services.inference.study import Study
 from services.inputs.source import Source
-from services.metrics.bundle import Reply
 from services.metrics.metric import Metric
 from services.metrics.registry import HEADLINES, METRICS, choose, obstacle
 from services.notes import Notes

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from schemas.base import Wire
+from schemas.base import Reply, Wire
 from schemas.decisions import GateRequest, Model, Rule
 from services.errors import Invalid, pointer_to
 from services.inference.compare import baseline_position, differences
@@ -13,7 +13,6 @@ from services.inference.sample import Sample
 from services.inference.slices import EMPTY_SLICE, samples_of
 from services.inference.study import Study
 from services.inputs.source import Source
-from services.metrics.bundle import Reply
 from services.metrics.metric import Metric
 from services.metrics.registry import choose, evaluate, find, obstacle
 from services.notes import Notes

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
+from schemas.base import Reply
 from schemas.decisions import Constraint, Costs, ThresholdsRequest
 from services.errors import Invalid, pointer_to, unknown
 from services.inputs.arrays import Coded, Floats, Indices, Mask
 from services.inputs.source import Source, seed_or_new
-from services.metrics.bundle import Reply
 from services.metrics.class_reader import read_classifiers
-from services.metrics.classification import Classification
-from services.metrics.label_metrics import LABEL_METRICS, ONE_TRUE_CLASS
+from services.metrics.classification import ONE_TRUE_CLASS, Classification
+from services.metrics.label_metrics import LABEL_METRICS
 from services.metrics.metric import BINARY, NON_NEGATIVE, Metric
 from services.metrics.registry import evaluate, refuse_idle_options
 from services.metrics.rows import Value, dot

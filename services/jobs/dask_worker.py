@@ -7,9 +7,9 @@ import distributed
 import msgspec
 from cachetools import LRUCache
 
-from services.config import machine_memory
 from services.jobs.task import Task
 from services.jobs.worker import Workers
+from services.memory import worker_memory
 
 _CACHED_JOB_BYTES = 2**30
 _lock = threading.Lock()
@@ -35,7 +35,7 @@ def run(task: bytes, data: bytes | None, max_bytes: int | None) -> bytes | str:
             return str(worker.address)
         _data[decoded.job_id], children = data, _children(worker.state.nthreads)
     state = worker.state.tasks[worker.get_current_task()]
-    share = int(0.8 * (worker.memory_manager.memory_limit or machine_memory()) / worker.state.nthreads)
+    share = worker_memory(worker.state.nthreads, worker.memory_manager.memory_limit)
     # Dask cannot stop a running task, but marks it once nobody wants it: after a cancel, or a replica's death.
     outcome = children.run(decoded, lambda: data, max_bytes or share, lambda: state.state == "cancelled")
     return msgspec.msgpack.encode(outcome)

@@ -1,7 +1,6 @@
 """/search: submitting jobs and reading them back."""
 
-from typing import Any
-
+from schemas.base import Reply
 from schemas.search import SearchRequest
 from services.inputs.source import Source
 from services.jobs.runner import Runner
@@ -10,8 +9,6 @@ from services.search.ranking import rank
 from services.store.items import Caller, Row, timestamp
 from services.store.job_store import JobStore
 from services.store.tables import jobs
-
-Reply = dict[str, Any]
 
 
 def summary(job: Row) -> Reply:

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
+from schemas.base import Reply
 from schemas.search import PredictRequest
 from services.errors import Invalid, NotFound, WrongState
 from services.inputs.source import Source
-from services.search.features import read_new_rows
+from services.search.new_rows import read_new_rows
 from services.search.plan import Plan
 from services.search.problem import Problem, Setup, unpack_arrays
 from services.search.scoring import Outputs
 from services.store.job_store import JobStore
 
-Reply = dict[str, Any]
 _CACHED_MODEL_BYTES = 2**29
 _TRUSTED_MODULES = ("sklearn.", "numpy.", "scipy.")
 

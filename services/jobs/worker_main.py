@@ -30,8 +30,8 @@ def main(connection: Connection) -> None:
     # Imported once the watch is set, because they take seconds.
     import sklearn
 
+    from services.search.fitter import Fitter
     from services.search.problem import Problem, Setup
-    from services.search.tasks import Fitter
 
     # Warnings may quote a caller's data, and parameters were checked before the job queued.
     warnings.simplefilter("ignore")

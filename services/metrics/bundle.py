@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from schemas.base import Reply
 from schemas.metrics import Presentation
 from services.errors import Invalid, listed
 from services.inputs.arrays import Floats
 from services.limits import Limits
 from services.metrics import curves
-from services.metrics.classification import NO_THRESHOLD, Classification
-from services.metrics.label_metrics import F1, ONE_TRUE_CLASS, PRECISION, RECALL
+from services.metrics.classification import NO_THRESHOLD, ONE_TRUE_CLASS, Classification
 from services.metrics.metric import Metric
 from services.metrics.mistakes import note_mistakes
+from services.metrics.ratios import F1, PRECISION, RECALL
 from services.metrics.registry import evaluate
 from services.metrics.regression import Regression
 from services.metrics.rows import Rows, Undefined
 from services.notes import Notes
-
-Reply = dict[str, Any]
 
 
 class Bundle(Reply):

@@ -8,11 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schemas.base import Wire
-from schemas.metrics import Classes, LabelChoices
-from services.errors import Invalid, listed, pointer_to, shown
-from services.inputs.arrays import Array, Coded, Floats, Indices
+from schemas.metrics import LabelChoices
+from services.errors import Invalid, listed
+from services.inputs.arrays import Array, Floats
 from services.inputs.json_arrays import KINDS
 from services.inputs.source import Source
+from services.metrics.classes import (
+    averaged_classes,
+    check_names,
+    complete_pair,
+    given_labels,
+    occurring,
+    positive_class,
+)
 from services.metrics.classification import Classification, are_probabilities
 from services.metrics.registry import read_options
 
@@ -57,7 +65,7 @@ def read_classifiers(request: LabelChoices, models: dict[str, Wire], source: Sou
     outputs = [_Outputs.read(model, pointer, source) for pointer, model in models.items()]
     read = _multilabel if true_array.is_matrix else _single_label
     labels, positive, true, preds = read(request, true_array, outputs, source)
-    averaged = _averaged(request, labels)
+    averaged = averaged_classes(request, labels)
     if request.labels and averaged is None:
         # A single label was given a partner to fill the matrix, which no average should cover.
         averaged = np.array([labels.index(request.labels[0])]) if len(request.labels) == 1 else np.arange(len(labels))
@@ -114,7 +122,7 @@ def _multilabel(request: LabelChoices, true_array: Array, outputs: list[_Outputs
     labels = request.labels or list(true_array.place.columns)
     if not request.labels and len(set(labels)) != width:
         labels = list(range(width))
-    _check_names(labels, "/labels", KINDS[type(labels[0])])
+    check_names(labels, "/labels", KINDS[type(labels[0])])
     if len(labels) != width:
         raise Invalid.at("/labels", f"y_true has {width} columns, so labels needs {width} names.")
     for output in outputs:
@@ -143,15 +151,15 @@ def _single_label(request: LabelChoices, true_array: Array, outputs: list[_Outpu
     for pointer, coded in kept.items():
         source.limits.check("max_classes", len(coded.values), pointer, "classes")
     if request.pos_label is not None:
-        _check_names([request.pos_label], "/pos_label", kind, indexed=False)
+        check_names([request.pos_label], "/pos_label", kind, indexed=False)
 
     if request.labels:
-        labels = _given_labels(request.labels, kept, source)
+        labels = given_labels(request.labels, kept, source)
     else:
-        labels = _occurring(kept)
+        labels = occurring(kept)
         # A class whose rows all have weight 0 still has its score column.
-        if any(output.width not in (None, len(labels)) and output.width == len(_occurring(sent)) for output in outputs):
-            labels = _occurring(sent)
+        if any(output.width not in (None, len(labels)) and output.width == len(occurring(sent)) for output in outputs):
+            labels = occurring(sent)
         if kind == "string" and request.given("kappa_weights"):
             raise Invalid.at("/kappa_weights", "Weighted kappa needs the order of the classes. Give it in labels.")
     labels = complete_pair(labels, request.pos_label)
@@ -162,54 +170,6 @@ def _single_label(request: LabelChoices, true_array: Array, outputs: list[_Outpu
             _check_column_order(output, labels)
     preds = [None if out.pred is None else kept[out.pred.place.pointer].positions_in(labels) for out in outputs]
     return labels, positive, kept["/y_true"].positions_in(labels), preds
-
-
-def _occurring(arrays: dict[str, Coded]) -> list[Any]:
-    return sorted({value for coded in arrays.values() for value in coded.values})
-
-
-def _check_names(names: Sequence[Any], pointer: str, kind: str, *, indexed: bool = True) -> None:
-    seen = set()
-    for index, name in enumerate(names):
-        place = pointer_to(pointer, index) if indexed else pointer
-        if KINDS[type(name)] != kind:
-            raise Invalid.at(place, f"{shown(name)} is a {KINDS[type(name)]}, but the labels are {kind}s.")
-        if name in seen:
-            raise Invalid.at(place, f"{shown(name)} stands twice.")
-        seen.add(name)
-
-
-def _given_labels(labels: list[Any], arrays: dict[str, Coded], source: Source) -> list[Any]:
-    source.limits.check("max_classes", len(labels), "/labels", "classes")
-    _check_names(labels, "/labels", arrays["/y_true"].kind)
-    if left_out := sorted(set(_occurring(arrays)) - set(labels)):
-        raise Invalid.at(
-            "/labels",
-            f"labels leaves out {listed(left_out)}, which the rows hold. To average over fewer, use average_over.",
-        )
-    return labels
-
-
-def complete_pair(labels: list[Any], pos_label: Any) -> list[Any]:
-    """Rows of one class are still a binary problem, so give them the class that is missing."""
-    if len(labels) != 1:
-        return labels
-    only = labels[0]
-    if pos_label not in (None, only):
-        return sorted([only, pos_label])
-    if isinstance(only, bool):
-        return [False, True]
-    return [0, 1] if only in (0, 1) else [-1, 1] if only == -1 else [only] if pos_label is None else [None, only]
-
-
-def positive_class(labels: list[Any], pos_label: Any) -> int | None:
-    if pos_label is None:
-        return labels.index(1) if set(labels) in ({0, 1}, {-1, 1}) else None
-    if len(labels) > 2:
-        raise Invalid.at("/pos_label", f"pos_label has no effect on {len(labels)} classes: {listed(labels)}.")
-    if pos_label not in labels or type(pos_label) is not type(labels[-1]):
-        raise Invalid.at("/pos_label", f"{shown(pos_label)} is not one of the labels {listed(labels)}.")
-    return labels.index(pos_label)
 
 
 def _check_score_shape(output: _Outputs, labels: list[Any], positive: int | None) -> None:
@@ -243,17 +203,3 @@ def _check_column_order(output: _Outputs, labels: list[Any]) -> None:
         if len(set(meant) - {None}) == len(labels) and meant != labels:
             detail = f"By their names the score columns are for {listed(meant)}, which is not sorted. Say so in labels."
             raise Invalid.at(f"{output.pointer}/y_score", detail)
-
-
-def _averaged(request: LabelChoices, labels: list[Any]) -> Indices | None:
-    if not isinstance(request, Classes) or not request.average_over:
-        return None
-    _check_names(request.average_over, "/average_over", KINDS[type(labels[-1])])
-    position = {label: index for index, label in enumerate(labels)}
-    for index, label in enumerate(request.average_over):
-        if label not in position:
-            detail = (
-                f"{shown(label)} is not one of the labels {listed(labels)}. A class without rows must be in labels."
-            )
-            raise Invalid.at(pointer_to("/average_over", index), detail)
-    return np.array(sorted(position[label] for label in request.average_over))

@@ -15,6 +15,7 @@ from services.metrics.sweep import Ranking, Sweep
 ROW_SUM_TOLERANCE_PER_CLASS = 0.005
 ROW_SUM_TOLERANCE = 0.05
 
+ONE_TRUE_CLASS = ("single_class", "y_true holds a single class.")
 NO_THRESHOLD = ("no_threshold", "y_score is not a probability, so predictions need a threshold or y_pred.")
 
 

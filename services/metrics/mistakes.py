@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from services.errors import listed
-from services.metrics.classification import Classification
+from services.metrics.classification import ONE_TRUE_CLASS, Classification
 from services.metrics.clustering import Clustering
-from services.metrics.label_metrics import ONE_TRUE_CLASS, accuracy, balanced_accuracy
+from services.metrics.label_metrics import accuracy, balanced_accuracy
 from services.metrics.regression import Regression
 from services.metrics.rows import Rows
 from services.metrics.sweep import Sweep

@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from services.inputs.arrays import Floats
-from services.metrics.classification import Classification, others
-from services.metrics.label_metrics import ONE_TRUE_CLASS
+from services.metrics.classification import ONE_TRUE_CLASS, Classification, others
 from services.metrics.metric import AT_MOST_ONE, CLASSIFICATION, NON_NEGATIVE, SINGLE_LABEL, Metric
 from services.metrics.rows import Undefined, Value, dot, only_if, tally
 

@@ -16,12 +16,20 @@ from services.metrics.metric import Metric
 from services.metrics.probability_metrics import PROBABILITY_METRICS
 from services.metrics.ranking_metrics import RANKING_METRICS
 from services.metrics.regression_metrics import REGRESSION_METRICS
+from services.metrics.row_metrics import ROW_METRICS
 from services.metrics.rows import Rows, Undefined
 from services.notes import Notes
 
 METRICS = {
     metric.name: metric
-    for metric in (*LABEL_METRICS, *RANKING_METRICS, *PROBABILITY_METRICS, *REGRESSION_METRICS, *CLUSTERING_METRICS)
+    for metric in (
+        *LABEL_METRICS,
+        *RANKING_METRICS,
+        *ROW_METRICS,
+        *PROBABILITY_METRICS,
+        *REGRESSION_METRICS,
+        *CLUSTERING_METRICS,
+    )
 }
 # The few that a report leads with, and that /compare tests unless told otherwise.
 HEADLINES = {

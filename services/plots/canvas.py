@@ -18,6 +18,8 @@ from services.reports.sections import printable
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d31", "#7570b3")
 FAINT = "#c4c9cf"
 INK = "#1f2933"
+# More dots than this hide each other, and swell an SVG.
+MAX_DOTS = 2000
 
 _WIDE_FONT_FILES = re.compile(r"NotoSansCJK-Regular|wqy-microhei|wqy-zenhei|PingFang|Arial Unicode|DroidSansFallback")
 _LABEL_CHARACTERS = 26

@@ -24,12 +24,12 @@ KINDS: dict[str, type[RowsRequest]] = {
 
 def drawing(kind: str, bundles: dict[str, Bundle]) -> Callable[[Any], None] | None:
     """How to draw this kind from these bundles; None if they do not hold what it shows."""
-    from services.plots import classification, others
+    from services.plots import classification, regression
 
     first = next(iter(bundles.values()))
     if isinstance(first.rows, Regression):
-        possible = KINDS[kind] is RegressionRequest and others.can_draw_values(first.rows)
-        return partial(others.draw_regression, rows=first.rows, residuals=kind == "residuals") if possible else None
+        possible = KINDS[kind] is RegressionRequest and regression.can_draw_values(first.rows)
+        return partial(regression.draw_regression, rows=first.rows, residuals=kind == "residuals") if possible else None
     if "curves" not in first or KINDS[kind] is not ClassificationRequest:
         return None
     if kind in CURVES:
@@ -41,12 +41,12 @@ def drawing(kind: str, bundles: dict[str, Bundle]) -> Callable[[Any], None] | No
 
 
 def plot(kind: str, image_format: str, request: Any, source: Source) -> bytes:
-    from services.plots import canvas, others
-    from services.splits import split
+    from services.plots import canvas, splits
+    from services.splits.indices import split
 
     if isinstance(request, SplitsRequest):
         reply = split(request.model_copy(update={"format": "indices"}), source)
-        return canvas.render(partial(others.draw_splits, reply=reply), image_format)
+        return canvas.render(partial(splits.draw_splits, reply=reply), image_format)
     if isinstance(request, ClassificationRequest) and kind in CURVES:
         request = request.model_copy(update={"curves": list({*(request.curves or ()), kind})})
     bundle = evaluate(request, source)

@@ -1,8 +1,8 @@
 """The report of one model's bundle."""
 
+from schemas.base import Reply
 from services.metrics.registry import HEADLINES
 from services.reports.sections import (
-    Reply,
     Report,
     Section,
     class_names,

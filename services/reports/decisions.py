@@ -1,20 +1,8 @@
-"""The reports of comparisons, gates, searches and splits."""
+"""The reports of comparisons and gates."""
 
+from schemas.base import Reply
 from services.reports.bundles import describe_rows, slices_section, with_interval
-from services.reports.sections import (
-    Reply,
-    Report,
-    Section,
-    interval_title,
-    note_lines,
-    number,
-    slice_name,
-    span,
-    spelt,
-)
-
-_LEADERBOARD_ROWS = 100
-_SHOWN_INDICES = 12
+from services.reports.sections import Report, Section, interval_title, note_lines, number, slice_name, span
 
 
 def _p(value: float | None) -> str:
@@ -62,14 +50,6 @@ def rule_text(rule: Reply) -> str:
     return f"{rule['metric']} {limit}" + (" in every slice" if rule["per_slice"] else "")
 
 
-def check_text(check: Reply) -> str:
-    where = f" in {slice_name(check['slice'])}" if "slice" in check else ""
-    needed = f"; about {check['rows_needed']:,} rows would settle it" if check["rows_needed"] else ""
-    return " ".join(
-        [f"{number(check['value'])} ({span(check)}){where}{needed}.", *(n["message"] for n in check["notes"])]
-    )
-
-
 def gate_report(reply: Reply) -> Report:
     figures = ["value", interval_title(reply), "rows", "rows to settle"]
 
@@ -93,51 +73,3 @@ def gate_report(reply: Reply) -> Report:
     return Report(
         "Release gate", summary, lead, [*sections, _models(reply)], notes + _model_notes(reply), reply["verdict"]
     )
-
-
-def search_report(job: Reply) -> Report:
-    result, progress = job["result"] or {"candidates": [], "notes": [], "best_score": None}, job["progress"]
-    summary = f"{progress['done']:,} of {progress['total']:,} fits, {job['cv']['strategy']}, seed {job['random_state']}"
-    notes = [text for text in (job["error"], job["waiting_for"]) if text] + note_lines(result["notes"])
-    report = Report(f"Search of {job['estimator']}", summary, notes=notes, verdict=job["status"])
-    candidates = sorted(result["candidates"], key=lambda c: (c["rank"] is None, c["rank"] or 0))
-    names = list(dict.fromkeys(name for candidate in candidates for name in candidate["params"]))
-    rows = [
-        [spelt(c["rank"] or "failed"), str(c["index"]), *(spelt(c["params"].get(name, "")) for name in names)]
-        + [
-            f"{number(s['mean'])} ± {number(s['std'])}" if s["mean"] is not None else "n/a"
-            for s in c["scores"].values()
-        ]
-        + ["" if c["fit_time"] is None else f"{c['fit_time']:.3f} s"]
-        for c in candidates[:_LEADERBOARD_ROWS]
-    ]
-    if rows:
-        caption = "Mean ± standard deviation over folds." + f" The best {len(rows)} candidates." * (
-            len(rows) < len(candidates)
-        )
-        header = ["rank", "candidate", *names, *job["scoring"], "fit time"]
-        report.lead = Section("Leaderboard", header, rows, 2 + len(names), caption)
-    if result["best_score"] is not None:
-        report.headlines = [(job["scoring"][0], number(result["best_score"]), "best mean")]
-        report.headlines += [(name, spelt(value), "") for name, value in result["best_params"].items()]
-    if errors := [[str(c["index"]), c["error"]] for c in candidates if c["error"]][:_LEADERBOARD_ROWS]:
-        report.sections.append(Section("Errors", ["candidate", "error"], errors, 2))
-    if job["columns"]:
-        uses = [list(use.values()) for use in job["columns"]]
-        report.sections.append(Section("Columns", ["column", "treatment", "detail"], uses, 3))
-    return report
-
-
-def splits_report(reply: Reply) -> Report:
-    rows = [
-        [
-            str(index),
-            " ".join(map(str, s["test"][:_SHOWN_INDICES])) + " ..." * (len(s["test"]) > _SHOWN_INDICES),
-            number(len(s["train"])),
-            number(len(s["test"])),
-        ]
-        for index, s in enumerate(reply.get("splits", [])[:_LEADERBOARD_ROWS])
-    ]
-    summary = f"{reply['n_splits']:,} splits of {reply['n_samples']:,} rows, {spelt(reply['cv'])}"
-    lead = Section("Splits", ["split", "test rows", "train", "test"], rows, 2, "The JSON reply holds every index.")
-    return Report("Splits", summary, lead, notes=note_lines(reply["notes"]))

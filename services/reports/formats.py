@@ -6,6 +6,7 @@ from typing import Any
 
 from services.reports import decisions, pages
 from services.reports.bundles import bundle_report
+from services.reports.search import search_report
 from services.reports.sections import Report
 from services.reports.text import as_text
 
@@ -22,4 +23,4 @@ class Formats:
 BUNDLE = Formats(bundle_report, pages.bundle_page)
 COMPARISON = Formats(decisions.comparison_report, pages.comparison_page)
 GATE = Formats(decisions.gate_report, pages.gate_page)
-SEARCH = Formats(decisions.search_report, pages.search_page)
+SEARCH = Formats(search_report, pages.search_page)

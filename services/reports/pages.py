@@ -8,13 +8,15 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
+from schemas.base import Reply
 from services.metrics.bundle import Bundle
 from services.metrics.classification import Classification
 from services.metrics.curves import calibration_curve
 from services.plots.kinds import CURVES, KINDS, drawing
 from services.reports.bundles import bundle_report
-from services.reports.decisions import comparison_report, gate_report, search_report
-from services.reports.sections import Reply, Report, printable
+from services.reports.decisions import comparison_report, gate_report
+from services.reports.search import search_report
+from services.reports.sections import Report, printable
 
 _MAX_PARAMETER_PLOTS = 12
 
@@ -67,7 +69,7 @@ def gate_page(reply: Reply) -> str:
 
 
 def search_page(job: Reply) -> str:
-    from services.plots.others import draw_parameter
+    from services.plots.search import draw_parameter
 
     if job["finished_at"] is None:
         return _page(search_report(job), [], job["progress"])

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-Reply = dict[str, Any]
+from schemas.base import Reply
 
 
 @dataclass

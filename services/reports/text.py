@@ -1,12 +1,10 @@
-"""Reports for a terminal, for Markdown and for JUnit."""
+"""Reports for a terminal and as Markdown."""
 
 import re
-from xml.etree import ElementTree
 
 from rich.cells import cell_len
 
-from services.reports.decisions import check_text, rule_text
-from services.reports.sections import Reply, Report, Section, printable
+from services.reports.sections import Report, Section, printable
 
 
 def _heading(report: Report) -> str:
@@ -57,19 +55,3 @@ def as_markdown(report: Report) -> str:
     if report.notes:
         lines += ["", "### Notes", "", *(f"- {_escaped(note)}" for note in report.notes)]
     return "\n".join(lines) + "\n"
-
-
-def gate_junit(reply: Reply) -> bytes:
-    """A test case for each rule. An inconclusive one is an error, since CI shows a skipped test as green."""
-    verdicts = [rule["verdict"] for rule in reply["rules"]]
-    counts = {"tests": len(verdicts), "failures": verdicts.count("fail"), "errors": verdicts.count("inconclusive")}
-    suites = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(
-        suites, "testsuite", {key: str(n) for key, n in counts.items()}, name="scorewell gate"
-    )
-    for rule in reply["rules"]:
-        case = ElementTree.SubElement(suite, "testcase", classname="gate", name=rule_text(rule))
-        if tag := {"fail": "failure", "inconclusive": "error"}.get(rule["verdict"]):
-            ElementTree.SubElement(case, tag, type=rule["verdict"], message=printable(check_text(rule)))
-    xml: bytes = ElementTree.tostring(suites, "utf-8", xml_declaration=True)
-    return xml

@@ -13,7 +13,7 @@ from schemas.splits import Cv
 from services.errors import Invalid, listed
 from services.inputs.arrays import Array, Coded
 from services.inputs.source import Source, seed_or_new
-from services.metrics.class_reader import positive_class
+from services.metrics.classes import positive_class
 from services.metrics.mistakes import note_similar
 from services.metrics.registry import read_options
 from services.search.checks import check_candidates, check_scores
@@ -24,7 +24,7 @@ from services.search.params import entry_of
 from services.search.pipeline import Encoding
 from services.search.problem import Folds, Problem, Setup
 from services.search.sharing import group_candidates
-from services.splits import Splitter
+from services.splits.splitter import Splitter
 
 _DEFAULT_SCORE = {"classifier": "accuracy", "regressor": "r2", "clusterer": "adjusted_rand_score"}
 # HistGradientBoosting turns early stopping on above this many training rows.

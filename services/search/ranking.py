@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from schemas.base import Reply
 from services.errors import listed, shown
 from services.jobs.task import Fit
 from services.notes import Notes
 from services.search.plan import Plan
 from services.search.scoring import higher_is_better
-
-Entry = dict[str, Any]
 
 
 def _summaries(names: list[str], per_fold: list[list[float | None]]) -> dict[str, Any]:
@@ -26,7 +25,7 @@ def _summaries(names: list[str], per_fold: list[list[float | None]]) -> dict[str
     return summaries
 
 
-def _entry(plan: Plan, fits: list[Fit]) -> Entry:
+def _entry(plan: Plan, fits: list[Fit]) -> Reply:
     names, index = plan.setup.scoring, fits[0].candidate
     errors = [fit.error for fit in fits if fit.error] + [
         f"{names[0]} has no value on fold {fit.fold}: {fit.undefined[names[0]]}"
@@ -85,7 +84,7 @@ def rank(plan: Plan, fits: Iterable[Fit]) -> dict[str, Any]:
     }
 
 
-def _note_edges(best: Entry, ranked: list[Entry], notes: Notes) -> None:
+def _note_edges(best: Reply, ranked: list[Reply], notes: Notes) -> None:
     for name, value in best["params"].items():
         tried = [entry["params"][name] for entry in ranked if name in entry["params"]]
         numbers = {number for number in tried if type(number) in (int, float)}
@@ -107,7 +106,7 @@ def _note_edges(best: Entry, ranked: list[Entry], notes: Notes) -> None:
         )
 
 
-def _note_close_runners_up(best: Entry, ranked: list[Entry], name: str, notes: Notes) -> None:
+def _note_close_runners_up(best: Reply, ranked: list[Reply], name: str, notes: Notes) -> None:
     scores = best["scores"][name]
     if len(scores["folds"]) < 2:
         return

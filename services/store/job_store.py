@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from services.errors import NotFound, QueueFull
 from services.jobs.task import Fit
 from services.search.plan import Plan, Planned
-from services.store.items import Caller, Items, Row, Store
+from services.store.items import Caller, Items, Row
+from services.store.store import Store
 from services.store.tables import datasets, fits, jobs, plans, predictions
 
 UNFINISHED = ("queued", "running")

@@ -11,7 +11,7 @@ from services.config import Config
 from services.errors import CannotStart, NotFound, StorageFull, Unavailable
 from services.store.database import Database
 from services.store.files import Files
-from services.store.items import Store
+from services.store.store import Store
 from services.store.tables import file_stores
 
 _MARKER = "store-id"

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from sklearn import model_selection as sk
 
 from schemas.splits import Splits, SplitsRequest
-from services.splits import STRATEGIES, split
+from services.splits.indices import split
+from services.splits.strategies import STRATEGIES
 from tests.helpers import call
 
 SEEDED = {"random_state": 7}

@@ -1,81 +1,20 @@
-"""The splitter table. scikit-learn makes every split; this checks the request and says what is odd."""
+"""A `cv` on some rows: checked before it runs, and noting what is odd about its splits."""
 
 import inspect
 import math
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection as sk
 
-from schemas.splits import Cv, SplitsRequest
+from schemas.splits import Cv
 from services.errors import Invalid, listed, shown, unknown
 from services.inputs.arrays import Coded, Indices
 from services.inputs.source import Source, seed_or_new
+from services.splits.strategies import STRATEGIES, Strategy
 
 # More distinct whole numbers than this are probably amounts, not classes.
 _MAX_NUMBERED_CLASSES = 100
-
-
-class TrainTest:
-    """`train_test_split` as a splitter."""
-
-    def __init__(
-        self,
-        test_size: float | None = None,
-        train_size: float | None = None,
-        random_state: int | None = None,
-        shuffle: bool = True,
-        stratify: bool = False,
-    ) -> None:
-        self._stratify = stratify
-        self._options = {
-            "test_size": test_size,
-            "train_size": train_size,
-            "random_state": random_state,
-            "shuffle": shuffle,
-        }
-
-    def get_n_splits(self, *_: Any) -> int:
-        return 1
-
-    def split(self, rows: Indices, y: Indices | None, _: None) -> Iterator[Any]:
-        yield sk.train_test_split(np.arange(len(rows)), stratify=y if self._stratify else None, **self._options)
-
-
-@dataclass(frozen=True)
-class Strategy:
-    splitter: type
-    summary: str
-    stratified: bool = False
-    grouped: bool = False
-
-    @cached_property
-    def defaults(self) -> dict[str, Any]:
-        return {name: parameter.default for name, parameter in inspect.signature(self.splitter).parameters.items()}
-
-
-STRATEGIES = {
-    "train_test": Strategy(TrainTest, "One hold-out split."),
-    "kfold": Strategy(sk.KFold, "Consecutive or shuffled folds."),
-    "repeated_kfold": Strategy(sk.RepeatedKFold, "Shuffled folds, several times over."),
-    "stratified_kfold": Strategy(sk.StratifiedKFold, "Folds that keep the classes' shares.", stratified=True),
-    "repeated_stratified_kfold": Strategy(sk.RepeatedStratifiedKFold, "The same, several times over.", stratified=True),
-    "group_kfold": Strategy(sk.GroupKFold, "Folds that never divide a group.", grouped=True),
-    "stratified_group_kfold": Strategy(sk.StratifiedGroupKFold, "Whole groups, and class shares.", True, True),
-    "shuffle_split": Strategy(sk.ShuffleSplit, "Independent random hold-outs."),
-    "stratified_shuffle_split": Strategy(sk.StratifiedShuffleSplit, "Hold-outs that keep class shares.", True),
-    "group_shuffle_split": Strategy(sk.GroupShuffleSplit, "Hold-outs of whole groups.", grouped=True),
-    "leave_one_out": Strategy(sk.LeaveOneOut, "Each row in turn."),
-    "leave_p_out": Strategy(sk.LeavePOut, "Every set of `p` rows."),
-    "leave_one_group_out": Strategy(sk.LeaveOneGroupOut, "Each group in turn.", grouped=True),
-    "leave_p_groups_out": Strategy(sk.LeavePGroupsOut, "Every set of `n_groups` groups.", grouped=True),
-    "time_series": Strategy(sk.TimeSeriesSplit, "Train on the past, test on what follows."),
-    "predefined": Strategy(sk.PredefinedSplit, "The folds given in `test_fold`."),
-}
 
 
 class Splitter:
@@ -186,42 +125,3 @@ def _test_fold(cv: Cv, source: Source) -> Indices:
     folds = array.numbers()
     array.place.refuse((folds != np.trunc(folds)) | (folds < -1) | (folds > 2**53), "Expected a fold's number, or -1.")
     return folds.astype(np.int64)
-
-
-def split(request: SplitsRequest, source: Source) -> dict[str, Any]:
-    y, groups, classes = source.optional(request, "y"), source.groups(request), None
-    lengths = [len(array) for array in (y, groups) if array is not None]
-    lengths += [source.table.n_rows] if source.table else []
-    for length in lengths + ([request.n_samples] if request.n_samples else []):
-        source.check_length(length, "/n_samples")
-    if y is not None:
-        if y.kind == "number":
-            y.numbers(matrix=True)
-        # Any other y is a regression or multilabel target, which only counts the rows.
-        with suppress(Invalid):
-            classes = y.labels()
-    n_rows = lengths[0] if lengths else request.n_samples
-    splitter = Splitter(request.cv, source, n_rows, classes, groups, request.random_state)
-    if request.random_state not in (None, splitter.resolved.get("random_state")):
-        raise Invalid.at("/random_state", "random_state has no effect: cv does not shuffle, or has its own seed.")
-    reply = {"n_samples": splitter.n_rows, "n_splits": splitter.n_splits, "cv": splitter.resolved}
-    if request.format == "fold_ids":
-        source.limits.check("max_indices", splitter.n_rows, "/n_samples", "indices")
-        source.reserve(48 * splitter.n_rows)
-        reply["fold_ids"] = _fold_ids(splitter)
-    else:
-        source.limits.check("max_indices", splitter.n_rows * splitter.n_splits, "/cv", "indices (fold_ids needs fewer)")
-        # Eight bytes for each index, and twice its digits while the reply is written.
-        source.reserve(24 * splitter.n_rows * splitter.n_splits)
-        reply["splits"] = [{"train": train, "test": test} for train, test in splitter]
-    return reply | {"notes": source.notes.reply()}
-
-
-def _fold_ids(splitter: Splitter) -> Indices:
-    fold_ids, tested = np.full(splitter.n_rows, -1), 0
-    for fold, (_, test) in enumerate(splitter):
-        fold_ids[test] = fold
-        tested += len(test)
-    if tested != splitter.n_rows or fold_ids.min() < 0:
-        raise Invalid.at("/format", "fold_ids needs every row in exactly one test set, which this cv does not give.")
-    return fold_ids

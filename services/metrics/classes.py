@@ -1,0 +1,74 @@
+"""Which classes there are, which one is positive, and which ones an average covers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from schemas.metrics import Classes, LabelChoices
+from services.errors import Invalid, listed, pointer_to, shown
+from services.inputs.arrays import Coded, Indices
+from services.inputs.json_arrays import KINDS
+from services.inputs.source import Source
+
+
+def occurring(arrays: dict[str, Coded]) -> list[Any]:
+    return sorted({value for coded in arrays.values() for value in coded.values})
+
+
+def check_names(names: Sequence[Any], pointer: str, kind: str, *, indexed: bool = True) -> None:
+    seen = set()
+    for index, name in enumerate(names):
+        place = pointer_to(pointer, index) if indexed else pointer
+        if KINDS[type(name)] != kind:
+            raise Invalid.at(place, f"{shown(name)} is a {KINDS[type(name)]}, but the labels are {kind}s.")
+        if name in seen:
+            raise Invalid.at(place, f"{shown(name)} stands twice.")
+        seen.add(name)
+
+
+def given_labels(labels: list[Any], arrays: dict[str, Coded], source: Source) -> list[Any]:
+    source.limits.check("max_classes", len(labels), "/labels", "classes")
+    check_names(labels, "/labels", arrays["/y_true"].kind)
+    if left_out := sorted(set(occurring(arrays)) - set(labels)):
+        raise Invalid.at(
+            "/labels",
+            f"labels leaves out {listed(left_out)}, which the rows hold. To average over fewer, use average_over.",
+        )
+    return labels
+
+
+def complete_pair(labels: list[Any], pos_label: Any) -> list[Any]:
+    """Rows of one class are still a binary problem, so give them the class that is missing."""
+    if len(labels) != 1:
+        return labels
+    only = labels[0]
+    if pos_label not in (None, only):
+        return sorted([only, pos_label])
+    if isinstance(only, bool):
+        return [False, True]
+    return [0, 1] if only in (0, 1) else [-1, 1] if only == -1 else [only] if pos_label is None else [None, only]
+
+
+def positive_class(labels: list[Any], pos_label: Any) -> int | None:
+    if pos_label is None:
+        return labels.index(1) if set(labels) in ({0, 1}, {-1, 1}) else None
+    if len(labels) > 2:
+        raise Invalid.at("/pos_label", f"pos_label has no effect on {len(labels)} classes: {listed(labels)}.")
+    if pos_label not in labels or type(pos_label) is not type(labels[-1]):
+        raise Invalid.at("/pos_label", f"{shown(pos_label)} is not one of the labels {listed(labels)}.")
+    return labels.index(pos_label)
+
+
+def averaged_classes(request: LabelChoices, labels: list[Any]) -> Indices | None:
+    if not isinstance(request, Classes) or not request.average_over:
+        return None
+    check_names(request.average_over, "/average_over", KINDS[type(labels[-1])])
+    position = {label: index for index, label in enumerate(labels)}
+    for index, label in enumerate(request.average_over):
+        if label not in position:
+            detail = (
+                f"{shown(label)} is not one of the labels {listed(labels)}. A class without rows must be in labels."
+            )
+            raise Invalid.at(pointer_to("/average_over", index), detail)
+    return np.array(sorted(position[label] for label in request.average_over))
