@@ -1,6 +1,7 @@
 """Columns of text as typed columns. A type is decided by every cell, never by the first few."""
 
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -9,6 +10,8 @@ from services.errors import Invalid, shown
 
 # Gaps in a column that otherwise holds numbers or booleans. Among words they are words.
 GAP_MARKS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "None", "<NA>")
+# Most tests that fail do so on these, which saves a pass over the rest.
+_FIRST_CELLS = 100
 _SPACES = " \u00a0\u202f'"
 
 
@@ -27,42 +30,53 @@ class _Column:
     # The text with gap marks taken out.
     values: pl.Series
     # The decimal marks under which every value is a number.
-    marks: set[str]
+    marks: set[str] = field(default_factory=set)
+    # The numbers, if all are written as a program would write them.
+    plain: pl.Series | None = None
 
     @classmethod
     def examine(cls, text: pl.Series) -> "_Column":
-        values = text.set(text.is_in(GAP_MARKS).fill_null(False), None)
-        present = values.drop_nulls()
-        if not len(present) or not (_could_be_numbers(present.head(100)) and _could_be_numbers(present)):
-            return cls(text, values, set())
-        return cls(text, values, {mark for mark in _SPELLINGS if _fits(present, mark)})
+        column = cls(text, text.set(text.is_in(GAP_MARKS).fill_null(False), None))
+        present = column.values.drop_nulls()
+        # A leading zero makes a code, such as 007, that a number would change.
+        if not len(present) or not _all_match(present.head(1), r"^[-+\d.,iI]") or present.str.contains(r"^0\d+$").any():
+            return column
+        column.plain = _plain_numbers(column.values)
+        sure = () if column.plain is None else (".", ",") if column.plain.dtype.is_integer() else (".",)
+        column.marks = {mark for mark, spelling in _SPELLINGS.items() if mark in sure or _all_match(present, spelling)}
+        return column
 
     def has(self, mark: str) -> bool:
         return bool(self.values.str.contains(mark, literal=True).any())
 
 
-def _could_be_numbers(values: pl.Series) -> bool:
-    # A leading zero makes a code, such as 007, that a number would change.
-    return not values.str.contains(r"^0\d+$|^[^-+\d.,iI]").any()
+def _all_match(values: pl.Series, pattern: str) -> bool:
+    return all(part.str.contains(pattern).all() for part in (values.head(_FIRST_CELLS), values))
 
 
-def _fits(values: pl.Series, mark: str) -> bool:
-    if mark == "." and not values.cast(pl.Float64, strict=False).null_count():
-        return True
-    return all(part.str.contains(_SPELLINGS[mark]).all() for part in (values.head(100), values))
+def _plain_numbers(values: pl.Series) -> pl.Series | None:
+    """Whole numbers of more than 64 bits stay text: they are identifiers, which a float would round."""
+    for dtype in (pl.Int64, pl.UInt64, pl.Float64):
+        for part in (values.head(_FIRST_CELLS), values):
+            if (numbers := part.cast(dtype, strict=False)).null_count() > part.null_count():
+                break
+        else:
+            return values if dtype is pl.Float64 and _all_match(values, r"^[-+]?\d+$") else numbers
+    return None
 
 
 def type_columns(texts: list[pl.Series], options: ReadingOptions, *, commas_separate: bool) -> list[pl.Series]:
-    columns = [_Column(t, t, set()) if t.name in options.text_columns else _Column.examine(t) for t in texts]
+    def examine(text: pl.Series) -> _Column:
+        return _Column(text, text) if text.name in options.text_columns else _Column.examine(text)
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        columns = list(threads.map(examine, texts))
     # A column such as 0,25 or 0.25 shows how the file writes numbers; one such as 1,250 does not.
     shown_marks = {mark for column in columns if len(column.marks) == 1 for mark in column.marks}
-    typed = []
-    for column in columns:
-        mark = _decimal_mark(
-            column, options.decimal, shown_marks | ({"."} if commas_separate and not shown_marks else set())
-        )
-        typed.append(_as_numbers(column, mark) if mark else _as_words(column, options))
-    return typed
+    if commas_separate and not shown_marks:
+        shown_marks = {"."}
+    marks = [_decimal_mark(column, options.decimal, shown_marks) for column in columns]
+    return [_as_numbers(c, mark) if mark else _as_words(c, options) for c, mark in zip(columns, marks, strict=True)]
 
 
 def _decimal_mark(column: _Column, given: str | None, shown_marks: set[str]) -> str | None:
@@ -70,7 +84,7 @@ def _decimal_mark(column: _Column, given: str | None, shown_marks: set[str]) -> 
         return given if given in column.marks else None
     if len(column.marks) < 2:
         return next(iter(column.marks), None)
-    if column.has(","):
+    if column.plain is None and column.has(","):
         if len(shown_marks) == 1:
             return next(iter(shown_marks))
     elif "," not in shown_marks or not column.has("."):
@@ -83,17 +97,11 @@ def _decimal_mark(column: _Column, given: str | None, shown_marks: set[str]) -> 
 
 
 def _as_numbers(column: _Column, mark: str) -> pl.Series:
-    values, gaps = column.values, column.values.null_count()
-    if mark == "," or (numbers := values.cast(pl.Float64, strict=False)).null_count() > gaps:
-        values = values.str.replace_all(f"[{'.' if mark == ',' else ','}{_SPACES}]", "").str.replace(",", ".")
-        numbers = values.cast(pl.Float64)
-    if (numbers != numbers.floor()).any() or values.str.contains("[.eEiI]").any():
-        return numbers
-    for dtype in (pl.Int64, pl.UInt64):
-        if (integers := values.cast(dtype, strict=False)).null_count() == gaps:
-            return integers
-    # Longer than 64 bits: an identifier, which a float would round.
-    return column.text
+    numbers = column.plain
+    if numbers is None or (mark == "," and not numbers.dtype.is_integer()):
+        separators = f"[{'.' if mark == ',' else ','}{_SPACES}]"
+        numbers = _plain_numbers(column.values.str.replace_all(separators, "").str.replace(",", "."))
+    return column.text if numbers is None or numbers.dtype == pl.String else numbers
 
 
 def _as_words(column: _Column, options: ReadingOptions) -> pl.Series:

@@ -1,14 +1,12 @@
-"""CSV and its relatives. DuckDB finds the delimiter, and Arrow splits the lines into cells of text."""
+"""CSV and its relatives. Arrow splits the lines into cells of text."""
 
 import csv
+import mmap
 import re
-import tempfile
 from collections import Counter
-from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 from typing import IO, Any
 
-import duckdb
 import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -21,16 +19,10 @@ from services.inputs.table import Table
 from services.limits import Limits
 
 _HEAD_BYTES = 2**22
-_SNIFFED_LINES = 30
+# Of two that fit equally well the comma loses, since it may be a decimal mark.
+_DELIMITERS = ";\t|,"
 _QUOTED_CELL = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 _ADVICE = "Check that line's delimiters and quotes, or set delimiter."
-
-
-@cache
-def _sniffer() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(
-        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
-    )
 
 
 def _delimiter(lines: list[str], given: str | None) -> str:
@@ -39,32 +31,26 @@ def _delimiter(lines: list[str], given: str | None) -> str:
         if len(given) != 1 or not given.isascii() or given in '"\r\n\0':
             raise Invalid.at("delimiter", f"{shown(given)} is not one plain character, or tab.")
         return given
-    unquoted = _QUOTED_CELL.sub("text", "".join(lines)).replace('"', "")
-    filled = [line + "\n" for line in unquoted.split("\n") if line.strip()]
-    # Beside another delimiter, the sniffer would take decimal commas for the delimiter.
-    for rival in ";\t|":
-        start = next((position for position, line in enumerate(filled) if rival in line), None)
-        if start is None or not all(rival in line for line in filled[start:]):
-            continue
-        # Unless the line above is a header that commas divide just like the rows.
-        commas = {line.count(",") for line in filled[start - 1 :]}
-        if start == 0 or len(commas) > 1 or commas == {0}:
-            return rival
-    # The last lines of the head are data, whatever stands above the table.
-    sample = filled[-_SNIFFED_LINES:]
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".csv") as file, _sniffer().cursor() as cursor:
-        file.writelines(sample)
-        file.flush()
-        query = """SELECT Delimiter FROM sniff_csv(?, quote='', escape='', comment='', all_varchar=true,
-                   null_padding=true, strict_mode=false, buffer_size=8388608)"""
-        try:
-            return str(cursor.execute(query, [file.name]).fetchall()[0][0])
-        except duckdb.Error:
-            raise Invalid.at("delimiter", "The file's delimiter is unclear. Set delimiter.") from None
+    filled = [line for line in _QUOTED_CELL.sub("text", "".join(lines)).split("\n") if line.strip()]
+
+    def longest_run(delimiter: str) -> int:
+        # Commas also stand in titles and in numbers, so only lines with equally many of them count as a table.
+        counts = (line.count(delimiter) if delimiter == "," else delimiter in line for line in filled)
+        return max((len(list(run)) for count, run in groupby(counts) if count), default=0)
+
+    # csv.Sniffer would fail on a short table under a title, and on decimal commas.
+    return max(_DELIMITERS, key=longest_run) if any(map(longest_run, _DELIMITERS)) else ","
+
+
+def _head(file: IO[bytes]) -> list[str]:
+    lines: list[str] = []
+    while len(lines) < HEAD_ROWS and file.tell() < _HEAD_BYTES and (line := file.readline()):
+        lines.append(line.decode())
+    return lines
 
 
 def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> Table:
-    lines = [line.decode() for line in file.readlines(_HEAD_BYTES)[:HEAD_ROWS]]
+    lines = _head(file)
     if any("\0" in line for line in lines):
         raise Invalid.at("encoding", "The file holds NUL bytes. If it is UTF-16 text, set encoding to utf-16.")
     if not any(map(str.strip, lines)):
@@ -88,8 +74,10 @@ def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> 
         raise Invalid.at("/data", f"Line {header.n_rows + 1} has {width} cells, but the header has {named}. {_ADVICE}")
     file.seek(sum(len(line.encode()) for line in lines[: line_ends[header.n_rows]]))
     cells = _split_lines(file, delimiter, width, header.n_rows, limits)
-    if any(column.str.contains("\n", literal=True).any() for column in cells):
-        _check_quotes(file, delimiter)
+    if _has_quotes(file):
+        cells = [_unquoted(column) for column in cells]
+        if any(column.str.contains("\n", literal=True).any() for column in cells):
+            _check_quotes(file, delimiter)
     return table_from_cells(cells, header, options, commas_separate=delimiter == ",")
 
 
@@ -124,7 +112,12 @@ def _split_lines(file: IO[bytes], delimiter: str, width: int, n_skipped: int, li
         raise Invalid.at(
             "/data", f"Line {line:,} has {found} cells, but the table has {width} columns. {_ADVICE}"
         ) from None
-    return [_unquoted(column) for column in pl.concat(batches)]
+    return pl.concat(batches).get_columns()
+
+
+def _has_quotes(file: IO[bytes]) -> bool:
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b'"') >= 0
 
 
 def _check_quotes(file: IO[bytes], delimiter: str) -> None:

@@ -13,8 +13,8 @@ def table_from_cells(
     cells: list[pl.Series], header: Header, options: ReadingOptions, *, commas_separate: bool
 ) -> Table:
     """`cells` holds every row below the header, empty ones too, so that positions give line numbers."""
-    cells = [column.str.strip_chars() for column in cells]
-    cells = [column.set(column == "", None) for column in cells]
+    stripped = pl.select(pl.lit(column).str.strip_chars().alias(str(place)) for place, column in enumerate(cells))
+    cells = [column.set(column == "", None) for column in stripped]
     _refuse_stray_rows(cells, header)
     filled = pl.select(pl.any_horizontal(column.is_not_null() for column in cells)).to_series()
     n_empty = len(filled) - int(filled.sum())

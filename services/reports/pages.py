@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 import numpy as np
-from markupsafe import Markup
 
 from schemas.base import Reply
 from services.metrics.bundle import Bundle
@@ -38,7 +37,7 @@ def _page(report: Report, drawings: Iterable[Callable[[Any], None] | None], prog
 
     # matplotlib escapes every text that it writes.
     images = (render(draw, "svg").decode() for draw in drawings if draw)
-    plots = [(Markup(svg[svg.index("<svg") :]), float(svg.split('width="')[1].split("pt")[0])) for svg in images]
+    plots = [(svg[svg.index("<svg") :], float(svg.split('width="')[1].split("pt")[0])) for svg in images]
     return _template().render(report=report, plots=plots, progress=progress)
 
 

@@ -97,6 +97,11 @@ def test_every_form_gives_the_inline_result(server, form):
     assert server.post(CLASSES, {"dataset": dataset["id"]}) | {"notes": None} == expected
 
 
+def test_the_delimiter_is_the_one_that_divides_the_whole_table(server):
+    assert list(columns(server, "1,0,a;b\n0,1,c\n1,1,d|e\n")) == ["column_1", "column_2", "column_3"]
+    assert list(columns(server, "Run 7; final\nkg, net\tn\n0,5\t1\n0,25\t2\n")) == ["kg, net", "n"]
+
+
 def test_skipped_lines_are_noted(server):
     for form in ("title", "empty rows"):
         assert server.post("/datasets", content=FORMS[form][0], status=201)["notes"][0]["code"] == "skipped_rows"
@@ -150,6 +155,7 @@ def test_thousands_and_decimal_marks(server, cells, query, largest):
         ("y_true,y_pred\n0,1,5\n1,1,4\n", ["Line 2"]),
         (CLEAN + BODY * 1000 + "1,1,1,1,1\n", ["Line 40,042"]),
         (CLEAN + "1,1\n" + BODY, ["Line 42"]),
+        ("y_true;y_score\n1;0,5\n0;0,25;1\n1;0,75\n0;0,5\n1;0,5\n", ["Line 3"]),
         (CLEAN + CLEAN, ["Line 42", "header"]),
         ('y_true,y_pred\na,a\nb,"b\na,a\n', ["quote"]),
         ("y_true,y_score\n1,0.5\n0,NA\n", ["y_score", "row 2", "missing"]),
