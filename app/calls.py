@@ -3,23 +3,21 @@
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastapi import Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from app.payload import Payload, json_size, read_query, receive
-from app.replies import formatted
+from app.payload import Payload, json_size, receive
 from app.state import State, state_of
 from schemas.base import RowsRequest
-from schemas.queries import ReadingOptions, ReportQuery
+from schemas.queries import ReadingOptions
 from services.errors import Invalid
 from services.files.reader import FileReader
 from services.inputs.body import parse
 from services.inputs.source import Source
 from services.inputs.table import Table
 from services.memory import Reservation
-from services.reports.formats import Formats
 from services.store.files import disk_errors
 from services.store.items import Caller
 
@@ -101,20 +99,3 @@ async def answer(
         if body.model_fields_set.isdisjoint(_COSTLY_FIELDS):
             return call.work(body, service)
         return await run_in_threadpool(call.work, body, service)
-
-
-async def report(
-    request: Request,
-    model: type[Body],
-    service: Callable[[Body, Source], Any],
-    formats: Formats,
-    *,
-    quick: bool = False,
-) -> Response:
-    """Answers as JSON, as text or as a page."""
-    query = read_query(request, ReportQuery)
-
-    def serve(body: Body, source: Source) -> Response:
-        return formatted(service(body, source), query.format, formats)
-
-    return await answer(request, model, query, serve, quick=quick and query.format == "json")

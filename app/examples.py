@@ -37,7 +37,8 @@ SPLITS: Examples = {
     "Time series": {"cv": {"strategy": "time_series", "n_splits": 3, "gap": 1}, "n_samples": 12},
 }
 _OLD = [0.2, 0.6, 0.3, 0.1, 0.7, 0.45, 0.65, 0.8, 0.25, 0.5, 0.55, 0.9]
-_MODELS = {"y_true": _TRUE, "models": {"old": {"y_score": _OLD}, "new": {"y_score": _SCORE}}, "baseline": "old"}
+CURVES: Examples = {"Two models": {"y_true": _TRUE, "models": {"old": {"y_score": _OLD}, "new": {"y_score": _SCORE}}}}
+_MODELS = CURVES["Two models"] | {"baseline": "old"}
 COMPARE: Examples = {"Two models": _MODELS | {"metrics": ["roc_auc", "accuracy"], "curves": []}}
 GATE: Examples = {
     "Too few rows to be sure": _MODELS

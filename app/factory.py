@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app import openapi, problems
 from app.middleware import Front
-from app.routes import datasets, decisions, metrics, plots, search, service
+from app.routes import computations, datasets, plots, search, service
 from app.state import State
 
 _DESCRIPTION = """Model evaluation with scikit-learn's answers.
@@ -46,7 +46,7 @@ def create_app(state: State) -> FastAPI:
         },
     )
     app.state.scorewell = state
-    for routes in (metrics, decisions, search, datasets, plots, service):
+    for routes in (computations, search, datasets, plots, service):
         app.include_router(routes.router)
     problems.install(app)
     app.add_middleware(Front, settings=state.settings, access=state.access)

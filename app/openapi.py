@@ -1,6 +1,6 @@
 """The OpenAPI document. Routes read their own bodies, for speed, so they declare them through `operation`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from app import problems
+from app.replies import REPORT_MEDIA
 from schemas.base import Problem
 from services.catalog import NAME_TABLES
 
@@ -18,8 +19,7 @@ Schema = dict[str, Any]
 _DECLARED: dict[str, Schema] = {}
 _FILE = {"type": "string", "format": "binary"}
 _MEDIA_SCHEMAS: dict[str, Schema] = {
-    "text/plain": {"type": "string"},
-    "text/html": {"type": "string"},
+    **{kind: {"type": "string"} for kind in REPORT_MEDIA.values()},
     "text/event-stream": {"type": "object", "properties": {"data": {"type": "string"}}},
 }
 _IDEMPOTENCY_KEY = {
@@ -53,7 +53,7 @@ def operation(
     examples: dict[str, Any] | None = None,
     upload: str | None = None,
     query: type[BaseModel] | None = None,
-    media: Sequence[str] = (),
+    media: Collection[str] = (),
     errors: Sequence[int] = (),
     also: dict[int, type[BaseModel]] | None = None,
     idempotent: bool = False,

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import Response
 
 from services.reports.formats import Formats
 from services.reports.json import dumps
 
-REPORT_MEDIA = ("text/plain", "text/html")
+REPORT_MEDIA = {"text": "text/plain", "markdown": "text/markdown", "html": "text/html"}
 
 
 class Json(Response):
@@ -18,6 +18,4 @@ class Json(Response):
 
 
 def formatted(reply: Any, wanted: str, formats: Formats) -> Response:
-    if wanted == "json":
-        return Json(reply)
-    return HTMLResponse(formats.html(reply)) if wanted == "html" else PlainTextResponse(formats.text(reply))
+    return Json(reply) if wanted == "json" else Response(formats.render(reply, wanted), media_type=REPORT_MEDIA[wanted])

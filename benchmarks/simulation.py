@@ -39,6 +39,7 @@ class Design:
     prevalence: float = 0.5
     weighted: bool = False
     group_size: int = 1
+    negative_weight: float = 1
 
     def draw(self, rng, n):
         """The rows, and the outputs of a new and an old model."""
@@ -66,6 +67,8 @@ class Design:
         if self.weighted:
             # Harder rows weigh more, so ignoring the weights would miss the true value.
             rows["sample_weight"] = rng.lognormal(0, 0.7, n) * (1 + (np.abs(shared) > 1))
+        if self.negative_weight != 1:
+            rows["sample_weight"] = np.where(true, 1, self.negative_weight)
         return rows | {"y_true": true} | ({"groups": groups} if self.group_size > 1 else {}), models
 
 
@@ -74,6 +77,7 @@ DESIGNS = {
     "2% positive, 3,000 rows": Design("binary", 3000, prevalence=0.02),
     "Weighted, 1,000 rows": Design("binary", 1000, prevalence=0.3, weighted=True),
     "60 groups of 20 rows": Design("binary", 1200, prevalence=0.3, group_size=20),
+    "2,000 rows, negatives weighted 20-fold": Design("binary", 2000, prevalence=0.1, negative_weight=20),
     "Four classes, 500 rows": Design("multiclass", 500),
     "Regression, 300 rows": Design("regression", 300),
     "Regression, weighted, 600 rows": Design("regression", 600, weighted=True),

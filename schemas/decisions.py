@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from schemas.base import (
+    Count,
     Labels,
     Note,
     Numbers,
@@ -19,6 +20,7 @@ from schemas.base import (
 from schemas.metrics import (
     Classes,
     ClassificationBundle,
+    ClassificationRequest,
     Confidence,
     LabelChoices,
     Presentation,
@@ -39,6 +41,10 @@ class Model(Wire):
     y_pred: Targets = None
     y_score: NumbersOrMatrix = None
     threshold: float | None = None
+
+
+class CurvesRequest(ClassificationRequest):
+    models: dict[str, Model] | None = Field(None, min_length=1, description="Several models, to draw in one plot.")
 
 
 class Models(Presentation, Classes, RegressionOptions, Sampling):
@@ -68,6 +74,7 @@ class Comparison(Wire):
 class ModelBundles(Wire):
     confidence: float
     random_state: int
+    n_groups: int | None = None
     models: dict[str, ClassificationBundle | RegressionBundle]
     notes: list[Note]
 
@@ -84,6 +91,9 @@ class Rule(Wire):
     max: float | None = None
     max_degradation: float | None = Field(None, description="How much worse than the baseline it may be, absolutely.")
     per_slice: bool = Field(False, description="The rule must hold in every one of `slices`.")
+    min_support: Count | None = Field(
+        None, description="Skips an inconclusive slice with fewer rows than this; of two classes, in the smaller one."
+    )
 
 
 class GateRequest(Models, Model):
@@ -96,21 +106,22 @@ class GateRequest(Models, Model):
 
 
 class Check(Wire):
-    verdict: Verdict
     n_samples: int
     value: float | None = Field(description="The metric; for `max_degradation`, how much worse it is.")
     low: float | None
     high: float | None
     method: str | None
-    rows_needed: int | None = Field(description="If inconclusive: roughly how many rows in all would settle it.")
+    rows_needed: int | None = Field(description="If inconclusive: about what `n_samples` would settle it.")
     notes: list[Note]
 
 
 class SliceCheck(Check):
+    verdict: Literal[Verdict, "skipped"]
     slice: SliceName
 
 
 class RuleResult(Check, Rule):
+    verdict: Verdict
     slice: SliceName | None = Field(None, description="With `per_slice`: the worst slice, whose figures these are.")
     slices: list[SliceCheck] | None = None
 
@@ -146,6 +157,7 @@ class Costs(Wire):
 class ThresholdsRequest(LabelChoices, RowsRequest):
     y_true: Labels = None
     y_score: NumbersOrMatrix = Field(None, description="The score of `pos_label`.")
+    y_pred: Labels = Field(None, description="The decisions that a threshold would replace, for `current`.")
     sample_weight: Numbers = None
     groups: Labels = Field(None, description="Kept whole in the cross-validation.")
     maximize: ThresholdMetric | None = None
@@ -167,6 +179,7 @@ class ThresholdChoice(Wire):
     threshold: float | None = Field(description="Predict positive from this score up. Null if none qualifies.")
     metrics: Values | None
     cross_validated: CrossValidated | None
+    current: Values | None = Field(description="Of `y_pred`; without it, of probabilities cut at 0.5.")
     n_samples: int
     pos_label: int | str | bool
     random_state: int

@@ -215,6 +215,7 @@ class Bundle(Scores):
     task: Literal["binary", "multiclass", "multilabel", "regression", "clustering"]
     confidence: float | None = None
     random_state: int | None = None
+    n_groups: int | None = None
     slices: list[Slice] | None = None
     worst_slices: dict[str, WorstSlice | None] | None = Field(None, description="Where each metric is worst.")
 

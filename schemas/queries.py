@@ -30,7 +30,9 @@ class PageQuery(Query):
 
 
 class Formatted(Query):
-    format: Literal["json", "text", "html"] = Field("json", description="`html` is one self-contained page.")
+    format: Literal["json", "text", "markdown", "html"] = Field(
+        "json", description="`html` is one self-contained page."
+    )
 
 
 class ReportQuery(ReadingOptions, Formatted):

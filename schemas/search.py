@@ -134,12 +134,14 @@ class JobPage(Wire):
 
 class PredictRequest(RowsRequest):
     X: Features = Field(None, description="Rows like those searched on. A table's columns are matched by name.")
+    threshold: float | None = Field(None, description="Predict `pos_label` from this `y_score` up.")
+    pos_label: Label | None = Field(None, description="Default: that of the search.")
 
 
 Predicted = list[int] | list[float] | list[str] | list[bool] | list[list[float]]
 
 
-class Prediction(Wire):
+class Outputs(Wire):
     y_pred: Predicted
     y_score: list[float] | list[list[float]] | None = Field(
         None, description="Probabilities where the model has them. A vector is the score of `pos_label`."
@@ -148,7 +150,11 @@ class Prediction(Wire):
     pos_label: int | str | bool | None = None
 
 
-class OutOfFold(Prediction):
+class Prediction(Outputs):
+    notes: list[Note]
+
+
+class OutOfFold(Outputs):
     """A valid body for /metrics."""
 
     y_true: Predicted

@@ -1,6 +1,6 @@
 """Why a request is refused. The HTTP layer maps each kind to a status."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import islice
 
@@ -86,12 +86,11 @@ def listed(values: Iterable[object]) -> str:
     return ", ".join(first[:_SHOWN_VALUES]) + (" and more" if len(first) > _SHOWN_VALUES else "")
 
 
-def unknown(what: str, name: str, valid: Iterable[str]) -> str:
+def unknown(what: str, name: str, valid: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
     """Says that a name is unknown, and offers the nearest valid ones."""
-    by_lower_case = {choice.lower(): choice for choice in valid}
-    nearest = get_close_matches(name[:100].lower(), by_lower_case, n=3) or get_close_matches(
-        name[:100].lower(), by_lower_case, n=1, cutoff=0
-    )
+    by_lower_case, sought = {choice.lower(): choice for choice in valid}, name[:100].lower()
+    sought = (synonyms or {}).get(sought, sought)
+    nearest = get_close_matches(sought, by_lower_case, n=3) or get_close_matches(sought, by_lower_case, n=1, cutoff=0)
     hint = f" Nearest: {listed(by_lower_case[match] for match in nearest)}." if nearest else ""
     return f"Unknown {what} {shown(name)}.{hint}"
 

@@ -4,13 +4,12 @@ from schemas.metrics import ClassificationRequest, ClusteringRequest, Regression
 from services.inference.study import Study
 from services.inputs.source import Source
 from services.metrics.bundle import Bundle
-from services.metrics.registry import choose
 
 MetricsRequest = ClassificationRequest | RegressionRequest | ClusteringRequest
 
 
 def evaluate(request: MetricsRequest, source: Source) -> Bundle:
-    study = Study.read(request, {"": request}, source)
-    metrics = choose(request.metrics, study.sample.rows)
+    study = Study.read(request, source)
+    metrics = study.choose(request.metrics)
     study.refuse_idle_options(metrics)
     return study.bundle(0, metrics, source.notes, study.confidence)

@@ -37,6 +37,7 @@ NOTE_CODES = {
     "candidates_failed": "Some candidates failed and have no rank.",
     "undefined_score": "A score has no value on some folds.",
     "refit_failed": "The winner could not be refitted or could not predict, so its model or predictions are missing.",
+    "unseen_values": "New rows have categories or gaps that the model was not trained on.",
     "early_stopping_off": "Automatic early stopping was turned off, since its shuffled split ignores groups and time.",
 }
 

@@ -1,6 +1,7 @@
 """The command line's options. Most are fields of the matching request, with dashes for underscores."""
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,9 @@ FIELDS: dict[str, tuple[Any, str, str]] = {
     "pos_label": (str, "LABEL", "the positive class"),
     "labels": (_names, "LABEL,...", "all classes, in the order of the score columns"),
     "threshold": (float, "NUMBER", "predict positive from this score up"),
+    "curves": (_names, "NAME,...", "curves to compute and plot (default: roc,precision_recall)"),
+    "maximize": (str, "METRIC", "the metric to make as high as possible"),
+    "minimize": (str, "METRIC", "the metric to make as low as possible"),
     "metrics": (_names, "NAME,...", "metrics to compute"),
     "confidence": (float, "LEVEL", "the level of intervals, such as 0.95"),
     "groups": (str, "COLUMN", "rows of one group are not independent"),
@@ -49,8 +53,27 @@ READING = {
     "text_columns": "columns to keep as text, separated by commas",
     "sheet": "a workbook's sheet",
 }
-_ROWS = ("y_true", "sample_weight", "pos_label", "labels", "metrics", "confidence", "groups", "slices", "random_state")
-_ONE_MODEL = ("y_pred", "y_score", "threshold")
+_ROWS = ("y_true", "sample_weight", "pos_label", "labels", "groups", "random_state")
+_BUNDLES = (*_ROWS, "metrics", "curves", "confidence", "slices")
+_REPORT_FILES = {
+    "html": "also write a self-contained page",
+    "markdown": "also write the report as Markdown",
+    "plot": "also write the page's first plot, as .svg or .png",
+}
+
+
+def _named_number(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    try:
+        return name, float(number)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{number!r} is not a number") from None
+
+
+def _picture(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".svg", ".png"):
+        raise argparse.ArgumentTypeError("a plot's name ends in .svg or .png")
+    return Path(text)
 
 
 def _flag(name: str) -> str:
@@ -58,7 +81,7 @@ def _flag(name: str) -> str:
 
 
 def _data_command(
-    command: argparse.ArgumentParser, *fields: str, request: str = "--request", html: bool = True
+    command: argparse.ArgumentParser, *fields: str, request: str = "--request", files: Iterable[str] = _REPORT_FILES
 ) -> None:
     command.add_argument(
         "file", metavar="FILE", nargs="?", help="CSV, TSV, Parquet, Arrow, JSON Lines or xlsx; - for stdin"
@@ -74,8 +97,10 @@ def _data_command(
         command.add_argument(_flag(name), type=read, metavar=placeholder, help=text)
     output = command.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the API's JSON reply instead of tables")
-    if html:
-        output.add_argument("--html", type=Path, metavar="PATH", help="also write a self-contained page")
+    command.set_defaults(**dict.fromkeys(_REPORT_FILES))
+    for name in files:
+        read = _picture if name == "plot" else Path
+        output.add_argument(_flag(name), type=read, metavar="PATH", help=_REPORT_FILES[name])
     reading = command.add_argument_group("reading the file")
     for name, text in READING.items():
         reading.add_argument(_flag(name), metavar="TEXT", help=text)
@@ -86,6 +111,10 @@ def _models(command: argparse.ArgumentParser) -> None:
         command.add_argument(
             flag, action="append", default=[], metavar="[NAME=]COLUMN", help=f"a model's {what}; repeat it"
         )
+    text = "predict positive from this score up: for one model, or without a name for all"
+    command.add_argument(
+        "--threshold", dest="thresholds", action="append", type=_named_number, metavar="[NAME=]NUMBER", help=text
+    )
 
 
 def parser() -> argparse.ArgumentParser:
@@ -101,21 +130,26 @@ def parser() -> argparse.ArgumentParser:
 
     evaluate = commands.add_parser("evaluate", help="one model's metrics")
     evaluate.add_argument("kind", choices=["classification", "regression", "clustering"])
-    _data_command(evaluate, *_ROWS, *_ONE_MODEL)
+    _data_command(evaluate, *_BUNDLES, "y_pred", "y_score", "threshold")
 
     compare = commands.add_parser("compare", help="differences between models, with p-values")
-    _data_command(compare, *_ROWS, "task", "baseline")
+    _data_command(compare, *_BUNDLES, "task", "baseline")
     _models(compare)
 
     codes = "Exit codes: " + ", ".join(f"{code} {name}" for name, code in EXIT_CODES.items()) + "."
     gate = commands.add_parser("gate", help="pass or fail a model by rules", epilog=codes)
-    _data_command(gate, *_ROWS, *_ONE_MODEL, "task", "baseline", request="--rules")
+    _data_command(gate, *_BUNDLES, "y_pred", "y_score", "task", "baseline", request="--rules")
     _models(gate)
-    gate.add_argument("--markdown", type=Path, metavar="PATH", help="also write the report as Markdown")
     gate.add_argument("--junit", type=Path, metavar="PATH", help="also write JUnit XML, a test case for each rule")
 
+    thresholds = commands.add_parser("thresholds", help="the best threshold for a score")
+    _data_command(thresholds, *_ROWS, "y_score", "y_pred", "maximize", "minimize", files=("html", "markdown"))
+    for bound in ("min", "max"):
+        text = f"a constraint's {bound}imum; repeat it"
+        thresholds.add_argument(_flag(bound), action="append", type=_named_number, metavar="METRIC=NUMBER", help=text)
+
     splits = commands.add_parser("splits", help="training and test indices")
-    _data_command(splits, "y", "groups", "n_samples", "random_state", html=False)
+    _data_command(splits, "y", "groups", "n_samples", "random_state", files=())
     for name, options in CV_FIELDS.items():
         splits.add_argument(_flag(name), **options)
 

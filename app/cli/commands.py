@@ -7,28 +7,32 @@ from contextlib import ExitStack
 from typing import Any
 
 from app.cli.arguments import EXIT_CODES
-from app.cli.requests import read_request, read_source
+from app.cli.requests import given_flags, read_request, read_source
 from app.settings import Settings
 from schemas import decisions, metrics
 from schemas.splits import SplitsRequest
 from services.allocator import keep_freed_memory
+from services.errors import Invalid
 from services.inputs.source import Source
 from services.reports import formats
 from services.reports.json import dumps
 from services.reports.junit import gate_junit
-from services.reports.splits import splits_report
-from services.reports.text import as_markdown, as_text
 
 
 def show(arguments: Namespace, reply: Any, shown: formats.Formats) -> None:
-    if arguments.html:
-        arguments.html.write_text(shown.html(reply), "utf-8")
-    _print(dumps(reply) + b"\n" if arguments.json else shown.text(reply).encode())
+    """The files come first, so that a reader who closes the output early, as `head` does, still gets them."""
+    try:
+        for wanted, path in given_flags(arguments, ("html", "markdown")).items():
+            path.write_text(shown.render(reply, wanted), "utf-8")
+        if arguments.plot:
+            from services.plots.canvas import render
 
-
-def _print(content: bytes) -> None:
-    sys.stdout.buffer.write(content)
-    sys.stdout.flush()
+            if (draw := next(iter(shown.drawings(reply)), None)) is None:
+                raise Invalid.at("--plot", "This result has nothing to plot.")
+            arguments.plot.write_bytes(render(draw, arguments.plot.suffix[1:].lower()))
+    finally:
+        sys.stdout.buffer.write(dumps(reply) + b"\n" if arguments.json else shown.render(reply, "text").encode())
+        sys.stdout.flush()
 
 
 def _evaluate(arguments: Namespace, source: Source) -> int:
@@ -50,19 +54,24 @@ def _gate(arguments: Namespace, source: Source) -> int:
     from services.inference.gate import gate
 
     reply = gate(read_request(arguments, decisions.GateRequest, source), source)
-    if arguments.markdown:
-        arguments.markdown.write_text(as_markdown(formats.GATE.report(reply)), "utf-8")
     if arguments.junit:
         arguments.junit.write_bytes(gate_junit(reply))
     show(arguments, reply, formats.GATE)
     return EXIT_CODES[reply["verdict"]]
 
 
+def _thresholds(arguments: Namespace, source: Source) -> int:
+    from services.inference.thresholds import choose_threshold
+
+    reply = choose_threshold(read_request(arguments, decisions.ThresholdsRequest, source), source)
+    show(arguments, reply, formats.THRESHOLDS)
+    return EXIT_CODES["fail"] if reply["threshold"] is None else 0
+
+
 def _splits(arguments: Namespace, source: Source) -> int:
     from services.splits.indices import split
 
-    reply = split(read_request(arguments, SplitsRequest, source), source)
-    _print(dumps(reply) + b"\n" if arguments.json else as_text(splits_report(reply)).encode())
+    show(arguments, split(read_request(arguments, SplitsRequest, source), source), formats.SPLITS)
     return 0
 
 
@@ -72,6 +81,16 @@ def _search(arguments: Namespace, source: Source) -> int:
     return search(arguments, source)
 
 
+_COMMANDS = {
+    "evaluate": _evaluate,
+    "compare": _compare,
+    "gate": _gate,
+    "thresholds": _thresholds,
+    "splits": _splits,
+    "search": _search,
+}
+
+
 def run(arguments: Namespace) -> int:
     # What scikit-learn warns of reaches callers as notes.
     warnings.filterwarnings("ignore", module="sklearn|openpyxl")
@@ -79,12 +98,7 @@ def run(arguments: Namespace) -> int:
     if arguments.command == "serve":
         from app.server import serve
 
-        serve(
-            Settings(
-                **{name: v for name in ("host", "port", "data_dir") if (v := getattr(arguments, name)) is not None}
-            )
-        )
+        serve(Settings(**given_flags(arguments, ("host", "port", "data_dir"))))
         return 0
-    command = {"evaluate": _evaluate, "compare": _compare, "gate": _gate, "splits": _splits, "search": _search}
     with ExitStack() as resources:
-        return command[arguments.command](arguments, read_source(arguments, Settings(), resources))
+        return _COMMANDS[arguments.command](arguments, read_source(arguments, Settings(), resources))

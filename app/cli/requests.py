@@ -13,7 +13,7 @@ import msgspec
 from app.cli.arguments import CV_FIELDS, FIELDS, READING
 from schemas.base import RowsRequest
 from schemas.queries import ReadingOptions
-from services.errors import Invalid, Malformed
+from services.errors import Invalid, Malformed, unknown
 from services.files.reader import FileReader
 from services.inputs.body import parse, validate
 from services.inputs.source import Source
@@ -23,14 +23,14 @@ from services.limits import Limits
 Request = TypeVar("Request", bound=RowsRequest)
 
 
-def _given(arguments: Namespace, names: Any) -> dict[str, Any]:
+def given_flags(arguments: Namespace, names: Any) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
 
 
 def read_source(arguments: Namespace, limits: Limits, resources: ExitStack) -> Source:
     if arguments.file is None:
         return Source(limits)
-    given = {k: [v] if k in ("na_values", "text_columns") else v for k, v in _given(arguments, READING).items()}
+    given = {k: [v] if k in ("na_values", "text_columns") else v for k, v in given_flags(arguments, READING).items()}
     file: IO[bytes] = (
         sys.stdin.buffer if arguments.file == "-" else resources.enter_context(Path(arguments.file).open("rb"))
     )
@@ -60,20 +60,37 @@ def _as_label(text: str, table: Table | None, target: Any) -> Any:
     return text
 
 
+def _add_models(arguments: Namespace, body: dict[str, Any]) -> None:
+    for flag, field in (("score", "y_score"), ("pred", "y_pred")):
+        for text in getattr(arguments, flag):
+            name, _, columns = text.rpartition("=")
+            body.setdefault("models", {}).setdefault(name or columns, {})[field] = FIELDS[field][0](columns)
+    models = body.get("models", {})
+    if len(models) < 2 and (arguments.command == "compare" or arguments.baseline):
+        raise Invalid("Give each model its own --score or --pred, as in --score old --score new.")
+    # A model's own threshold comes after the one for all.
+    for name, threshold in sorted(arguments.thresholds or ()):
+        if name and name not in models:
+            raise Invalid.at("--threshold", unknown("model", name, models))
+        scored = [model for model in models.values() if "y_pred" not in model]
+        for model in [models[name]] if name else scored or [body]:
+            model["threshold"] = threshold
+
+
 def read_request(arguments: Namespace, model: type[Request], source: Source, **defaults: Any) -> Request:
-    flags = _given(arguments, FIELDS)
+    flags = given_flags(arguments, FIELDS)
     body = defaults | _from_file(arguments.request, arguments.command) | flags
     target = body.get("y") or body.get("y_true", "y_true")
     if "pos_label" in flags:
         body["pos_label"] = _as_label(flags["pos_label"], source.table, target)
     if "labels" in flags:
         body["labels"] = [_as_label(label, source.table, target) for label in flags["labels"]]
-    if cv := _given(arguments, CV_FIELDS):
-        body["cv"] = body.get("cv", {}) | cv
-    for flag, field in (("score", "y_score"), ("pred", "y_pred")):
-        for text in getattr(arguments, flag, ()):
-            name, _, columns = text.rpartition("=")
-            body.setdefault("models", {}).setdefault(name or columns, {})[field] = FIELDS[field][0](columns)
+    if cv := given_flags(arguments, CV_FIELDS):
+        body["cv"] = (body["cv"] if isinstance(body.get("cv"), dict) else {}) | cv
+    for bound, limits in given_flags(arguments, ("min", "max")).items():
+        body["subject_to"] = [*body.get("subject_to", ()), *({"metric": name, bound: n} for name, n in limits)]
+    if arguments.command in ("compare", "gate"):
+        _add_models(arguments, body)
     request = parse(msgspec.json.encode(body), model, source.limits)
     if request.dataset is not None:
         raise Invalid.at("/dataset", "Datasets live on a server. Give the file itself.")

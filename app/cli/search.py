@@ -43,7 +43,7 @@ def search(arguments: Namespace, source: Source) -> int:
     for path, option in (
         (arguments.model, "refit"),
         (arguments.predictions, "return_predictions"),
-        (arguments.html, ""),
+        *((path, "") for path in (arguments.html, arguments.markdown, arguments.plot)),
     ):
         if path and not path.parent.is_dir():
             raise Invalid(f"There is no folder {path.parent} to write {path.name} in.")

@@ -9,6 +9,7 @@ from app.calls import answer
 from app.openapi import operation
 from app.payload import read_query
 from schemas.base import RowsRequest
+from schemas.decisions import CurvesRequest
 from schemas.metrics import ClassificationRequest, RegressionRequest
 from schemas.queries import PlotQuery
 from schemas.splits import SplitsRequest
@@ -18,6 +19,7 @@ router = APIRouter(prefix="/plots", tags=["Plots"])
 _MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
 _EXAMPLES = {
     ClassificationRequest: examples.CLASSIFICATION,
+    CurvesRequest: examples.CLASSIFICATION | examples.CURVES,
     RegressionRequest: examples.REGRESSION,
     SplitsRequest: examples.SPLITS,
 }
@@ -33,7 +35,7 @@ def _add(kind: str, model: type[RowsRequest]) -> None:
 
     operation_id = "plot" + kind.title().replace("_", "")
     declared = operation(
-        operation_id, None, body=model, examples=_EXAMPLES[model], query=PlotQuery, media=list(_MEDIA.values())
+        operation_id, None, body=model, examples=_EXAMPLES[model], query=PlotQuery, media=_MEDIA.values()
     )
     router.post(f"/{kind}", summary=f"Plot {kind.replace('_', ' ')}", **declared)(route)
 

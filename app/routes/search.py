@@ -89,7 +89,7 @@ async def _states(request: Request, job_id: str, seconds: float) -> AsyncIterato
             await state.changes.wait(changed, deadline - time.monotonic())
 
 
-@router.get("/{id}", **operation("getSearch", wire.Job, query=JobQuery, media=REPORT_MEDIA, errors=[404]))
+@router.get("/{id}", **operation("getSearch", wire.Job, query=JobQuery, media=REPORT_MEDIA.values(), errors=[404]))
 async def get_search(request: Request, job_id: JobId) -> Response:
     """A job in any state, with the candidates that have finished."""
     query = read_query(request, JobQuery)

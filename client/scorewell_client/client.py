@@ -65,7 +65,7 @@ class Client:
     def splits(self, cv: Mapping[str, Any], **fields: Any) -> Json:
         return self._json("/splits", {"cv": dict(cv)} | fields)
 
-    def report(self, path: str, format: Literal["html", "text"] = "html", **fields: Any) -> str:
+    def report(self, path: str, format: Literal["html", "markdown", "text"] = "html", **fields: Any) -> str:
         """The page or text of "/metrics/classification", "/compare", "/gate" and the like."""
         return self._post(path, fields, {"format": format}).text
 
@@ -80,6 +80,10 @@ class Client:
 
     def delete_dataset(self, dataset_id: str) -> None:
         self._send("DELETE", f"/datasets/{dataset_id}")
+
+    def dry_run(self, **fields: Any) -> Json:
+        """Checks a search and returns the size of its plan."""
+        return dict(self._post("/search", fields, {"dry_run": True}).json())
 
     def submit(self, **fields: Any) -> Json:
         """Starts a search and returns the queued job."""

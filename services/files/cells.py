@@ -110,3 +110,13 @@ def _as_words(column: _Column, options: ReadingOptions) -> pl.Series:
     if not column.values.str.contains("^(?i:true|false)$").all():
         return column.text
     return column.values.str.to_lowercase() == "true"
+
+
+def without_marks(column: pl.Series, marks: list[str]) -> pl.Series:
+    if not marks:
+        return column
+    marked = column.is_in(marks)
+    # A column of floats spells the mark -999 as -999.0.
+    if numbers := pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list():
+        marked |= column.str.replace(r",0+$", "").cast(pl.Float64, strict=False).is_in(numbers)
+    return column.set(marked.fill_null(False), None)

@@ -4,7 +4,7 @@ import polars as pl
 
 from schemas.queries import ReadingOptions
 from services.errors import Invalid, unknown
-from services.files.cells import type_columns
+from services.files.cells import type_columns, without_marks
 from services.files.header import Header, column_names
 from services.inputs.table import Table, is_row_index
 
@@ -26,7 +26,7 @@ def table_from_cells(
     for name, column in zip(column_names(header, len(cells)), cells, strict=True):
         if column.null_count() < len(column) or not (is_row_index(name) or header.names is None):
             kept = column.filter(filled) if n_empty else column
-            texts.append(_without_marks(kept, options.na_values).alias(name))
+            texts.append(without_marks(kept, options.na_values).alias(name))
     by_name = Table.of(pl.DataFrame(texts))
     text_columns = [by_name.lookup(name, "text_columns") or name for name in options.text_columns]
     for name in text_columns:
@@ -35,22 +35,12 @@ def table_from_cells(
     options.text_columns = text_columns
 
     table = Table.of(pl.DataFrame(type_columns(texts, options, commas_separate=commas_separate)))
-    table.text_columns = text_columns
+    table.text_columns, table.na_values = text_columns, options.na_values
     if header.n_title_rows:
         table.remarks.append(("skipped_rows", f"Lines of text above the table were skipped: {header.n_title_rows}."))
     if filled.any() and (inside := int(filled.arg_true()[-1]) + 1 - table.n_rows):
         table.remarks.append(("skipped_rows", f"Empty rows inside the table were skipped: {inside:,}."))
     return table
-
-
-def _without_marks(column: pl.Series, marks: list[str]) -> pl.Series:
-    if not marks:
-        return column
-    marked = column.is_in(marks)
-    # A column of floats spells the mark -999 as -999.0.
-    if numbers := pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list():
-        marked |= column.str.replace(r",0+$", "").cast(pl.Float64, strict=False).is_in(numbers)
-    return column.set(marked.fill_null(False), None)
 
 
 def _split(values: list[str]) -> list[str]:

@@ -5,15 +5,15 @@ from itertools import combinations
 
 from schemas.base import Reply
 from schemas.decisions import CompareRequest
-from services.errors import Invalid, pointer_to, unknown
+from services.errors import Invalid, unknown
 from services.inference.intervals import finite, uncertainties
 from services.inference.study import Study
 from services.inputs.source import Source
 from services.metrics.metric import Metric
-from services.metrics.registry import HEADLINES, METRICS, choose, obstacle
+from services.metrics.ratios import measured
+from services.metrics.registry import HEADLINES, METRICS, obstacle
+from services.metrics.rows import Values
 from services.notes import Notes
-
-Values = dict[str, float | None]
 
 
 def baseline_position(baseline: str | None, names: Sequence[str]) -> int | None:
@@ -39,7 +39,7 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 def _metrics(request: CompareRequest, study: Study) -> list[Metric]:
     models = study.sample.models
     if request.metrics is not None:
-        return [choose(request.metrics, model) for model in models][0]  # noqa: RUF015 (every model is checked)
+        return study.choose(request.metrics)
     headlines = [METRICS[name] for name in HEADLINES[models[0].task]]
     usable = [metric for metric in headlines if not any(obstacle(metric, model) for model in models)]
     predicts = all(getattr(model, "pred", None) is not None for model in models)
@@ -50,9 +50,8 @@ def _metrics(request: CompareRequest, study: Study) -> list[Metric]:
 
 def compare(request: CompareRequest, source: Source) -> Reply:
     names = list(request.models)
-    source.limits.check("max_models", len(names), "/models", "models")
     baseline = baseline_position(request.baseline, names)
-    study = Study.read(request, {pointer_to("/models", name): model for name, model in request.models.items()}, source)
+    study = Study.read(request, source, request.models)
     metrics = _metrics(request, study)
     study.refuse_idle_options(metrics)
     bundles = [study.bundle(position, metrics, Notes(), request.confidence) for position in range(len(names))]
@@ -63,7 +62,7 @@ def compare(request: CompareRequest, source: Source) -> Reply:
 
     comparisons: list[Reply] = []
     for model, other in pairs:
-        values = differences(bundles[model]["metrics"], bundles[other]["metrics"])
+        values = differences(*(measured(bundles[each]["metrics"], bundles[each]["notes"]) for each in (model, other)))
         for name, found in uncertainties(study.of(model, other), metrics, values, source.notes).items():
             if values[name] is None:
                 source.notes.add("not_comparable", "A model has no value for this metric; its notes say why.", name)

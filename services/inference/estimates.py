@@ -24,6 +24,8 @@ class Estimate:
     p_value: float | None = None
     # Bounds that hold even far out in the tails, where the method has such.
     exact_bounds: Callable[[float], Bounds] | None = None
+    # The estimate from so many times as many such rows, where a formula gives it.
+    grown: Callable[[float], "Estimate"] | None = None
 
 
 def critical_value(tail: float, degrees: float = math.inf) -> float:
@@ -45,7 +47,10 @@ def wilson(sample: Sample, hits: Mask, among: Mask) -> Estimate:
         # Never more than the weights alone allow: a sample with few misses understates their variance.
         size = min(size, share * (1 - share) / variance) if hits.any() and (hits != among).any() and variance else units
         degrees = math.inf if sample.groups is None else units - 1
+    return _proportion(share, size, degrees)
 
+
+def _proportion(share: float, size: float, degrees: float) -> Estimate:
     def bounds(tail: float) -> Bounds:
         pull = critical_value(tail, degrees) ** 2 / size
         reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
@@ -57,7 +62,10 @@ def wilson(sample: Sample, hits: Mask, among: Mask) -> Estimate:
         low = float(betaincinv(n_hits, n_misses + 1, tail)) if n_hits else 0.0
         return low, float(betaincinv(n_hits + 1, n_misses, 1 - tail)) if n_misses else 1.0
 
-    return Estimate("wilson", bounds, exact_bounds=clopper_pearson)
+    def grown(times: float) -> Estimate:
+        return _proportion(share, times * size, times * (degrees + 1) - 1)
+
+    return Estimate("wilson", bounds, exact_bounds=clopper_pearson, grown=grown)
 
 
 def mcnemar(right: Mask, baseline_right: Mask) -> Estimate:

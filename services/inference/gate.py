@@ -1,10 +1,11 @@
 """/gate: rules that pass only when the rows are enough to show it."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from schemas.base import Reply, Wire
+from schemas.base import Reply
 from schemas.decisions import GateRequest, Model, Rule
 from services.errors import Invalid, pointer_to
 from services.inference.compare import baseline_position, differences
@@ -13,11 +14,16 @@ from services.inference.sample import Sample
 from services.inference.slices import EMPTY_SLICE, samples_of
 from services.inference.study import Study
 from services.inputs.source import Source
+from services.metrics.classification import Classification
 from services.metrics.metric import Metric
+from services.metrics.ratios import measured
 from services.metrics.registry import choose, evaluate, find, obstacle
 from services.notes import Notes
 
-_WORST_FIRST = ("fail", "inconclusive", "pass")
+_WORST_FIRST = ("fail", "inconclusive", "pass", "skipped")
+_UNDECIDED: Reply = {"verdict": "inconclusive", **dict.fromkeys(("value", "low", "high", "method", "rows_needed"))}
+# How many times as many rows are tried for settling a rule, in steps of 2%.
+_GROWTHS = [1.02**step for step in range(1, 1200)]
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,10 @@ class _Rule:
         """1 if values must stay below the limit, -1 if above."""
         return 1 if self.given.min is None else -1
 
+    def judged(self, value: float) -> float:
+        """What the limit applies to: a metric as it is, and a difference as how much worse it is."""
+        return (-value if self.is_relative and self.metric.higher_is_better else value) + 0.0
+
 
 def _read_rule(rule: Rule, pointer: str, sample: Sample, has_slices: bool) -> _Rule:
     kinds = [name for name in ("min", "max", "max_degradation") if rule.given(name)]
@@ -45,6 +55,8 @@ def _read_rule(rule: Rule, pointer: str, sample: Sample, has_slices: bool) -> _R
         raise Invalid.at(f"{pointer}/max_degradation", "This needs a baseline: a second model, named in baseline.")
     if rule.per_slice and not has_slices:
         raise Invalid.at(f"{pointer}/per_slice", "This needs slices.")
+    if rule.given("min_support") and not rule.per_slice:
+        raise Invalid.at(f"{pointer}/min_support", "min_support has no effect without per_slice.")
     metric = find(rule.metric, sample.rows, f"{pointer}/metric")
     low, high = metric.range
     if is_relative:
@@ -56,23 +68,32 @@ def _read_rule(rule: Rule, pointer: str, sample: Sample, has_slices: bool) -> _R
     return _Rule(rule, metric, limit)
 
 
-def _judge(rule: _Rule, found: Uncertain, n_rows: int, tail: float, n_checks: int) -> Reply:
+def _verdict(rule: _Rule, found: Uncertain, tail: float, n_checks: int) -> tuple[str, float, float]:
     """A pass needs every slice to pass, so only the bound that can fail a rule is widened for their number."""
-    flip = -1 if rule.is_relative and rule.metric.higher_is_better else 1
     both = found.bounds(tail), found.bounds(tail / n_checks, exact=True)
-    near, far = (sorted(flip * bound + 0.0 for bound in bounds) for bounds in both)
+    near, far = (sorted(map(rule.judged, bounds)) for bounds in both)
     low, high = (far[0], near[1]) if rule.side == 1 else (near[0], far[1])
-    value, (best, worst) = flip * found.value + 0.0, (low, high)[:: rule.side]
-    margin = rule.side * (rule.limit - value)
+    best, worst = (low, high)[:: rule.side]
     passes, fails = rule.side * (rule.limit - worst) >= 0, rule.side * (best - rule.limit) > 0
-    verdict = "pass" if passes else "fail" if fails else "inconclusive"
-    rows_needed = None
-    if verdict == "inconclusive" and margin:
-        # Intervals narrow with the root of the number of rows.
-        needed = n_rows * (ratio := ((worst if margin > 0 else best) - value) / margin) * ratio
-        rows_needed = math.ceil(round(needed + 1, 1 - int(math.log10(needed)))) if needed < 1e15 else None
-    figures = {"value": value, "low": finite(low), "high": finite(high), "method": found.estimate.method}
-    return {"verdict": verdict, **figures, "rows_needed": rows_needed and max(rows_needed, n_rows + 1)}
+    return "pass" if passes else "fail" if fails else "inconclusive", low, high
+
+
+def _judge(rule: _Rule, found: Uncertain, n_rows: int, tail: float, n_checks: int) -> Reply:
+    def settles(times: float) -> bool:
+        return _verdict(rule, found.grown(times), tail, n_checks)[0] != "inconclusive"
+
+    verdict, low, high = _verdict(rule, found, tail, n_checks)
+    check: Reply = {"verdict": verdict, "low": finite(low), "high": finite(high), "method": found.estimate.method}
+    if verdict == "inconclusive" and rule.judged(found.value) != rule.limit and settles(_GROWTHS[-1]):
+        needed = n_rows * _GROWTHS[bisect_left(_GROWTHS, True, key=settles)]
+        check["rows_needed"] = max(int(float(f"{needed:.2g}")), n_rows + 1)
+    return check
+
+
+def _support(sample: Sample | None) -> int:
+    if sample is not None and isinstance(sample.rows, Classification) and sample.rows.task == "binary":
+        return int(sample.rows.class_sizes.min())
+    return 0 if sample is None else len(sample.rows)
 
 
 def _check(rules: Sequence[_Rule], sample: Sample | None, confidence: float, n_checks: int) -> list[Reply]:
@@ -86,22 +107,21 @@ def _check(rules: Sequence[_Rule], sample: Sample | None, confidence: float, n_c
         else:
             judged = replace(sample, models=sample.models[: 1 + relative])
             own, *baseline = (evaluate(metrics, model, notes) for model in judged.models)
-            values = differences(own, *baseline) if relative else own
+            values = measured(differences(own, *baseline) if relative else own, notes.reply())
             found = uncertainties(judged, metrics, values, notes)
         for index, rule in enumerate(rules):
             if rule.is_relative != relative:
                 continue
             name, value = rule.metric.name, values.get(rule.metric.name)
-            if value is not None and relative and rule.metric.higher_is_better:
-                value = 0.0 - value
-            check = {
-                "verdict": "inconclusive",
-                "value": value,
-                **dict.fromkeys(("low", "high", "method", "rows_needed")),
-            }
+            check = _UNDECIDED | {"value": None if value is None else rule.judged(value)}
             if uncertain := found.get(name):
-                check = _judge(rule, uncertain, n_rows, (1 - confidence) / 2, n_checks)
+                check |= _judge(rule, uncertain, n_rows, (1 - confidence) / 2, n_checks)
+            if check["verdict"] == "inconclusive" and _support(sample) < (rule.given.min_support or 0):
+                check["verdict"] = "skipped"
             own_notes = [note | {"metrics": [name]} for note in notes.reply() if name in note["metrics"]]
+            for note in own_notes if value is None else ():
+                if note["code"] == "zero_division":
+                    note["message"] = f"{name} is 0/0 on these rows, so it cannot be judged."
             checks[index] = check | {"n_samples": n_rows, "notes": own_notes}
     return [checks[index] for index in range(len(rules))]
 
@@ -113,26 +133,24 @@ def _worst_verdict(checks: Iterable[Reply]) -> str:
 def _worst_slice(rule: _Rule, checks: list[Reply]) -> Reply:
     verdict = _worst_verdict(checks)
     deciding = (check for check in checks if check["verdict"] == verdict)
-    return max(deciding, key=lambda check: math.inf if check["value"] is None else rule.side * check["value"])
+    worst = max(deciding, key=lambda check: -math.inf if check["value"] is None else rule.side * check["value"])
+    # A rule that skipped every slice has shown nothing.
+    return worst | {"verdict": "inconclusive"} if verdict == "skipped" else worst
 
 
-def _models(request: GateRequest) -> dict[str, tuple[str, Wire]]:
-    """Each model's pointer and outputs by its name, the candidate first."""
+def _candidate_first(request: GateRequest) -> dict[str, Model] | None:
     if request.models is None:
-        baseline_position(request.baseline, [])
-        return {"candidate": ("", request)}
-    for name in filter(request.given, Model.model_fields):
-        raise Invalid.at(f"/{name}", f"{name} has no effect beside models. Move it into a model.")
-    names = list(request.models)
-    if (baseline_position(request.baseline, names) is None) != (len(names) == 1):
+        if request.baseline is not None:
+            raise Invalid.at("/baseline", "A baseline is one of models, which then holds the candidate too.")
+        return None
+    if (baseline_position(request.baseline, list(request.models)) is None) != (len(request.models) == 1):
         raise Invalid.at("/baseline", "A gate judges one candidate. With two models, baseline names the other one.")
-    names.sort(key=lambda name: name == request.baseline)
-    return {name: (pointer_to("/models", name), request.models[name]) for name in names}
+    return dict(sorted(request.models.items(), key=lambda model: model[0] == request.baseline))
 
 
 def gate(request: GateRequest, source: Source) -> Reply:
-    models = _models(request)
-    study = Study.read(request, dict(models.values()), source)
+    models = _candidate_first(request)
+    study, names = Study.read(request, source, models), list(models or ["candidate"])
     sample, slices = study.sample, study.slices
     rules = [_read_rule(rule, pointer_to("/rules", i), sample, bool(slices)) for i, rule in enumerate(request.rules)]
     reported = {
@@ -155,12 +173,12 @@ def gate(request: GateRequest, source: Source) -> Reply:
         name: study.bundle(
             position, [m for m in reported.values() if not obstacle(m, sample.models[position])], Notes(), None
         )
-        for position, name in enumerate(models)
+        for position, name in enumerate(names)
     }
     reply = {
         "verdict": _worst_verdict(results),
         "rules": results,
-        "candidate": next(iter(models)),
+        "candidate": names[0],
         "baseline": request.baseline,
     }
     return reply | study.sampling | {"models": bundles, "notes": source.notes.reply()}

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from services.inference.estimates import Bounds, Estimate, delong, mcnemar, wils
 from services.inference.sample import Sample
 from services.metrics.classification import Classification
 from services.metrics.metric import Metric
-from services.metrics.rows import Undefined
+from services.metrics.ratios import measured
+from services.metrics.rows import Undefined, Values
 from services.notes import Notes
 
 
@@ -28,6 +29,19 @@ class Uncertain:
     def bounds(self, tail: float, *, exact: bool = False) -> Bounds:
         low, high = ((self.estimate.exact_bounds if exact else None) or self.estimate.bounds)(tail)
         return max(min(low, self.value), self.range[0]) + 0.0, min(max(high, self.value), self.range[1]) + 0.0
+
+    def grown(self, times: float) -> "Uncertain":
+        """What so many times as many rows would give, if the value held."""
+        if self.estimate.grown:
+            return replace(self, estimate=self.estimate.grown(times))
+        # An interval narrows with the root of the rows; one of a flawless sample, with the rows themselves.
+        narrowing = times if self.value in self.range else math.sqrt(times)
+
+        def bounds(tail: float) -> Bounds:
+            low, high = ((bound - self.value) / narrowing for bound in self.bounds(tail))
+            return self.value + low, self.value + high
+
+        return replace(self, estimate=Estimate(self.estimate.method, bounds))
 
     def interval(self, confidence: float) -> dict[str, Any]:
         low, high = self.bounds((1 - confidence) / 2)
@@ -69,7 +83,7 @@ def _by_formula(sample: Sample, metric: Metric, value: float) -> Estimate | None
 
 
 def uncertainties(
-    sample: Sample, metrics: Sequence[Metric], values: dict[str, float | None], notes: Notes
+    sample: Sample, metrics: Sequence[Metric], values: Values, notes: Notes
 ) -> dict[str, Uncertain | None]:
     """`values` are the metrics of one model, or for two the first one's minus the second's."""
     known = {name: value for name, value in values.items() if value is not None}
@@ -112,7 +126,7 @@ def uncertainties(
 
 
 def intervals(
-    sample: Sample, metrics: Sequence[Metric], values: dict[str, float | None], confidence: float, notes: Notes
+    sample: Sample, metrics: Sequence[Metric], values: Values, confidence: float, notes: Notes
 ) -> dict[str, Any]:
-    found = uncertainties(sample, metrics, values, notes)
+    found = uncertainties(sample, metrics, measured(values, notes.reply()), notes)
     return {name: uncertain and uncertain.interval(confidence) for name, uncertain in found.items()}

@@ -49,8 +49,7 @@ def _distinct_rows(models: Sequence[Rows]) -> tuple[Indices, Indices]:
 
 def _units(sample: Sample, merge: bool) -> tuple[Indices, Floats, Draw]:
     """The rows to evaluate, their mean weights, and a way to draw weights for them."""
-    weights, groups = sample.relative_weights, sample.groups
-    n_groups = 0 if groups is None else int(groups.max()) + 1
+    weights, groups, n_groups = sample.relative_weights, sample.groups, sample.n_groups
     if not merge:
 
         def draw_rows(rng: np.random.Generator, size: int) -> Floats:
@@ -69,20 +68,45 @@ def _units(sample: Sample, merge: bool) -> tuple[Indices, Floats, Draw]:
     return examples, totals, lambda rng, size: rng.gamma(totals / scale, scale, (size, len(totals)))
 
 
-def _prior(rows: Classification, rng: np.random.Generator) -> tuple[Indices, Indices, Indices]:
-    """Rows that lend their scores, and for each a true and a predicted label. Every class lends equally."""
-    if rows.true.ndim == 2:
-        donors = rng.integers(len(rows), size=_PRIOR_ROWS)
-        true = rows.true[donors]
-        return donors, true ^ (rng.random(true.shape) < 0.5) & (np.arange(_PRIOR_ROWS) % 2 == 1)[:, None], true
-    present = np.flatnonzero(rows.support)
-    classes = np.resize(rng.permutation(present), _PRIOR_ROWS // 2).repeat(2)
-    members = {position: np.flatnonzero(rows.true == position) for position in set(classes.tolist())}
-    donors = np.array([rng.choice(members[position]) for position in classes.tolist()])
-    rivals = present if len(present) > 1 else np.arange(len(rows.labels))
-    shift = rng.integers(1, max(len(rivals), 2), _PRIOR_ROWS) * (np.arange(_PRIOR_ROWS) % 2)
-    true = rivals[(np.searchsorted(rivals, classes) + shift) % len(rivals)]
-    return donors, true.astype(rows.true.dtype), classes.astype(rows.true.dtype)
+@dataclass(frozen=True)
+class _Prior:
+    true: Indices
+    pred: Indices
+    # The rows that lend their scores, and those that lend their weights.
+    scored_like: Indices
+    weighted_like: Indices
+
+    @classmethod
+    def draw(cls, rows: Classification, rng: np.random.Generator) -> "_Prior":
+        """Every class is predicted equally often, and every second row is a mistake."""
+        mistaken = np.arange(_PRIOR_ROWS) % 2
+        if rows.true.ndim == 2:
+            donors = rng.integers(len(rows), size=_PRIOR_ROWS)
+            pred = rows.true[donors]
+            return cls(pred ^ (rng.random(pred.shape) < 0.5 * mistaken[:, None]), pred, donors, donors)
+        present = np.flatnonzero(rows.support)
+        pred = np.resize(rng.permutation(present), _PRIOR_ROWS // 2).repeat(2)
+        rivals = present if len(present) > 1 else np.arange(len(rows.labels))
+        shift = rng.integers(1, max(len(rivals), 2), _PRIOR_ROWS) * mistaken
+        true = rivals[(np.searchsorted(rivals, pred) + shift) % len(rivals)]
+        members = {position: np.flatnonzero(rows.true == position) for position in {*pred, *true}}
+
+        def one_of_each(classes: Indices) -> Indices:
+            return np.array([rng.choice(members[c] if len(members[c]) else len(rows)) for c in classes])
+
+        # A missed fraud weighs as a fraud does, although it is scored like an honest row that may weigh far more.
+        return cls(true.astype(rows.true.dtype), pred.astype(rows.true.dtype), one_of_each(pred), one_of_each(true))
+
+    def added_to(self, model: Rows, examples: Indices, labels_only: bool) -> Rows:
+        assert isinstance(model, Classification)
+        # Averages keep the classes of the sample, so that every resample estimates the same thing.
+        averaged = np.arange(len(model.labels))[model.covered] if labels_only else model.averaged
+        model = replace(model, score=None if labels_only else model.score, averaged=averaged)
+        extended = model.take(np.append(examples, self.scored_like))
+        extended.true[len(examples) :] = self.true
+        if extended.pred is not None:
+            extended.pred[len(examples) :] = self.pred
+        return extended
 
 
 def resample(
@@ -92,9 +116,9 @@ def resample(
     rows, root = sample.rows, np.random.SeedSequence(sample.seed)
     examples, mean_weights, draw = _units(sample, merge=labels_only and rows.true.ndim == 1)
     if isinstance(rows, Classification):
-        donors, true, pred = _prior(rows, np.random.default_rng(root))
-        prior_weights = sample.relative_weights[donors] * prior_scale
-        batches = [_with_prior(model, examples, donors, true, pred, labels_only) for model in sample.models]  # type: ignore[arg-type]
+        prior = _Prior.draw(rows, np.random.default_rng(root))
+        prior_weights = sample.relative_weights[prior.weighted_like] * prior_scale
+        batches = [prior.added_to(model, examples, labels_only) for model in sample.models]
     else:
         prior_weights, batches = np.empty(0), [model.take(examples) for model in sample.models]
     shape, total = _PRIOR_WORTH / _PRIOR_ROWS / len(sample.models), rows.total
@@ -115,7 +139,7 @@ def resample(
 
     # This first pass also does the sorting, which the batches then share.
     centres = [evaluate(model, mean_weights[None], np.full((1, len(prior_weights)), shape))[:, 0] for model in batches]
-    widest = max(batches[0].true.size, _width(batches[0]), 0 if sample.groups is None else int(sample.groups.max()))
+    widest = max(batches[0].true.size, _width(batches[0]), sample.n_groups)
     per_batch = max(_BATCH_WEIGHTS // widest, 1)
     sizes = [min(per_batch, sample.n_resamples - start) for start in range(0, sample.n_resamples, per_batch)]
     with ThreadPoolExecutor(_THREADS) as threads:
@@ -131,17 +155,3 @@ def _width(rows: Rows) -> int:
     if not isinstance(rows, Classification):
         return 0
     return max(min(len(rows.labels) ** 2, 1024), len(rows.labels), 0 if rows.score is None else rows.score.size)
-
-
-def _with_prior(
-    model: Classification, examples: Indices, donors: Indices, true: Indices, pred: Indices, labels_only: bool
-) -> Rows:
-    # Averages keep the classes of the sample, so that every resample estimates the same thing.
-    averaged = np.arange(len(model.labels))[model.covered] if labels_only else model.averaged
-    extended = replace(model, score=None if labels_only else model.score, averaged=averaged).take(
-        np.append(examples, donors)
-    )
-    extended.true[len(examples) :] = true
-    if extended.pred is not None:
-        extended.pred[len(examples) :] = pred
-    return extended

@@ -24,6 +24,10 @@ class Sample:
         return self.models[0]
 
     @property
+    def n_groups(self) -> int:
+        return 0 if self.groups is None else int(self.groups.max()) + 1
+
+    @property
     def is_simple(self) -> bool:
         """Whether the rows are independent and count equally, as the textbook formulas assume."""
         weight = self.rows.weight

@@ -12,6 +12,7 @@ from services.inference.sample import Sample
 from services.inputs.arrays import Indices
 from services.inputs.source import Source
 from services.metrics.metric import Metric
+from services.metrics.ratios import measured
 from services.metrics.registry import evaluate
 from services.notes import Notes
 
@@ -57,7 +58,7 @@ def samples_of(sample: Sample, slices: Sequence[Slice]) -> Iterator[tuple[Slice,
 def sliced(
     sample: Sample, slices: Sequence[Slice], metrics: Sequence[Metric], confidence: float | None
 ) -> dict[str, Any]:
-    entries = []
+    entries: list[dict[str, Any]] = []
     for part, within in samples_of(sample, slices):
         notes, nothing = Notes(), dict.fromkeys(metric.name for metric in metrics)
         values = nothing if within is None else evaluate(metrics, within.rows, notes)
@@ -67,7 +68,8 @@ def sliced(
         if confidence is not None:
             entry["intervals"] = nothing if within is None else intervals(within, metrics, values, confidence, notes)
         entries.append(entry | {"notes": notes.reply()})
-    return {"slices": entries, "worst_slices": {metric.name: _worst(entries, metric) for metric in metrics}}
+    rivals = [entry | {"metrics": measured(entry["metrics"], entry["notes"])} for entry in entries]
+    return {"slices": entries, "worst_slices": {metric.name: _worst(rivals, metric) for metric in metrics}}
 
 
 def _worst(entries: list[dict[str, Any]], metric: Metric) -> dict[str, Any] | None:

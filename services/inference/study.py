@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from schemas.base import Wire
-from schemas.decisions import Models
+from schemas.decisions import Model, Models
 from schemas.metrics import Classes, ClassificationRequest, ClusteringRequest, Presentation, RegressionRequest
-from services.errors import Invalid
+from services.errors import Invalid, pointer_to
 from services.inference.intervals import intervals
 from services.inference.sample import Sample
 from services.inference.slices import Slice, read_slices, sliced
@@ -18,12 +18,21 @@ from services.metrics.class_reader import read_classifiers
 from services.metrics.classification import Classification
 from services.metrics.metric import Metric
 from services.metrics.readers import read_clustering, read_regressors
-from services.metrics.registry import refuse_idle_options
+from services.metrics.registry import choose, refuse_idle_options
 from services.metrics.rows import Rows
 from services.notes import Notes
 
 Request = ClassificationRequest | RegressionRequest | ClusteringRequest | Models
 _CLASSIFICATION_ONLY = (*Classes.model_fields, *Presentation.model_fields, "y_score", "threshold")
+
+
+def _by_pointer(request: Request, models: Mapping[str, Model] | None, limits: Limits) -> dict[str, Wire]:
+    if models is None:
+        return {"": request}
+    for name in filter(request.given, Model.model_fields):
+        raise Invalid.at(f"/{name}", f"{name} has no effect beside models. Move it into a model.")
+    limits.check("max_models", len(models), "/models", "models")
+    return {pointer_to("/models", name): model for name, model in models.items()}
 
 
 def _read_rows(request: Request, models: dict[str, Wire], source: Source) -> Sequence[Rows]:
@@ -48,9 +57,9 @@ class Study:
     limits: Limits
 
     @classmethod
-    def read(cls, request: Request, models: Mapping[str, Wire], source: Source) -> "Study":
-        """`models` are the parts of the request that hold predictions, by their pointers."""
-        rows = tuple(_read_rows(request, dict(models), source))
+    def read(cls, request: Request, source: Source, models: Mapping[str, Model] | None = None) -> "Study":
+        """Without `models`, the request holds one model's outputs itself."""
+        rows = tuple(_read_rows(request, _by_pointer(request, models, source.limits), source))
         layouts = [
             Layout.read(request, model, source.limits)
             if isinstance(model, Classification) and isinstance(request, Presentation)
@@ -63,17 +72,24 @@ class Study:
                 raise Invalid.at(f"/{name}", f"{name} has no effect without confidence, which asks for intervals.")
         else:
             source.limits.check("max_resamples", request.n_resamples, "/n_resamples", "resamples")
-            groups, seed = source.groups(request), request.random_state
-            codes = None if groups is None else source.keep_labels(groups).codes
-            sample = Sample(rows, codes, request.n_resamples, (seed_or_new(seed),))
+            seed = seed_or_new(request.random_state)
+            sample = Sample(rows, source.kept_groups(request), request.n_resamples, (seed,))
         return cls(request, sample, layouts, read_slices(request.slices, source), confidence, source.limits)
 
     @property
     def sampling(self) -> dict[str, Any]:
-        return {} if self.confidence is None else {"confidence": self.confidence, "random_state": self.sample.seed[0]}
+        if self.confidence is None:
+            return {}
+        groups = {} if self.sample.groups is None else {"n_groups": self.sample.n_groups}
+        return {"confidence": self.confidence, "random_state": self.sample.seed[0]} | groups
 
     def of(self, *positions: int) -> Sample:
         return replace(self.sample, models=tuple(self.sample.models[position] for position in positions))
+
+    def choose(self, names: Sequence[str] | None) -> list[Metric]:
+        """The named metrics, which every model must allow; without names, the usual ones that all allow."""
+        first, *others = (choose(names, model) for model in self.sample.models)
+        return [metric for metric in first if all(metric in allowed for allowed in others)] if others else first
 
     def refuse_idle_options(self, metrics: Sequence[Metric]) -> None:
         calibrated = any("calibration" in layout.curves for layout in self.layouts)

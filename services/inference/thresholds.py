@@ -1,7 +1,7 @@
 """/thresholds: the best threshold under constraints, from one sort, and what choosing that way is really worth."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,14 +10,15 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 from schemas.base import Reply
 from schemas.decisions import Constraint, Costs, ThresholdsRequest
 from services.errors import Invalid, pointer_to, unknown
-from services.inputs.arrays import Coded, Floats, Indices, Mask
+from services.inputs.arrays import Floats, Indices
 from services.inputs.source import Source, seed_or_new
 from services.metrics.class_reader import read_classifiers
 from services.metrics.classification import ONE_TRUE_CLASS, Classification
 from services.metrics.label_metrics import LABEL_METRICS
 from services.metrics.metric import BINARY, NON_NEGATIVE, Metric
-from services.metrics.registry import evaluate, refuse_idle_options
-from services.metrics.rows import Value, dot
+from services.metrics.ratios import measured
+from services.metrics.registry import SYNONYMS, evaluate, refuse_idle_options
+from services.metrics.rows import Value, Values, dot
 from services.metrics.sweep import Ranking, Sweep
 from services.notes import Notes
 
@@ -62,10 +63,8 @@ class _Goal:
         met: Value = True
         for metric, constraint in self.constraints:
             value = value_of(metric)
-            low, high = (
-                (-math.inf if constraint.min is None else constraint.min),
-                (math.inf if constraint.max is None else constraint.max),
-            )
+            low = -math.inf if constraint.min is None else constraint.min
+            high = math.inf if constraint.max is None else constraint.max
             met = met & (value >= low - _ROUNDING * abs(low)) & (value <= high + _ROUNDING * abs(high))
         return met
 
@@ -85,14 +84,14 @@ class _Goal:
         merit = self.objective.formula(batch) * (1 if self.objective.higher_is_better else -1)
         return np.where(self.met(lambda metric: metric.formula(batch)) & ~np.isnan(merit), merit, -np.inf)
 
-    def report(self, table: Floats, notes: Notes) -> dict[str, float | None]:
+    def report(self, table: Floats, notes: Notes) -> Values:
         metrics = [self.objective, *(m for m, _ in self.constraints), *(THRESHOLD_METRICS[n] for n in _ALWAYS_REPORTED)]
         return evaluate(metrics, self.table.reweighted(table), notes)
 
 
 def _find(name: str, pointer: str) -> Metric:
     if name not in THRESHOLD_METRICS:
-        raise Invalid.at(pointer, unknown("metric of a threshold", name, THRESHOLD_METRICS))
+        raise Invalid.at(pointer, unknown("metric of a threshold", name, THRESHOLD_METRICS, SYNONYMS))
     return THRESHOLD_METRICS[name]
 
 
@@ -141,14 +140,19 @@ def _threshold(ranking: Ranking, position: int) -> float:
     )
 
 
-def _training_rows(positive: Mask, groups: Coded | None, n_splits: int, seed: int) -> Iterator[Indices]:
+def _cross_validate(
+    goal: _Goal, rows: Classification, groups: Indices | None, n_splits: int, seed: int, notes: Notes
+) -> Reply | None:
+    positive, weight = rows.is_class(rows.scored_class), rows.each_weight
+    sizes = (side.sum() if groups is None else len(np.unique(groups[side])) for side in (positive, ~positive))
+    if min(sizes) < n_splits:
+        units = "rows" if groups is None else "groups"
+        notes.add("too_little_data", f"Cross-validation needs {n_splits} {units} of each class.")
+        return None
     splitter = (StratifiedKFold if groups is None else GroupKFold)(n_splits, shuffle=True, random_state=seed)
-    return (train for train, _ in splitter.split(positive, positive, None if groups is None else groups.codes))
-
-
-def _cross_validate(goal: _Goal, sweep: Sweep, weight: Floats, folds: Iterator[Indices], notes: Notes) -> Reply:
+    sweep = rows.sweep(rows.scored_class, keep_order=True)
     ranking, everything, held_out, chosen = sweep.ranking, _tables(sweep), np.zeros(4), []
-    for train in folds:
+    for train, _ in splitter.split(positive, positive, groups):
         kept = np.zeros(len(weight))
         kept[train] = weight[train]
         tables = _tables(Sweep(ranking, kept))
@@ -175,13 +179,15 @@ def choose_threshold(request: ThresholdsRequest, source: Source) -> Reply:
     rows, notes = read_classifiers(request, {"": request}, source)[0], source.notes
     if not rows.ranks_one_class:
         raise Invalid.at("/pos_label", "A threshold needs two classes, and pos_label to say which one is positive.")
-    goal, groups = _read_goal(request, rows), source.groups(request)
-    groups = None if groups is None else source.keep_labels(groups)
-    seed = seed_or_new(request.random_state)
-    reply: Reply = dict.fromkeys(("threshold", "metrics", "cross_validated"))
-    sweep, positive = rows.sweep(rows.scored_class, keep_order=True), rows.is_class(rows.scored_class)
+    goal, groups, seed = _read_goal(request, rows), source.kept_groups(request), seed_or_new(request.random_state)
+    reply: Reply = dict.fromkeys(("threshold", "metrics", "cross_validated", "current"))
+    sweep = rows.sweep(rows.scored_class, keep_order=True)
     tables = _tables(sweep)
     with np.errstate(all="ignore"):
+        if rows.pred is not None:
+            now = rows.counts[rows.scored_class]
+            table, own = np.array([now.tn, now.fp, now.fn, now.tp]), Notes()
+            reply["current"] = measured(goal.report(table, own), own.reply())
         if not sweep.has_both:
             notes.add(*ONE_TRUE_CLASS)
         elif (position := goal.best(tables)) is None:
@@ -192,17 +198,7 @@ def choose_threshold(request: ThresholdsRequest, source: Source) -> Reply:
                 notes.add(
                     "no_better_than_baseline", "Flagging nothing costs least; this threshold is above every score."
                 )
-            sizes = [
-                np.count_nonzero(side) if groups is None else len(np.unique(groups.codes[side]))
-                for side in (positive, ~positive)
-            ]
-            if min(sizes) < request.cv:
-                units = "rows" if groups is None else "groups"
-                notes.add("too_little_data", f"Cross-validation needs {request.cv} {units} of each class.")
-            else:
-                weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-                folds = _training_rows(positive, groups, request.cv, seed)
-                reply["cross_validated"] = _cross_validate(goal, sweep, weight, folds, notes)
+            reply["cross_validated"] = _cross_validate(goal, rows, groups, request.cv, seed, notes)
     return reply | {
         "n_samples": len(rows),
         "pos_label": goal.table.labels[1],

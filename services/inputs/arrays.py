@@ -138,6 +138,8 @@ class Array:
         return Coded.from_dictionary(self.values, [int(number) for number in self.dictionary], "number")
 
     def indicators(self, hint: str = "") -> Mask:
+        if self.values.shape[1] < 2:
+            raise self.place.invalid("A matrix means multilabel, with two columns or more. Send labels as a vector.")
         if self.kind == "boolean":
             return self.values
         numbers = self.numbers(matrix=True)

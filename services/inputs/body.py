@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from schemas.base import Bulk
-from services.errors import MAX_FAULTS, Invalid, Malformed, pointer_to, unknown
+from services.errors import MAX_FAULTS, Invalid, Malformed, listed, pointer_to, unknown
 from services.limits import Limits
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -148,4 +148,12 @@ def _fault(error: ErrorDetails, fields: Any, model: Any, pointer: str) -> tuple[
         options = [option for annotation in inner for option in _alternatives(annotation)]
     if error["type"] == "extra_forbidden":
         return pointer, unknown("field", str(error["loc"][-1]), siblings)
+    if error["type"] == "model_type":
+        names = [name for option in options if _is_model(option) for name in option.model_fields]
+        return pointer, f"Expected an object, whose fields are {listed(names)}."
+    if error["type"] == "too_short":
+        return (
+            pointer,
+            f"Expected {error['ctx']['min_length']} or more, found {error['ctx']['actual_length']}.",
+        )
     return pointer, error["msg"].removeprefix("Value error, ") + "."

@@ -98,5 +98,9 @@ class Source:
     def keep(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self.kept is None else values[self.kept]
 
+    def kept_groups(self, request: Wire) -> Indices | None:
+        groups = self.groups(request)
+        return None if groups is None else self.keep_labels(groups).codes
+
     def keep_labels(self, labels: Coded) -> Coded:
         return labels if self.kept is None else labels.take(self.kept)

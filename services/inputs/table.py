@@ -43,6 +43,8 @@ class Table:
     remarks: list[tuple[str, str]] = field(default_factory=list)
     # Columns that the caller declared to be text.
     text_columns: Sequence[str] = ()
+    # Cells that the caller declared to be gaps.
+    na_values: Sequence[str] = ()
     dataset_id: str | None = None
 
     def __post_init__(self) -> None:

@@ -78,9 +78,8 @@ class DaskEngine:
 
     def _check(self, client: distributed.Client, address: str) -> str | None:
         for library in _LIBRARIES:
-            found = client.run(version, library, workers=[address], on_error="return", callback_timeout=_ANSWER_S)[
-                address
-            ]
+            answers = client.run(version, library, workers=[address], on_error="return", callback_timeout=_ANSWER_S)
+            found = answers[address]
             if isinstance(found, OSError):
                 raise found
             if found != version(library):
@@ -144,7 +143,10 @@ class DaskEngine:
         return answer
 
     def forget(self, job_id: str) -> None:
-        self._deliveries.pop(job_id, None)
+        holders = [address for address in self._deliveries.pop(job_id, ()) if address in self._workers]
+        if holders and (client := self._client) is not None:
+            # Nothing waits for this: a worker that misses it drops the data once its cache is full.
+            self._threads.submit(client.run, dask_worker.forget, job_id, workers=holders, callback_timeout=_ANSWER_S)
 
     def _disconnect(self) -> None:
         client, self._client = self._client, None

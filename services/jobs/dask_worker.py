@@ -26,6 +26,11 @@ def warm_up(dask_worker: distributed.Worker) -> None:
         _children(dask_worker.state.nthreads)
 
 
+def forget(job_id: str) -> None:
+    with _lock:
+        _data.pop(job_id, None)
+
+
 def run(task: bytes, data: bytes | None, max_bytes: int | None) -> bytes | str:
     """The task's outcome, or this worker's address if it must first be sent the job's data."""
     worker, decoded = distributed.get_worker(), msgspec.msgpack.decode(task, type=Task)

@@ -122,7 +122,7 @@ class Runner:
 
     def _load(self, row: Row) -> None:
         try:
-            stored = self._store.plan(row.id), self._store.fits(row.id), self._store.predictions(row.id)
+            stored = self._store.plan(row.id), self._store.fits(row.id), self._store.predicted_folds(row.id)
             self._jobs[row.id] = _Job(row, Schedule(row.id, *stored), row.started_at)
         except NotFound:
             return

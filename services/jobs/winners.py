@@ -3,14 +3,17 @@
 import threading
 from typing import Any
 
+import msgspec
 import numpy as np
 from cachetools import LRUCache
 
 from schemas.base import Reply
 from schemas.search import PredictRequest
-from services.errors import Invalid, NotFound, WrongState
+from services.errors import Invalid, NotFound, WrongState, listed
 from services.inputs.source import Source
+from services.metrics.classes import positive_class
 from services.search.new_rows import read_new_rows
+from services.search.pipeline import known_categories
 from services.search.plan import Plan
 from services.search.problem import Problem, Setup, unpack_arrays
 from services.search.scoring import Outputs
@@ -31,6 +34,17 @@ def _reply(setup: Setup, pred: Any, score: Any) -> Reply:
         return {"y_pred": pred}
     reply = {"y_pred": _as_labels(pred, setup), "y_score": score, "labels": setup.labels}
     return reply if setup.positive is None or not setup.labels else reply | {"pos_label": setup.labels[setup.positive]}
+
+
+def _with_positive(setup: Setup, request: PredictRequest) -> Setup:
+    is_binary = setup.role == "classifier" and not setup.multilabel and len(setup.labels or ()) == 2
+    for name in filter(request.given, () if is_binary else ("threshold", "pos_label")):
+        raise Invalid.at(f"/{name}", f"{name} needs a classifier of two classes.")
+    if request.pos_label is not None:
+        return msgspec.structs.replace(setup, positive=positive_class(setup.labels or [], request.pos_label))
+    if request.threshold is not None and setup.positive is None:
+        raise Invalid.at("/pos_label", f"A threshold needs pos_label, one of {listed(setup.labels or ())}.")
+    return setup
 
 
 class Winners:
@@ -72,12 +86,12 @@ class Winners:
             raise WrongState("The winner could not be refitted; the job's notes say why.") from None
 
     def predict(self, owner: str, job_id: str, request: PredictRequest, source: Source) -> Reply:
-        setup = self._plan(owner, job_id, "refit").setup
-        rows = read_new_rows(request, source, setup.columns, setup.n_features)
-        outputs = Outputs(self._model(job_id), rows, setup)
+        setup = _with_positive(self._plan(owner, job_id, "refit").setup, request)
+        model = self._model(job_id)
+        outputs = Outputs(model, read_new_rows(request, source, setup, known_categories(model)), setup)
         try:
-            score = outputs.scores("probabilities")[0] if setup.role == "classifier" else None
-            return _reply(setup, outputs.pred, score)
+            pred = outputs.pred if request.threshold is None else outputs.at_threshold(request.threshold)
+            return _reply(setup, pred, outputs.reported_score) | {"notes": source.notes.reply()}
         except ValueError as error:
             raise Invalid.at("/X", f"The model cannot take these rows: {str(error).splitlines()[0][:200]}") from None
 

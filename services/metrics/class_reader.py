@@ -41,7 +41,7 @@ class _Outputs:
     def read(cls, model: Wire, pointer: str, source: Source) -> "_Outputs":
         threshold = getattr(model, "threshold", None)
         # A threshold asks for new predictions, so a column that is merely called y_pred stays unused.
-        wants_pred = "y_pred" in type(model).model_fields and (threshold is None or model.given("y_pred"))
+        wants_pred = threshold is None or model.given("y_pred")
         pred = source.optional(model, "y_pred", pointer) if wants_pred else None
         score = source.optional(model, "y_score", pointer)
         if pred is None and score is None:
@@ -115,8 +115,6 @@ def _multilabel(request: LabelChoices, true_array: Array, outputs: list[_Outputs
     true = source.keep(true_array.indicators())
     width = true.shape[1]
     source.limits.check("max_classes", width, "/y_true", "labels")
-    if width < 2:
-        raise Invalid.at("/y_true", "A matrix means multilabel and needs two columns or more. Send labels as a vector.")
     if request.pos_label is not None:
         raise Invalid.at("/pos_label", "pos_label has no effect on multilabel input.")
     labels = request.labels or list(true_array.place.columns)

@@ -21,7 +21,7 @@ def _correct_and_wrong(rows: Classification) -> tuple[Value, Value]:
     if rows.true.ndim == 1:
         return total(rows.counts.tp), total(rows.counts.fn)
     correct = rows.once("correct", lambda: _correct_rows(rows))
-    weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+    weight = rows.each_weight
     return dot(weight, correct), dot(weight, ~correct)
 
 

@@ -1,13 +1,10 @@
 """Notes for the mistakes that the arrays give away."""
 
 import math
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
 
 import numpy as np
 
-from services.errors import listed
+from services.inputs.spelling import note_similar
 from services.metrics.classification import ONE_TRUE_CLASS, Classification
 from services.metrics.clustering import Clustering
 from services.metrics.label_metrics import accuracy, balanced_accuracy
@@ -29,15 +26,6 @@ def note_mistakes(rows: Rows, notes: Notes, *, ranked: bool) -> None:
             _scores(rows, notes, ranked)
     elif isinstance(rows, Clustering) and len(rows.sizes[0]) == 1:
         notes.add(*ONE_TRUE_CLASS)
-
-
-def note_similar(values: Iterable[object], notes: Notes, where: str = "") -> None:
-    spellings = defaultdict(list)
-    for value in values:
-        if isinstance(value, str):
-            spellings[" ".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")].append(value)
-    if alike := [value for group in spellings.values() if len(group) > 1 for value in sorted(group)]:
-        notes.add("similar_labels", f"{where}{listed(alike)} look alike, but count as different values.")
 
 
 def _regression(rows: Regression, notes: Notes) -> None:

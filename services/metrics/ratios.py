@@ -1,13 +1,14 @@
 """Precision, recall, F and Jaccard: one ratio of class counts each, and the ways to average it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from schemas.base import Reply
 from services.errors import listed
 from services.metrics.classification import Classification, Counts
-from services.metrics.rows import Value, dot, only_if, total
+from services.metrics.rows import Value, Values, dot, only_if, total
 
 
 @dataclass(frozen=True)
@@ -101,3 +102,10 @@ RECALL = Ratio("recall", "Share of positives that are found", lambda _: (0, 1), 
 F1 = Ratio("f1", "Harmonic mean of precision and recall", lambda _: _f_penalties(1), usual=True)
 FBETA = Ratio("fbeta", "F score with recall weighted by `beta`", _f_penalties, options=("beta",))
 JACCARD = Ratio("jaccard", "Intersection over union", lambda _: (1, 1))
+_WHOLE_RATIOS = {ratio.name + form for ratio in (PRECISION, RECALL, F1, FBETA, JACCARD) for form in ("", "_micro")}
+
+
+def measured(values: Values, notes: Iterable[Reply]) -> Values:
+    """Null where a ratio was 0/0: what `zero_division` puts there cannot be judged, ranked or compared."""
+    stand_ins = {name for note in notes if note["code"] == "zero_division" for name in note["metrics"]} & _WHOLE_RATIOS
+    return values | dict.fromkeys(stand_ins & values.keys())

@@ -17,7 +17,7 @@ from services.metrics.probability_metrics import PROBABILITY_METRICS
 from services.metrics.ranking_metrics import RANKING_METRICS
 from services.metrics.regression_metrics import REGRESSION_METRICS
 from services.metrics.row_metrics import ROW_METRICS
-from services.metrics.rows import Rows, Undefined
+from services.metrics.rows import Rows, Undefined, Values
 from services.notes import Notes
 
 METRICS = {
@@ -38,6 +38,30 @@ HEADLINES = {
     "multilabel": ("roc_auc", "average_precision", "f1_macro", "f1_micro"),
     "regression": ("mean_absolute_error", "root_mean_squared_error", "r2"),
     "clustering": ("adjusted_rand_score", "adjusted_mutual_info_score", "v_measure_score"),
+}
+# What other fields call a metric. By spelling alone, the nearest name to sensitivity would be specificity.
+SYNONYMS = {
+    synonym: name
+    for name, synonyms in {
+        "recall": "sensitivity tpr true_positive_rate",
+        "precision": "ppv positive_predictive_value",
+        "specificity": "tnr true_negative_rate",
+        "false_positive_rate": "fpr",
+        "false_negative_rate": "fnr",
+        "balanced_accuracy": "youden youden_j",
+        "matthews_corrcoef": "mcc",
+        "roc_auc": "auc auroc c_statistic",
+        "average_precision": "ap auprc aupr pr_auc",
+        "log_loss": "cross_entropy",
+        "expected_calibration_error": "ece",
+        "mean_absolute_error": "mae",
+        "mean_squared_error": "mse",
+        "root_mean_squared_error": "rmse",
+        "mean_absolute_percentage_error": "mape",
+        "adjusted_rand_score": "ari",
+        "normalized_mutual_info_score": "nmi",
+    }.items()
+    for synonym in synonyms.split()
 }
 _OPTIONS = (*Options.model_fields, "average_over")
 # Setting one of these asks for the metrics that it belongs to.
@@ -72,7 +96,8 @@ def obstacle(metric: Metric, rows: Rows) -> str | None:
 
 def find(name: str, rows: Rows, pointer: str) -> Metric:
     if name not in METRICS:
-        raise Invalid.at(pointer, unknown("metric", name, (n for n, m in METRICS.items() if rows.task in m.tasks)))
+        fitting = (other.name for other in METRICS.values() if rows.task in other.tasks)
+        raise Invalid.at(pointer, unknown("metric", name, fitting, SYNONYMS))
     if reason := obstacle(METRICS[name], rows):
         raise Invalid.at(pointer, reason)
     return METRICS[name]
@@ -103,8 +128,8 @@ def refuse_idle_options(request: Wire, metrics: Sequence[Metric], used: Iterable
             )
 
 
-def evaluate(metrics: Iterable[Metric], rows: Rows, notes: Notes) -> dict[str, float | None]:
-    values: dict[str, float | None] = {}
+def evaluate(metrics: Iterable[Metric], rows: Rows, notes: Notes) -> Values:
+    values: Values = {}
     with np.errstate(all="ignore"):
         for metric in metrics:
             try:

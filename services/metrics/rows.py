@@ -19,6 +19,8 @@ from services.inputs.arrays import Floats, Indices
 T = TypeVar("T")
 # One number, or one for each member of a batch.
 Value = Any
+# Metrics by name; None where one has no value.
+Values = dict[str, float | None]
 
 
 class Undefined(Exception):
@@ -81,6 +83,10 @@ class Rows:
     @cached_property
     def total(self) -> Value:
         return np.float64(len(self)) if self.weight is None else self.weight.sum(-1)
+
+    @property
+    def each_weight(self) -> Floats:
+        return np.ones(len(self)) if self.weight is None else self.weight
 
     def mean(self, values: NDArray[Any]) -> Value:
         if self.weight is not None:

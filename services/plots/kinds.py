@@ -5,53 +5,64 @@ from functools import partial
 from typing import Any
 
 from schemas.base import RowsRequest
+from schemas.decisions import CurvesRequest
 from schemas.metrics import ClassificationRequest, RegressionRequest
 from schemas.splits import SplitsRequest
 from services.errors import Invalid
-from services.evaluation import evaluate
+from services.inference.study import Study
 from services.inputs.source import Source
 from services.metrics.bundle import Bundle
 from services.metrics.regression import Regression
+from services.notes import Notes
 
+# Draws into a matplotlib figure.
+Drawing = Callable[[Any], None]
 CURVES = ("roc", "precision_recall", "calibration", "gain")
 # Each kind, and the body that it takes.
 KINDS: dict[str, type[RowsRequest]] = {
-    **dict.fromkeys((*CURVES, "confusion_matrix"), ClassificationRequest),
+    **dict.fromkeys(CURVES, CurvesRequest),
+    "confusion_matrix": ClassificationRequest,
     **dict.fromkeys(("predicted_vs_actual", "residuals"), RegressionRequest),
     "splits": SplitsRequest,
 }
 
 
-def drawing(kind: str, bundles: dict[str, Bundle]) -> Callable[[Any], None] | None:
+def drawing(kind: str, bundles: dict[str, Bundle]) -> Drawing | None:
     """How to draw this kind from these bundles; None if they do not hold what it shows."""
-    from services.plots import classification, regression
+    from services.plots import confusion, curves, regression
 
     first = next(iter(bundles.values()))
     if isinstance(first.rows, Regression):
         possible = KINDS[kind] is RegressionRequest and regression.can_draw_values(first.rows)
         return partial(regression.draw_regression, rows=first.rows, residuals=kind == "residuals") if possible else None
-    if "curves" not in first or KINDS[kind] is not ClassificationRequest:
+    if "curves" not in first or not issubclass(KINDS[kind], ClassificationRequest):
         return None
     if kind in CURVES:
-        curve = classification.CURVE_PLOTS[kind]
+        curve = curves.CURVE_PLOTS[kind]
         return partial(curve.draw, bundles=bundles) if curve.can_draw(bundles) else None
-    return (
-        None if classification.matrix_of(first) is None else partial(classification.draw_confusion_matrix, bundle=first)
-    )
+    has_matrix = confusion.matrix_of(first) is not None
+    return partial(confusion.draw_confusion_matrix, bundle=first) if has_matrix else None
 
 
 def plot(kind: str, image_format: str, request: Any, source: Source) -> bytes:
-    from services.plots import canvas, splits
+    from services.plots import canvas, curves, splits
     from services.splits.indices import split
 
     if isinstance(request, SplitsRequest):
         reply = split(request.model_copy(update={"format": "indices"}), source)
         return canvas.render(partial(splits.draw_splits, reply=reply), image_format)
-    if isinstance(request, ClassificationRequest) and kind in CURVES:
-        request = request.model_copy(update={"curves": list({*(request.curves or ()), kind})})
-    bundle = evaluate(request, source)
-    draw = drawing(kind, {"": bundle})
+    models = None
+    if isinstance(request, CurvesRequest):
+        request, models = request.model_copy(update={"curves": list({*(request.curves or ()), kind})}), request.models
+    study = Study.read(request, source, models)
+    metrics = study.choose(request.metrics)
+    study.refuse_idle_options(metrics)
+    # A plot shows no slices, and an interval only for the number in its legend.
+    study.slices, curve = [], curves.CURVE_PLOTS.get(kind)
+    shown = [metric for metric in metrics if curve and curve.summary and metric.name == curve.summary.metric]
+    bundles = {name: study.bundle(i, shown, Notes(), study.confidence) for i, name in enumerate(models or [""])}
+    draw = drawing(kind, bundles)
     if draw is None:
-        reasons = dict.fromkeys(note["message"] for note in bundle["notes"] if not note["metrics"] or kind in CURVES)
+        reasons = dict.fromkeys(note["message"] for bundle in bundles.values() for note in bundle["notes"])
         raise Invalid.at("", f"These rows give no {kind} plot. {' '.join(list(reasons)[:3])}".strip())
     return canvas.render(draw, image_format)

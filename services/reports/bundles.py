@@ -1,14 +1,20 @@
 """The report of one model's bundle."""
 
 from schemas.base import Reply
+from services.metrics.bundle import Bundle
+from services.metrics.classification import Classification
+from services.metrics.ratios import measured
 from services.metrics.registry import HEADLINES
 from services.reports.sections import (
     Report,
     Section,
     class_names,
     interval_title,
+    merged_note_lines,
+    method_name,
     note_lines,
     number,
+    seed_caption,
     slice_name,
     span,
     spelt,
@@ -19,14 +25,24 @@ _MAX_MATRIX_CLASSES = 30
 _MAX_HEADLINES = 5
 
 
-def describe_rows(bundle: Reply) -> str:
-    positive = "" if bundle.get("pos_label") is None else f", positive class {spelt(bundle['pos_label'])}"
-    return f"{bundle['n_samples']:,} rows{positive}"
+def describe_rows(bundle: Bundle, sampling: Reply) -> str:
+    """All that a reader needs to tell this run from another on the same file."""
+    rows, parts = bundle.rows, [f"{bundle['n_samples']:,} rows"]
+    if isinstance(rows, Classification) and rows.positive is not None:
+        parts.append(f"{rows.class_sizes[rows.positive]:,.0f} of the positive class {spelt(bundle['pos_label'])}")
+    parts += [] if rows.weight is None else ["weighted"]
+    parts += [f"in {sampling['n_groups']:,} groups"] if "n_groups" in sampling else []
+    return ", ".join(parts)
+
+
+def value_text(scores: Reply, name: str) -> str:
+    value = scores["metrics"].get(name)
+    return "0/0" if value is not None and measured({name: value}, scores["notes"])[name] is None else number(value)
 
 
 def with_interval(scores: Reply, name: str) -> str:
     interval = scores.get("intervals", {}).get(name)
-    return number(scores["metrics"].get(name)) + (f" ({span(interval)})" if interval else "")
+    return value_text(scores, name) + (f" ({span(interval)})" if interval else "")
 
 
 def headline_names(bundle: Reply) -> list[str]:
@@ -41,7 +57,8 @@ def _metrics(bundle: Reply) -> Section:
     if "intervals" in bundle:
         section.header += [interval_title(bundle), "method"]
         for row, interval in zip(section.rows, bundle["intervals"].values(), strict=True):
-            row += [span(interval), interval["method"] if interval else ""]
+            row += [span(interval), method_name(interval)]
+        section.caption = seed_caption(bundle, bundle["intervals"].values())
     return section
 
 
@@ -67,13 +84,26 @@ def slices_section(bundle: Reply, title: str = "Slices") -> Section:
     return Section(title, ["slice", "rows", *names], rows, caption="* marks each metric's worst slice.")
 
 
-def bundle_report(bundle: Reply) -> Report:
-    summary = describe_rows(bundle) + (f", threshold {bundle['threshold']:g}" if "threshold" in bundle else "")
+def slice_notes(bundle: Reply) -> list[str]:
+    """Why values in the table of slices are missing."""
+    shown = set(headline_names(bundle))
+
+    def relevant(entry: Reply) -> list[Reply]:
+        notes = (note | {"metrics": [name for name in note["metrics"] if name in shown]} for note in entry["notes"])
+        return [note for note in notes if note["metrics"]]
+
+    return merged_note_lines((slice_name(entry), relevant(entry)) for entry in bundle.get("slices", ()))
+
+
+def bundle_report(bundle: Bundle) -> Report:
+    summary = describe_rows(bundle, bundle) + (f", threshold {bundle['threshold']:g}" if "threshold" in bundle else "")
     title = bundle["task"].title() + (" classification" if "per_class" in bundle else "")
-    report = Report(title, summary, sections=[_metrics(bundle)], notes=note_lines(bundle["notes"]))
+    report = Report(
+        title, summary, sections=[_metrics(bundle)], notes=note_lines(bundle["notes"]) + slice_notes(bundle)
+    )
     for name in headline_names(bundle):
         interval = bundle.get("intervals", {}).get(name)
-        report.headlines.append((name, number(bundle["metrics"][name]), span(interval) if interval else ""))
+        report.headlines.append((name, value_text(bundle, name), span(interval) if interval else ""))
     if "intervals" in bundle:
         report.summary += f", {interval_title(bundle)}s"
     if "per_class" in bundle:

@@ -1,26 +1,35 @@
-"""Each kind of reply as text and as a page."""
+"""Each kind of reply as text, as Markdown and as a page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from services.reports import decisions, pages
+from services.plots.kinds import Drawing
+from services.reports import figures
 from services.reports.bundles import bundle_report
+from services.reports.decisions import comparison_report, gate_report
+from services.reports.pages import as_html
 from services.reports.search import search_report
 from services.reports.sections import Report
-from services.reports.text import as_text
+from services.reports.splits import splits_report
+from services.reports.text import as_markdown, as_text
+from services.reports.thresholds import thresholds_report
 
 
 @dataclass(frozen=True)
 class Formats:
     report: Callable[[Any], Report]
-    html: Callable[[Any], str]
+    drawings: Callable[[Any], Iterable[Drawing]] = lambda _: ()
 
-    def text(self, reply: Any) -> str:
-        return as_text(self.report(reply))
+    def render(self, reply: Any, wanted: str) -> str:
+        if wanted == "html":
+            return as_html(self.report(reply), self.drawings(reply))
+        return (as_markdown if wanted == "markdown" else as_text)(self.report(reply))
 
 
-BUNDLE = Formats(bundle_report, pages.bundle_page)
-COMPARISON = Formats(decisions.comparison_report, pages.comparison_page)
-GATE = Formats(decisions.gate_report, pages.gate_page)
-SEARCH = Formats(search_report, pages.search_page)
+BUNDLE = Formats(bundle_report, figures.of_bundle)
+COMPARISON = Formats(comparison_report, figures.of_models)
+GATE = Formats(gate_report, figures.of_models)
+THRESHOLDS = Formats(thresholds_report)
+SEARCH = Formats(search_report, figures.of_search)
+SPLITS = Formats(splits_report)

@@ -11,6 +11,7 @@ def search_report(job: Reply) -> Report:
     summary = f"{progress['done']:,} of {progress['total']:,} fits, {job['cv']['strategy']}, seed {job['random_state']}"
     notes = [text for text in (job["error"], job["waiting_for"]) if text] + note_lines(result["notes"])
     report = Report(f"Search of {job['estimator']}", summary, notes=notes, verdict=job["status"])
+    report.progress = None if job["finished_at"] else progress
     candidates = sorted(result["candidates"], key=lambda c: (c["rank"] is None, c["rank"] or 0))
     names = list(dict.fromkeys(name for candidate in candidates for name in candidate["params"]))
     rows = [
@@ -27,7 +28,7 @@ def search_report(job: Reply) -> Report:
             len(rows) < len(candidates)
         )
         header = ["rank", "candidate", *names, *job["scoring"], "fit time"]
-        report.lead = Section("Leaderboard", header, rows, 2 + len(names), caption)
+        report.leads = [Section("Leaderboard", header, rows, 2 + len(names), caption)]
     if result["best_score"] is not None:
         report.headlines = [(job["scoring"][0], number(result["best_score"]), "best mean")]
         report.headlines += [(name, spelt(value), "") for name, value in result["best_params"].items()]

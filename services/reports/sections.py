@@ -1,11 +1,25 @@
 """What a report is made of: titled tables of text. The plain-text, Markdown and HTML reports all render these."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 
 from schemas.base import Reply
+
+_METHODS = {
+    "wilson": "Wilson",
+    "delong": "DeLong",
+    "delong_logit": "DeLong, logit scale",
+    "mcnemar": "McNemar, exact",
+    "bootstrap": "Bayesian bootstrap",
+    "paired_bootstrap": "paired Bayesian bootstrap",
+    "identical": "identical models",
+    "observed_maximum": "observed maximum",
+}
+_NAMES_IN_A_NOTE = 4
 
 
 @dataclass
@@ -24,13 +38,15 @@ class Section:
 class Report:
     title: str
     summary: str
-    # What a reader needs first; notes and plots follow it, and then `sections`.
-    lead: Section | None = None
+    # What a reader needs first; notes and plots follow, and then `sections`.
+    leads: list[Section] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     verdict: str | None = None
     # A name, its value and its interval.
     headlines: list[tuple[str, str, str]] = field(default_factory=list)
+    # Of a search that is still going on.
+    progress: Reply | None = None
 
 
 def printable(text: str) -> str:
@@ -41,12 +57,12 @@ def printable(text: str) -> str:
 def number(value: float | None) -> str:
     if value is None:
         return "n/a"
-    if isinstance(value, int):
-        return f"{value:,}"
     size = abs(value)
-    return (
-        f"{value:.4f}" if size == 0 or 0.001 <= size < 100 else f"{value:,.1f}" if 100 <= size < 1e9 else f"{value:.2e}"
-    )
+    if isinstance(value, int) or (1 < size < 1e9 and value.is_integer()):
+        return f"{value:,.0f}"
+    if size == 0 or 0.001 <= size < 100:
+        return f"{value:.4f}"
+    return f"{value:,.1f}" if 100 <= size < 1e9 else f"{value:.6f}" if 1e-5 <= size < 0.001 else f"{value:.2e}"
 
 
 def span(interval: Reply | None) -> str:
@@ -54,6 +70,15 @@ def span(interval: Reply | None) -> str:
         return "n/a"
     low, high = interval["low"], interval["high"]
     return f"at least {number(low)}" if high is None else f"{number(low)} to {number(high)}"
+
+
+def method_name(interval: Reply | None) -> str:
+    return _METHODS[interval["method"]] if interval and interval["method"] else ""
+
+
+def seed_caption(reply: Reply, intervals: Iterable[Reply | None]) -> str:
+    resampled = any("bootstrap" in method_name(interval) for interval in intervals)
+    return f"The bootstrap's seed is {reply['random_state']}." if resampled else ""
 
 
 def interval_title(reply: Reply) -> str:
@@ -73,8 +98,19 @@ def class_names(bundle: Reply) -> list[str]:
     return [entry.get("name", spelt(entry["label"])) for entry in bundle["per_class"]]
 
 
-def note_lines(notes: list[Reply], prefix: str = "") -> list[str]:
-    def concerning(names: list[str]) -> str:
-        return f" ({', '.join(names[:4])}{f' and {len(names) - 4} more' if len(names) > 4 else ''})" if names else ""
+def _some(names: list[str]) -> str:
+    more = len(names) - _NAMES_IN_A_NOTE
+    return ", ".join(names[:_NAMES_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")
 
-    return [prefix + note["message"] + concerning(note["metrics"]) for note in notes]
+
+def note_lines(notes: Iterable[Reply]) -> list[str]:
+    return [note["message"] + (f" ({_some(note['metrics'])})" if note["metrics"] else "") for note in notes]
+
+
+def merged_note_lines(notes_by_place: Iterable[tuple[str, list[Reply]]]) -> list[str]:
+    """A note that several slices or models have stands once, after their names."""
+    places: dict[str, dict[str, None]] = defaultdict(dict)
+    for place, notes in notes_by_place:
+        for line in note_lines(notes):
+            places[line][place] = None
+    return [f"{_some(list(names))}: {line}" for line, names in places.items()]

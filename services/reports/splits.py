@@ -19,4 +19,4 @@ def splits_report(reply: Reply) -> Report:
     ]
     summary = f"{reply['n_splits']:,} splits of {reply['n_samples']:,} rows, {spelt(reply['cv'])}"
     lead = Section("Splits", ["split", "test rows", "train", "test"], rows, 2, "The JSON reply holds every index.")
-    return Report("Splits", summary, lead, notes=note_lines(reply["notes"]))
+    return Report("Splits", summary, [lead], notes=note_lines(reply["notes"]))

@@ -11,10 +11,6 @@ def _heading(report: Report) -> str:
     return report.title + (f": {report.verdict.upper()}" if report.verdict else "")
 
 
-def _sections(report: Report) -> list[Section]:
-    return [report.lead, *report.sections] if report.lead else report.sections
-
-
 def _aligned(section: Section) -> list[str]:
     rows = [list(map(printable, row)) for row in (section.header, *section.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
@@ -28,12 +24,12 @@ def _aligned(section: Section) -> list[str]:
 
 def as_text(report: Report) -> str:
     lines = [_heading(report), printable(report.summary)]
-    for section in _sections(report):
+    for section in (*report.leads, *report.sections):
         lines += [
             "",
             printable(section.title),
             *_aligned(section),
-            *([f"  {section.caption}"] if section.caption else []),
+            *([f"  {printable(section.caption)}"] if section.caption else []),
         ]
     if report.notes:
         lines += ["", "Notes", *(f"  - {printable(note)}" for note in report.notes)]
@@ -47,7 +43,7 @@ def _escaped(text: str) -> str:
 
 def as_markdown(report: Report) -> str:
     lines = [f"## {_heading(report)}", "", _escaped(report.summary)]
-    for section in _sections(report):
+    for section in (*report.leads, *report.sections):
         rule = ["---" if position < section.n_text_columns else "---:" for position in range(len(section.header))]
         rows = [map(_escaped, section.header), rule, *(map(_escaped, row) for row in section.rows)]
         lines += ["", f"### {_escaped(section.title)}", "", *(f"| {' | '.join(row)} |" for row in rows)]

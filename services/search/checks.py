@@ -7,7 +7,7 @@ from schemas.search import SearchRequest
 from services.errors import Invalid, pointer_to, unknown
 from services.inputs.arrays import Indices
 from services.limits import Limits
-from services.metrics.registry import obstacle, refuse_idle_options
+from services.metrics.registry import SYNONYMS, obstacle, refuse_idle_options
 from services.metrics.rows import Rows
 from services.search.estimators import ESTIMATORS
 from services.search.grid import Candidate
@@ -41,7 +41,7 @@ def check_scores(request: SearchRequest, problem: Problem) -> None:
     ]
     for name, pointer in zip(setup.scoring, pointers, strict=True):
         if name not in SCORES:
-            raise Invalid.at(pointer, unknown("score", name, SCORES))
+            raise Invalid.at(pointer, unknown("score", name, SCORES, SYNONYMS))
         compares_partitions = SCORES[name].family == "clustering" and first.task in ("binary", "multiclass")
         if not compares_partitions and (reason := obstacle(SCORES[name], first)):
             raise Invalid.at(pointer, reason)

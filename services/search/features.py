@@ -14,8 +14,8 @@ from services.errors import Invalid, listed, shown
 from services.inputs.arrays import Array, Floats, Place
 from services.inputs.records import is_records, read_records
 from services.inputs.source import BYTES_PER_CELL, Source
+from services.inputs.spelling import note_similar
 from services.inputs.table import Table, column_type, is_row_index
-from services.metrics.mistakes import note_similar
 
 _DATE = r"^(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2}(\d\d)?)([T ].*)?$"
 _WRITTEN_NUMBER = r"^[-+(]?[$€£¥]?\s?[-+]?\d[\d.,' \u00a0\u202f]*\s?[%$€£)]?$"

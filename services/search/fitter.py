@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -13,7 +13,6 @@ import skops.io
 from cachetools import LRUCache
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.pipeline import Pipeline
 
 from services.jobs.task import Fit, Member, Outcome, Task
 from services.search import pipeline
@@ -54,7 +53,7 @@ class Fitter:
     def run(self, task: Task, problem: Problem) -> Outcome:
         if task.fold is None:
             try:
-                return Outcome(model=_refit(task.groups[0][0].steps, problem))
+                return Outcome(model=skops.io.dumps(pipeline.refit(task.groups[0][0].steps, problem)))
             except Exception as error:
                 return Outcome(error=_describe(error))
         self._preparing_seconds = 0.0
@@ -96,8 +95,7 @@ class Fitter:
             if setup.return_train_score:
                 fit.train_scores, _ = score(problem, Outputs(model, data.training.features, setup), data.train_rows)
             if task.keep_predictions:
-                y_score = outputs.scores("probabilities")[0] if setup.role == "classifier" else None
-                fit.predictions = pack_arrays({"y_pred": outputs.pred, "y_score": y_score})
+                fit.predictions = pack_arrays({"y_pred": outputs.pred, "y_score": outputs.reported_score})
             fits.append(fit)
         return (msgspec.structs.replace(fit, fit_time=seconds / len(members)) for fit in fits)
 
@@ -114,20 +112,6 @@ def _prepare(problem: Problem, fold: int, steps: list[Spec], encoding: Encoding)
         features, test_features = np.asarray(features), np.asarray(test_features)
     weight = None if problem.weight is None else problem.weight[train]
     return _Fold(Training(features, targets, weight), test_features, train, test)
-
-
-def _refit(steps: list[Spec], problem: Problem) -> bytes:
-    setup = problem.setup
-    encoding = Encoding.choose(steps, setup)
-    if setup.columns is not None:
-        # New rows may have gaps where these had none.
-        imputes = pipeline.needs_imputer(steps)
-        encoding = replace(encoding, imputes=imputes)
-    transformers = pipeline.transformers(steps, encoding, setup)
-    features = pipeline.fit_transformers(transformers, problem.features, problem.targets)
-    model = pipeline.fit(pipeline.estimator(steps[-1], encoding, setup), features, problem.targets, problem.weight)
-    packed: bytes = skops.io.dumps(Pipeline([*transformers, (steps[-1]["name"].lower(), model)]))
-    return packed
 
 
 def _describe(error: Exception) -> str:

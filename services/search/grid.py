@@ -87,6 +87,8 @@ def expand(request: SearchRequest, seed: int, labels: list[Any] | None, limits: 
             prefix, _, rest = key.partition("__")
             if rest and prefix not in (*names, "estimator"):
                 raise Invalid.at(setting.pointer, unknown("step", prefix, names))
+            if key in names:
+                raise Invalid.at(setting.pointer, f"A grid varies a step's parameters, as {key}__NAME, not the step.")
             position, name = (names.index(prefix), rest) if rest and prefix in names else (-1, key)
             if name in varied[position]:
                 raise Invalid.at(setting.pointer, "The grid sets this parameter twice.")

@@ -1,35 +1,78 @@
-"""Rows to predict, in the form that a model was fitted on."""
+"""Rows to predict, in the form that a model was fitted on. A model takes any row, so what is odd must be said here."""
 
+from collections import defaultdict
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from schemas.queries import ReadingOptions
 from schemas.search import PredictRequest
-from services.errors import Invalid
+from services.errors import Invalid, listed, shown
+from services.files.cells import type_columns, without_marks
 from services.inputs.arrays import Array, Place, factorize
 from services.inputs.source import Source
+from services.inputs.spelling import plain_spelling
 from services.inputs.table import Table, column_type, is_row_index
+from services.notes import Notes
 from services.search.features import Column, table_or_matrix
+from services.search.problem import Setup
 
 
-def read_new_rows(request: PredictRequest, source: Source, columns: list[Column] | None, width: int) -> Any:
-    table = table_or_matrix(request.X, source)
+def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categories: dict[str, list[Any]]) -> Any:
+    """`categories` holds the values that the model knows, for each column that has such."""
+    table, columns = table_or_matrix(request.X, source), setup.columns
     named = source.table is not None and request.X is not None
     if isinstance(table, Table) and columns is None:
         names = source.column_names(request.X, "/X") if named else [n for n in table.names if not is_row_index(n)]
         table = np.column_stack([_as_kind(series, "number").to_numpy() for series in table.select(names)])
     if not isinstance(table, Table):
-        if table.shape[1] != width:
-            raise Invalid.at("/X", f"The model takes {width} features a row, and this has {table.shape[1]}.")
+        if table.shape[1] != setup.n_features:
+            raise Invalid.at("/X", f"The model takes {setup.n_features} features a row, and this has {table.shape[1]}.")
         if columns is None:
             return table
         table = Table.of(pl.DataFrame(table, [column.name for column in columns], orient="row"))
     elif named and table is source.table:
         raise Invalid.at("/X", "X has no effect: the model finds its columns by name.")
     assert columns is not None
-    frame = table.select([table.find(column.name, "/X") for column in columns])
-    return pl.DataFrame([_as_kind(s, column.kind).alias(column.name) for s, column in zip(frame, columns, strict=True)])
+    frame, features = _features(table, columns), []
+    for series, column in zip(frame, columns, strict=True):
+        _refuse_misspelt_keys(series, table, frame.columns)
+        feature = _as_kind(_with_gaps(series, setup.na_values, column.kind), column.kind)
+        if feature.null_count() and not column.n_missing:
+            message = f"Column {shown(series.name)} has {feature.null_count():,} gaps, and had none in training."
+            source.notes.add("unseen_values", message)
+        if column.kind == "string":
+            feature = _as_known(feature, categories[column.name], source.notes)
+        features.append(feature.alias(column.name))
+    return pl.DataFrame(features)
+
+
+def _features(table: Table, columns: list[Column]) -> pl.DataFrame:
+    found = [table.lookup(column.name, "/X") for column in columns]
+    if missing := [column.name for column, name in zip(columns, found, strict=True) if name is None]:
+        raise Invalid.at("/X", f"The model needs the features {listed(missing)}. {table.describe()}")
+    return table.select([name for name in found if name is not None])
+
+
+def _refuse_misspelt_keys(series: pl.Series, table: Table, used: list[str]) -> None:
+    """A key that one record misspells makes a gap in the feature, and a column that holds only the missing values."""
+    for name in get_close_matches(series.name, set(table.names) - set(used)) if series.null_count() else ():
+        filled = table.select([name]).to_series().is_not_null()
+        if not (filled & series.is_not_null()).any():
+            detail = f"The feature is missing here, and {shown(name)} is no feature. Is it misspelt?"
+            Place("/X", [series.name]).refuse(filled.to_numpy(), detail)
+
+
+def _with_gaps(series: pl.Series, marks: list[str], kind: str) -> pl.Series:
+    if not marks or column_type(series.dtype) not in ("integer", "float", "string"):
+        return series
+    text = without_marks(series.cast(pl.String).str.strip_chars(), marks)
+    if text.null_count() == series.null_count():
+        return series
+    # The marks may be all that made a column of numbers text.
+    return text if kind == "string" else type_columns([text], ReadingOptions(), commas_separate=True)[0]
 
 
 def _as_kind(series: pl.Series, kind: str) -> pl.Series:
@@ -43,7 +86,23 @@ def _as_kind(series: pl.Series, kind: str) -> pl.Series:
     if found not in {"number": ("integer", "float"), "string": ("string", "integer"), "boolean": ("boolean",)}[kind]:
         hint = " To read it as text, name it in text_columns." if kind == "string" else ""
         raise place.invalid(f"The model was fitted on {kind}s here, and these are of type {found}.{hint}")
-    series = series.cast(dtype)
-    if kind == "number":
-        place.refuse(series.is_infinite().fill_null(False).to_numpy(), "Expected a finite number.")
-    return series
+    if kind != "number":
+        return series.cast(dtype)
+    numbers = series.cast(dtype).fill_nan(None)
+    place.refuse(numbers.is_infinite().fill_null(False).to_numpy(), "Expected a finite number.")
+    return numbers
+
+
+def _as_known(series: pl.Series, known: list[Any], notes: Notes) -> pl.Series:
+    """A data frame keeps the spaces that the reader of a file strips, so a value may be a known one typed otherwise."""
+    by_spelling, where = defaultdict(list), f"In column {shown(series.name)}"
+    for category in filter(None, known):
+        by_spelling[plain_spelling(category)].append(category)
+    unknown = sorted(set(series.drop_nulls().unique()) - set(known))
+    meant = {value: by_spelling[plain_spelling(value)] for value in unknown}
+    if respelt := {value: matches[0] for value, matches in meant.items() if len(matches) == 1}:
+        notes.add("similar_labels", f"{where}, {listed(respelt)} counted as {listed(respelt.values())}.")
+    if unseen := [value for value in unknown if value not in respelt]:
+        n_rows = int(series.is_in(unseen).sum())
+        notes.add("unseen_values", f"{where}, {n_rows:,} rows hold a value that training had not: {listed(unseen)}.")
+    return series.replace(respelt) if respelt else series

@@ -1,10 +1,11 @@
 """A candidate as scikit-learn objects, with the step in front that turns a table into numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -15,7 +16,7 @@ from services.search.estimators import ESTIMATORS, Spec
 from services.search.features import Column
 from services.search.grid import step_names
 from services.search.params import build
-from services.search.problem import Setup
+from services.search.problem import Problem, Setup
 
 NamedSteps = list[tuple[str, Any]]
 
@@ -29,6 +30,8 @@ class Encoding:
     # The most categories that a column keeps as native categories; 0 for one-hot.
     native_categories: int
     sparse: bool
+    # The encoder learns a gap as None, as polars gives it. A caller's pandas frame has NaN, which must become None.
+    takes_nan_categories: bool = False
 
     @classmethod
     def choose(cls, steps: list[Spec], setup: Setup) -> "Encoding":
@@ -49,10 +52,36 @@ class Encoding:
             )
         else:
             encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=self.sparse)
+        if self.takes_nan_categories:
+            encoder = make_pipeline(SimpleImputer(strategy="constant", keep_empty_features=True), encoder)
         numbers = [column.name for column in setup.columns if column.kind == "number"]
         categories = [column.name for column in setup.columns if column.kind != "number"]
         parts = [("numbers", imputer or "passthrough", numbers), ("categories", encoder, categories)]
         return [("columns", ColumnTransformer([part for part in parts if part[2]]))]
+
+
+def refit(steps: list[Spec], problem: Problem) -> Pipeline:
+    """A candidate fitted on all rows, ready for rows that differ from these."""
+    setup, encoding = problem.setup, Encoding.choose(steps, problem.setup)
+    if setup.columns is not None:
+        # New rows may have gaps where these had none.
+        gappy = any(column.n_missing and column.kind != "number" for column in setup.columns)
+        encoding = replace(encoding, imputes=needs_imputer(steps), takes_nan_categories=gappy)
+    fitted = transformers(steps, encoding, setup)
+    features = fit_transformers(fitted, problem.features, problem.targets)
+    if encoding.takes_nan_categories:
+        # As a fill_value, None would ask for the default one.
+        fitted[0][1].named_transformers_["categories"][0].statistics_[:] = None
+    model = fit(estimator(steps[-1], encoding, setup), features, problem.targets, problem.weight)
+    return Pipeline([*fitted, (steps[-1]["name"].lower(), model)])
+
+
+def known_categories(model: Pipeline) -> dict[str, list[Any]]:
+    for name, part, columns in getattr(model[0], "transformers_", ()):
+        if name == "categories":
+            encoder = part[-1] if isinstance(part, Pipeline) else part
+            return {column: values.tolist() for column, values in zip(columns, encoder.categories_, strict=True)}
+    return {}
 
 
 def needs_imputer(steps: list[Spec]) -> bool:

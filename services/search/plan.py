@@ -13,8 +13,8 @@ from schemas.splits import Cv
 from services.errors import Invalid, listed
 from services.inputs.arrays import Array, Coded
 from services.inputs.source import Source, seed_or_new
+from services.inputs.spelling import note_similar
 from services.metrics.classes import positive_class
-from services.metrics.mistakes import note_similar
 from services.metrics.registry import read_options
 from services.search.checks import check_candidates, check_scores
 from services.search.estimators import ESTIMATORS, Spec
@@ -109,6 +109,7 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         columns=features.columns,
         n_features=features.values.shape[1],
         has_gaps=features.has_gaps,
+        na_values=list(source.table.na_values) if source.table else [],
     )
     folds = Folds.collect(splitter, len(target))
     problem = Problem(setup, features.values, y, None if weights is None else weights.weights(), folds)
@@ -138,8 +139,6 @@ def _read_target(target: Array, role: str, source: Source) -> tuple[NDArray[Any]
         return values[:, 0] if values.shape[1:] == (1,) else values, None, None
     if target.is_matrix and role == "classifier":
         indicators = target.indicators()
-        if indicators.shape[1] < 2:
-            raise Invalid.at("/y", "A matrix means multilabel and needs two columns or more. Send labels as a vector.")
         return indicators, None, list(range(indicators.shape[1]))
     classes = target.labels("For a continuous target, choose a regressor.")
     source.limits.check("max_classes", len(classes.values), "/y", "classes")

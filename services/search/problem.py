@@ -32,6 +32,8 @@ class Setup(msgspec.Struct):
     columns: list[Column] | None
     n_features: int
     has_gaps: bool
+    # The marks of a gap in the file that was searched on. New rows are read with them too.
+    na_values: list[str]
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,15 @@ class Outputs:
             return self.decisions, False
         return (self.decisions, False) if self.probabilities is None else (self.probabilities, True)
 
+    @property
+    def reported_score(self) -> Floats | None:
+        """A reply's `y_score`."""
+        return self.scores("probabilities")[0] if self.setup.role == "classifier" else None
+
+    def at_threshold(self, threshold: float) -> Indices:
+        assert self.reported_score is not None and self.setup.positive is not None
+        return np.where(self.reported_score >= threshold, self.setup.positive, 1 - self.setup.positive)
+
 
 def _finite(values: Any) -> Floats:
     values = np.asarray(values, np.float64)

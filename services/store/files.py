@@ -67,9 +67,10 @@ class Files:
             content: bytes = self._fs.cat_file(f"{self._root}/{key}")
         return content
 
-    def delete(self, folder: str) -> None:
+    def delete(self, key: str) -> None:
+        """A file, or a folder with all in it."""
         with self._errors(), suppress(FileNotFoundError):
-            self._fs.rm(f"{self._root}/{folder}", recursive=True)
+            self._fs.rm(f"{self._root}/{key}", recursive=True)
 
     def check(self) -> None:
         with self._errors():

@@ -67,6 +67,10 @@ class JobStore(Items):
         with self.database.reading() as connection:
             return {row.fold: row.npz for row in connection.execute(query.order_by(predictions.c.fold))}
 
+    def predicted_folds(self, job_id: str) -> Sequence[int]:
+        with self.database.reading() as connection:
+            return connection.scalars(sa.select(predictions.c.fold).where(predictions.c.job_id == job_id)).all()
+
     def arrays(self, job_id: str) -> bytes:
         return self.store.files.read(f"{self.folder(job_id)}/{_ARRAYS_FILE}")
 
@@ -120,14 +124,18 @@ class JobStore(Items):
             _update(connection, holder, job_id, done=jobs.c.done + n_new, n_bytes=jobs.c.n_bytes + n_bytes)
 
     def finish(self, holder: str, job_id: str, error: str | None, model: bytes | None, refit_error: str | None) -> None:
+        model_key = f"{self.folder(job_id)}/{_MODEL_FILE}"
         if model is not None:
-            self.store.files.write(f"{self.folder(job_id)}/{_MODEL_FILE}", io.BytesIO(model))
+            self.store.files.write(model_key, io.BytesIO(model))
         values = _ended("failed" if error else "succeeded") | {"error": error, "refit_error": refit_error}
         with self.database.writing() as connection:
             _update(connection, holder, job_id, n_bytes=jobs.c.n_bytes + len(model or b""), **values)
-            if connection.scalar(sa.select(jobs.c.id).where(jobs.c.id == job_id)) is None:
-                # Deleted while its model was being written.
+            # The job may have been deleted or cancelled while its model was being written.
+            status = connection.scalar(sa.select(jobs.c.status).where(jobs.c.id == job_id))
+            if status is None:
                 self.store.mark_loose(connection, self.folder(job_id))
+        if model is not None and status == "cancelled":
+            self.store.files.delete(model_key)
 
 
 def _ended(status: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@ import pytest
 
 from schemas.decisions import Gate, GateRequest
 from services.inference.gate import gate
-from tests.helpers import call, plain
+from tests.helpers import call, close, plain
 
 RECALL = {"metric": "recall", "min": 0.8}
 
@@ -106,7 +106,55 @@ def test_one_miss_in_a_tiny_slice_is_not_a_failure():
         ({"metric": "roc_auc", "min": 0.8}, "/rules/0/metric"),
         ({"metric": "recall", "max_degradation": 0.1}, "/rules/0/max_degradation"),
         (RECALL | {"per_slice": True}, "/rules/0/per_slice"),
+        (RECALL | {"min_support": 5}, "/rules/0/min_support"),
     ],
 )
 def test_a_faulty_rule_is_refused(server, rule, pointer):
     assert server.post("/gate", plain(frauds(9, 1) | {"rules": [rule]}), 422)["errors"][0]["pointer"] == pointer
+
+
+def test_the_weight_of_negatives_does_not_blur_a_gain_in_recall():
+    models = {"old": {"y_pred": [1] * 45 + [0] * 2015}, "new": {"y_pred": [1] * 57 + [0] * 2003}}
+    body = {"y_true": [1] * 60 + [0] * 2000, "models": models, "baseline": "old"}
+    body["rules"] = [{"metric": "recall", "max_degradation": 0}]
+    even, sampled = (judge(body | {"sample_weight": [1] * 60 + [w] * 2000})["rules"][0] for w in (1, 1000))
+    assert (sampled["verdict"], [sampled["low"], sampled["high"]]) == ("pass", close([even["low"], even["high"]]))
+
+
+def test_the_rows_needed_for_a_flawless_sample_are_those_that_settle_it():
+    def check(n):
+        rules = [{"metric": "false_positive_rate", "max": 0.005}]
+        return judge({"y_true": [0] * n, "y_pred": [0] * n, "rules": rules})["rules"][0]
+
+    needed = check(40)["rows_needed"]
+    assert [check(int(needed * share))["verdict"] for share in (0.9, 1.1)] == ["inconclusive", "pass"]
+
+
+# DE has 200 frauds, LU has two, and IS has none.
+COUNTRIES = {
+    "y_true": [1] * 202 + [0] * 600,
+    "y_score": np.r_[np.linspace(0.6, 0.9, 202), np.linspace(0.1, 0.4, 600)],
+    "slices": {"country": ["DE"] * 200 + ["LU"] * 2 + ["DE", "LU", "IS"] * 200},
+}
+
+
+def by_country(rule, **changes):
+    result = judge(COUNTRIES | changes | {"rules": [rule | {"per_slice": True}]})["rules"][0]
+    return result["verdict"], {check["slice"]["value"]: check["verdict"] for check in result["slices"]}
+
+
+def test_a_slice_without_positives_has_no_recall_to_judge():
+    same = {name: {"y_score": COUNTRIES["y_score"]} for name in ("old", "new")}
+    rule = {"metric": "recall", "max_degradation": 0.01}
+    assert by_country(rule, y_score=None, models=same, baseline="old")[1]["IS"] == "inconclusive"
+    assert by_country({"metric": "f1", "min": 0.99})[1]["IS"] == "inconclusive"
+    worst = judge(COUNTRIES | {"rules": [RECALL | {"per_slice": True}]})["rules"][0]
+    assert (worst["slice"]["value"], [check["value"] for check in worst["slices"]]) == ("LU", [1, None, 1])
+
+
+def test_min_support_skips_small_slices_unless_they_fail():
+    assert by_country(RECALL | {"min_support": 20}) == ("pass", {"DE": "pass", "IS": "skipped", "LU": "skipped"})
+    assert by_country(RECALL | {"min_support": 2})[0] == "inconclusive"
+    assert by_country(RECALL | {"min": 0.999, "min_support": 500})[0] == "inconclusive"
+    missed = np.where(np.isin(np.arange(802), [200, 201]), 0, COUNTRIES["y_score"])
+    assert by_country(RECALL | {"min": 0.95, "min_support": 20}, y_score=missed)[0] == "fail"

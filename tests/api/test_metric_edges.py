@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from services.metrics.registry import METRICS, SYNONYMS
 from tests.helpers import close, codes, digits
 
 CLASSES, VALUES = "/metrics/classification", "/metrics/regression"
@@ -210,3 +211,13 @@ def test_the_text_report_keeps_labels_as_text(server):
     assert ["accuracy", "0.6667"] in lines
     assert ["[bold]ham", "0.5000", "1.0000", "0.6667", "1"] in lines
     assert [r"sp\x1b[2Jam", "1", "1"] in lines
+
+
+def test_a_synonym_leads_to_its_metric_not_to_the_nearest_spelling(server):
+    body = {"y_true": [0, 1], "y_pred": [0, 1], "metrics": ["Sensitivity"]}
+    assert 'Nearest: "recall"' in server.post("/metrics/classification", body, 422)["detail"]
+    assert set(SYNONYMS.values()) <= METRICS.keys()
+
+
+def test_a_value_in_place_of_an_object_is_told_the_fields(server):
+    assert 'fields are "strategy"' in server.post("/splits", {"cv": 3, "n_samples": 9}, 422)["detail"]

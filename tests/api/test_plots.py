@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from schemas.decisions import CurvesRequest
 from schemas.metrics import ClassificationRequest, RegressionRequest
 from services.plots.kinds import KINDS
 from tests.helpers import plain
@@ -13,7 +14,11 @@ RNG = np.random.default_rng(0)
 NAMES = ["$x_$", "<b>", "_hidden", "欺诈"]
 SCORES = RNG.dirichlet(np.ones(4), 80)
 CLASSES = plain({"y_true": np.array(NAMES)[SCORES.argmax(1)], "y_score": SCORES, "labels": NAMES})
-BODIES = {ClassificationRequest: CLASSES, RegressionRequest: {"y_true": [1, 2, 4], "y_pred": [1, 3, 3]}}
+BODIES = {
+    ClassificationRequest: CLASSES,
+    CurvesRequest: CLASSES,
+    RegressionRequest: {"y_true": [1, 2, 4], "y_pred": [1, 3, 3]},
+}
 
 
 def texts(reply):
@@ -36,6 +41,15 @@ def test_labels_stay_text_and_the_legend_has_the_areas(server):
     legend = texts(server.http.post("/plots/roc", json=CLASSES))
     assert {f"{name} (AUC {area:.3f})" for name, area in zip(NAMES, areas, strict=True)} <= set(legend)
     assert sum("average (AUC" in text for text in legend) == 2
+
+
+def test_several_models_share_a_plot_whose_legend_has_their_intervals(server):
+    models = {name: {"y_score": SCORES[:, column]} for column, name in enumerate("ab")}
+    body = plain({"y_true": SCORES[:, 0] + RNG.random(80) > 0.8, "models": models, "confidence": 0.9})
+    legend = texts(server.http.post("/plots/roc", json=body))
+    for name, bundle in server.post("/compare", body | {"metrics": ["roc_auc"]})["models"].items():
+        auc, interval = bundle["metrics"]["roc_auc"], bundle["intervals"]["roc_auc"]
+        assert f"{name} (AUC {auc:.3f}, 90% CI {interval['low']:.3f} to {interval['high']:.3f})" in legend
 
 
 def test_a_control_character_does_not_break_the_svg(server):

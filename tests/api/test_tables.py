@@ -1,21 +1,24 @@
 """Datasets, and searches on tables."""
 
+import io
 import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import skops.io
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from schemas.datasets import Dataset
-from schemas.search import Job
+from schemas.search import Job, Prediction
 from tests.helpers import close, digits, fold_scores, shared_file
 
 RNG, N = np.random.default_rng(0), 200
@@ -113,6 +116,57 @@ def test_predict_matches_columns_by_name_and_the_model_takes_a_data_frame(server
     packed = server.http.get(f"{path}/model").content
     model = skops.io.loads(packed, trusted=skops.io.get_untrusted_types(data=packed))
     assert model.predict_proba(new[list(X)]) == close(expected)
+
+
+# As the UCI files are written: a space after each comma, and ? for a gap.
+GAPPY = PEOPLE.assign(city=PEOPLE["city"].mask(Y.eq("yes") & (RNG.random(N) < 0.5)))
+RAW = GAPPY.to_csv(index=False, na_rep="?").replace(",", ", ")
+
+
+@pytest.fixture(scope="module")
+def trained(server):
+    """The job's path, and the scores of its own rows."""
+    dataset = upload(server, RAW, "na_values=?")
+    path = f"/search/{server.search(SPEC | {'dataset': dataset['id'], 'pos_label': 'yes'})['id']}"
+    reply = server.post(f"{path}/predict", {"dataset": dataset["id"]})
+    assert Prediction.model_validate(reply).notes == []
+    return path, reply["y_score"]
+
+
+def test_new_rows_are_read_as_the_training_file_was(server, trained):
+    path, expected = trained
+    untouched = pd.read_csv(io.StringIO(RAW), names=list(GAPPY), header=0, keep_default_na=False)
+    for content in (RAW, RAW.upper(), untouched.assign(member=GAPPY["member"]).to_parquet()):
+        assert server.post(f"{path}/predict", files={"data": content})["y_score"] == close(expected)
+
+
+def test_the_downloaded_model_takes_the_gaps_of_pandas_and_polars(server, trained):
+    path, expected = trained
+    packed = server.http.get(f"{path}/model").content
+    model = skops.io.loads(packed, trusted=skops.io.get_untrusted_types(data=packed))
+    for frame in (GAPPY[list(X)], pl.from_pandas(GAPPY[list(X)])):
+        assert list(model.predict_proba(frame)[:, 1]) == close(expected)
+
+
+def test_unseen_values_are_noted_and_a_misspelt_key_is_refused(server, trained):
+    path, known = f"{trained[0]}/predict", {"age": 1, "city": "Oslo", "member": True}
+    notes = server.post(path, {"X": [known | {"city": "Rome"}, known | {"member": None}]})["notes"]
+    assert [(note["code"], '"Rome"' in note["message"]) for note in notes] == [
+        ("unseen_values", seen) for seen in (True, False)
+    ]
+    refusal = server.post(path, {"X": [known, {"agee": 1, "city": "Oslo", "member": True}]}, 422)
+    assert (refusal["errors"][0]["pointer"], '"agee"' in refusal["detail"]) == ("/X/1", True)
+
+
+def test_a_threshold_chosen_out_of_fold_is_applied_to_new_rows(server):
+    path = f"/search/{server.search(**form(PEOPLE, SPEC | {'return_predictions': True}))['id']}"
+    held_out = server.get(f"{path}/predictions") | {"pos_label": "no"}
+    choice = server.post("/thresholds", held_out | {"maximize": "f1"})
+    assert choice["current"]["f1"] == close(f1_score(held_out["y_true"], held_out["y_pred"], pos_label="no"))
+    rule = {"threshold": choice["threshold"], "pos_label": "no"}
+    expected = np.where(peer().fit(X, Y).predict_proba(X)[:, 0] >= choice["threshold"], "no", "yes")
+    assert server.post(f"{path}/predict", **form(X, rule))["y_pred"] == expected.tolist()
+    assert "pos_label" in server.post(f"{path}/predict", **form(X, {"threshold": 0.3}), status=422)["detail"]
 
 
 @pytest.mark.parametrize(

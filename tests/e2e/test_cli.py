@@ -55,8 +55,16 @@ def test_evaluate_equals_the_service(run, server, tmp_path):
     assert ["max_error", "0.5000"] in [line.split() for line in text.splitlines()]
 
 
-def test_compare_and_splits(run):
-    assert "new minus old  roc_auc" in run("compare rows.csv --score old --score new=y_score")
+def test_compare_takes_thresholds_and_writes_a_plot(run, tmp_path):
+    text = run("compare rows.csv --score old --score new=y_score --threshold new=0.4 --threshold 0.7 --plot roc.svg")
+    assert all(part in text for part in ("new minus old  roc_auc", "Thresholds: old 0.7, new 0.4."))
+    assert "new (AUC" in (tmp_path / "roc.svg").read_text()
+
+
+def test_thresholds_and_splits(run, server):
+    goal = {"maximize": "recall", "subject_to": [{"metric": "precision", "min": 0.9}]}
+    chosen = server.post("/thresholds", TABLE[["y_true", "y_score"]].to_dict("list") | goal)["threshold"]
+    assert run("thresholds rows.csv --maximize recall --min precision=0.9").startswith(f"Threshold {chosen}\n")
     assert json.loads(run("splits --strategy kfold --n-splits 2 --n-samples 3 --json"))["splits"][1]["test"] == [2]
 
 
@@ -71,6 +79,7 @@ def test_the_gate_tells_ci_its_verdict(run, tmp_path, limit, code, tag):
 
 def test_errors_are_one_message_and_exit_code_two(run):
     assert '"recall"' in run("gate rows.csv --rules rules.json", 2, rules=[{"metric": "recal", "min": 0.5}])
+    assert "its own --score" in run("compare rows.csv --score old,y_score", 2)
     assert "missing.csv: No such file" in run("evaluate regression missing.csv", 2)
 
 

@@ -1,0 +1,43 @@
+"""Which plots go with each kind of reply."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from schemas.base import Reply
+from services.metrics.bundle import Bundle
+from services.metrics.classification import Classification
+from services.metrics.curves import calibration_curve
+from services.plots.kinds import CURVES, KINDS, Drawing, drawing
+
+_MAX_PARAMETER_PLOTS = 12
+
+
+def _with_calibration(bundle: Bundle) -> Bundle:
+    rows = bundle.rows
+    if isinstance(rows, Classification) and rows.probabilities and bundle["curves"]:
+        with np.errstate(all="ignore"):
+            return Bundle(rows, bundle | {"curves": bundle["curves"] | {"calibration": calibration_curve(rows)}})
+    return bundle
+
+
+def of_models(reply: Reply) -> Iterable[Drawing]:
+    bundles = {name: _with_calibration(bundle) for name, bundle in reply["models"].items()}
+    # Only curves show several models in one plot.
+    return filter(None, (drawing(kind, bundles) for kind in (KINDS if len(bundles) == 1 else CURVES)))
+
+
+def of_bundle(bundle: Bundle) -> Iterable[Drawing]:
+    return of_models({"models": {"": bundle}})
+
+
+def of_search(job: Reply) -> Iterable[Drawing]:
+    from services.plots.search import draw_parameter
+
+    result = job["result"] if job["finished_at"] else None
+    candidates = [candidate for candidate in (result or {}).get("candidates", ()) if candidate["rank"]]
+    names = dict.fromkeys(name for candidate in candidates for name in candidate["params"])
+    varied = [name for name in names if len({repr(c["params"][name]) for c in candidates if name in c["params"]}) > 1]
+    draw = partial(draw_parameter, candidates=candidates, score=job["scoring"][0])
+    return (partial(draw, parameter=name) for name in varied[:_MAX_PARAMETER_PLOTS])
