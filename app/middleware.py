@@ -31,7 +31,10 @@ def _histogram(method: str, route: str, status: int) -> Any:
 
 @dataclass
 class _Reply:
-    """Passes a reply on, with the common headers, and compressed if it is large and comes whole."""
+    """Passes a reply on, with the common headers, and compressed if it is large and comes whole.
+
+    Starlette's GZipMiddleware would compress with zlib, which is several times as slow as ISA-L.
+    """
 
     send: Send
     request_id: bytes

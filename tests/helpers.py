@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 from contextlib import suppress
 
@@ -15,8 +17,10 @@ from services.inputs.body import parse
 from services.inputs.source import Source
 from services.limits import Limits
 from services.reports.json import dumps
-from tests.servers import SHARED_DATA
+from tests.servers import ROOT, SHARED_DATA
 
+PAGES = [ROOT / "README.md", *(page for page in sorted(ROOT.glob("docs/**/*.md")) if "node_modules" not in page.parts)]
+CONSOLE_COMMANDS = [line for page in PAGES for line in re.findall(r"^\$ (.+)", page.read_text(), re.MULTILINE)]
 _MODELS = {
     "classification": (wire.ClassificationRequest, wire.ClassificationBundle),
     "regression": (wire.RegressionRequest, wire.RegressionBundle),
@@ -66,6 +70,12 @@ def fold_scores(job, name):
 
 def peer_scores(search, name="score", kind="test"):
     return np.column_stack([search.cv_results_[f"split{fold}_{kind}_{name}"] for fold in range(search.n_splits_)])
+
+
+def documented(start, changes=None):
+    """The words of the docs' one console command that starts so, with this test's own paths and ports."""
+    (line,) = (line for line in CONSOLE_COMMANDS if line.startswith(start))
+    return [str((changes or {}).get(word, word)) for word in shlex.split(line, comments=True)]
 
 
 def program(*names):

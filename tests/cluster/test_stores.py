@@ -55,8 +55,19 @@ def test_a_job_comes_back_whole_and_goes_whole(jobs):
     jobs.record("a", job, 1.0, [Fit(0, 0, [0.1 + 0.2])], [Fit(0, 0, predictions=b"\0\1")])
     jobs.finish("a", job, None, b"model", None)
     assert (jobs.fits(job)[0].scores, jobs.predictions(job), jobs.model(job)) == ([0.1 + 0.2], {0: b"\0\1"}, b"model")
+    assert list(jobs.predicted_folds(job)) == [0]
     jobs.delete("", job)
     assert (jobs.fits(job), jobs.predictions(job)) == ([], {})
+    with pytest.raises(NotFound):
+        jobs.model(job)
+
+
+def test_a_job_that_is_cancelled_during_its_refit_keeps_no_model(jobs):
+    job = add(jobs)
+    held(jobs, "a")
+    jobs.cancel("", job)
+    jobs.finish("a", job, None, b"model", None)
+    assert (jobs.get("", job).status, jobs.arrays(job)[:2]) == ("cancelled", b"PK")
     with pytest.raises(NotFound):
         jobs.model(job)
 

@@ -67,7 +67,7 @@ def test_execute_succeeds_on_every_operation(server, page):
     ids, operations = {}, page.locator(".opblock")
     expect(operations).to_have_count(sum(map(len, server.get("/openapi.json")["paths"].values())))
     for operation in sorted(operations.all(), key=lambda each: "opblock-delete" in each.get_attribute("class")):
-        operation.locator(".opblock-summary-control").click()
+        operation.locator(".opblock-summary-control").dispatch_event("click")
         execute = operation.locator("button.execute")
         execute.wait_for()
         path = operation.locator(".opblock-summary-path").get_attribute("data-path")
@@ -80,12 +80,14 @@ def test_execute_succeeds_on_every_operation(server, page):
         assert caught.value.ok, (path, caught.value.text())
         if caught.value.status in (201, 202):
             ids[path[1:]] = (server.finish(caught.value.json()) if path == "/search" else caught.value.json())["id"]
+        # Swagger UI draws every open operation anew at each click.
+        operation.locator(".opblock-summary-control").dispatch_event("click")
 
 
 def test_the_file_form(server, page):
     page.goto(f"{server.url}/docs")
     operation = page.locator(".opblock").first
-    operation.locator(".opblock-summary-control").click()
+    operation.locator(".opblock-summary-control").dispatch_event("click")
     operation.get_by_label("Request content type").select_option("multipart/form-data")
     operation.locator("input[type=file]").set_input_files(
         {"name": "p.csv", "mimeType": "text/csv", "buffer": b"y_true,y_pred\n1,1\n0,1\n"}

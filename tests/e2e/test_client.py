@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from scorewell_client import Client, JobFailed, Problem, encoding
-from tests.helpers import plain
+from tests.helpers import documented, plain
 from tests.servers import BIN, ROOT
 
 RNG = np.random.default_rng(0)
@@ -112,8 +112,8 @@ def test_a_retry_after_a_lost_reply_makes_no_second_job(server, client):
 
 
 def test_it_installs_and_runs_with_httpx_alone(server, tmp_path):
-    subprocess.run([BIN / "uv", "venv", "--quiet", "--python", sys.executable, tmp_path], check=True)
-    subprocess.run([BIN / "uv", "pip", "install", "--quiet", "--python", tmp_path, ROOT / "client"], check=True)
+    subprocess.run([BIN / "uv", "venv", "--quiet", "--seed", "--python", sys.executable, tmp_path], check=True)
+    subprocess.run(documented("pip install", {"pip": tmp_path / "bin" / "pip"}), check=True, cwd=ROOT)
     call = f"Client({server.url!r}).regression([1] * 30_000, [3] * 30_000)"
     code = f"from scorewell_client import Client; print({call}['metrics']['max_error'])"
     assert subprocess.check_output([tmp_path / "bin" / "python", "-c", code], cwd=tmp_path) == b"2.0\n"

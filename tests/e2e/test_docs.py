@@ -10,10 +10,9 @@ from contextlib import chdir
 
 import pytest
 
-from tests.helpers import program
+from tests.helpers import CONSOLE_COMMANDS, PAGES, program
 from tests.servers import BIN, ROOT
 
-PAGES = [ROOT / "README.md", *(page for page in sorted(ROOT.glob("docs/**/*.md")) if "node_modules" not in page.parts)]
 RUNNABLE = [page for page in PAGES if re.search(r"^```(sh|python)$", page.read_text(), re.MULTILINE)]
 
 
@@ -52,6 +51,13 @@ def test_its_links_lead_somewhere(page):
         target = page.parent / path
         assert target.exists(), path
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), anchor
+
+
+def test_some_test_runs_each_console_command():
+    sources = "".join(path.read_text() for path in ROOT.glob("tests/**/*.py"))
+    # `make test` is this very run. Docker needs an engine; .ci/replay_dockerfile.py covers what can be done without.
+    covered = ("make test", *re.findall(r'documented\("(.+?)"', sources))
+    assert [line for line in CONSOLE_COMMANDS if not line.startswith(covered) and "docker" not in line] == []
 
 
 def test_the_reference_is_current():
