@@ -6,9 +6,11 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
+import distributed
 import psycopg
 import pytest
 
+from services.jobs import dask_worker
 from tests.helpers import QUICK, SLOW, program, progress, without_times
 from tests.programs import Dask, kill
 from tests.servers import ROOT, Server, wait_for
@@ -81,6 +83,8 @@ def test_a_job_waits_visibly_for_fit_workers_and_outlives_the_scheduler(tmp_path
         dask.start_scheduler()
         dask.add_worker(threads=2)
         assert without_times(server.finish(job)) == undisturbed
+        with distributed.Client(dask.address, set_as_default=False) as client:
+            wait_for(lambda: list(client.run(lambda: len(dask_worker._data)).values()) == [0], "the data to be dropped")
 
 
 def test_postgresql_works_alone_but_a_replica_with_other_files_is_refused(tmp_path, postgres):
