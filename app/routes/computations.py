@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 
 from app import examples
 from app.calls import answer
@@ -127,7 +128,15 @@ _BY_TAG = {
     ],
 }
 
-router = APIRouter()
+
+class _DirectRoute(APIRoute):
+    """These routes take only the request, so FastAPI has no parameters to work out for them."""
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        return self.endpoint
+
+
+router = APIRouter(route_class=_DirectRoute)
 for tag, computations in _BY_TAG.items():
     for each in computations:
         media = REPORT_MEDIA.values() if each.formats else ()
