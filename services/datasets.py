@@ -36,7 +36,7 @@ class Datasets:
             "n_rows": table.n_rows,
             "columns": [{"name": s.name, "type": column_type(s.dtype), "n_missing": _n_missing(s)} for s in frame],
             "notes": notes.reply(),
-            "declared": {"text_columns": table.text_columns, "na_values": table.na_values},
+            "reading": {"text_columns": table.text_columns, "na_values": table.na_values, "decimal": table.decimal},
         }
         with tempfile.TemporaryFile() as file:
             frame.write_parquet(file, compression="lz4")
@@ -51,7 +51,7 @@ class Datasets:
                 return read_parquet(file, names)
 
         names = [column["name"] for column in description["columns"]]
-        return Table(names, description["n_rows"], select, dataset_id=dataset_id, **description["declared"])
+        return Table(names, description["n_rows"], select, dataset_id=dataset_id, **description["reading"])
 
     def get(self, owner: str, dataset_id: str) -> Reply:
         return describe(self.items.get(owner, dataset_id))

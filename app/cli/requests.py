@@ -69,7 +69,7 @@ def _add_models(arguments: Namespace, body: dict[str, Any]) -> None:
     if len(models) < 2 and (arguments.command == "compare" or arguments.baseline):
         raise Invalid("Give each model its own --score or --pred, as in --score old --score new.")
     # A model's own threshold comes after the one for all.
-    for name, threshold in sorted(arguments.thresholds or ()):
+    for name, threshold in sorted(arguments.thresholds or (), key=lambda given: bool(given[0])):
         if name and name not in models:
             raise Invalid.at("--threshold", unknown("model", name, models))
         scored = [model for model in models.values() if "y_pred" not in model]

@@ -65,7 +65,11 @@ def _plain_numbers(values: pl.Series) -> pl.Series | None:
     return None
 
 
-def type_columns(texts: list[pl.Series], options: ReadingOptions, *, commas_separate: bool) -> list[pl.Series]:
+def type_columns(
+    texts: list[pl.Series], options: ReadingOptions, *, commas_separate: bool
+) -> tuple[list[pl.Series], str | None]:
+    """The typed columns, and the file's decimal mark if it is known."""
+
     def examine(text: pl.Series) -> _Column:
         return _Column(text, text) if text.name in options.text_columns else _Column.examine(text)
 
@@ -76,7 +80,8 @@ def type_columns(texts: list[pl.Series], options: ReadingOptions, *, commas_sepa
     if commas_separate and not shown_marks:
         shown_marks = {"."}
     marks = [_decimal_mark(column, options.decimal, shown_marks) for column in columns]
-    return [_as_numbers(c, mark) if mark else _as_words(c, options) for c, mark in zip(columns, marks, strict=True)]
+    typed = [_as_numbers(c, mark) if mark else _as_words(c, options) for c, mark in zip(columns, marks, strict=True)]
+    return typed, options.decimal or (shown_marks.pop() if len(shown_marks) == 1 else None)
 
 
 def _decimal_mark(column: _Column, given: str | None, shown_marks: set[str]) -> str | None:

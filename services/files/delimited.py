@@ -31,7 +31,8 @@ def _delimiter(lines: list[str], given: str | None) -> str:
         if len(given) != 1 or not given.isascii() or given in '"\r\n\0':
             raise Invalid.at("delimiter", f"{shown(given)} is not one plain character, or tab.")
         return given
-    filled = [line for line in _QUOTED_CELL.sub("text", "".join(lines)).split("\n") if line.strip()]
+    unquoted = _QUOTED_CELL.sub("text", "".join(lines)).split("\n")
+    filled = [line for line in unquoted if line.strip() and not line.startswith("# ")]
 
     def longest_run(delimiter: str) -> int:
         # Commas also stand in titles and in numbers, so only lines with equally many of them count as a table.

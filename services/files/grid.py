@@ -34,8 +34,9 @@ def table_from_cells(
             raise Invalid.at("text_columns", unknown("column", name, by_name.names))
     options.text_columns = text_columns
 
-    table = Table.of(pl.DataFrame(type_columns(texts, options, commas_separate=commas_separate)))
-    table.text_columns, table.na_values = text_columns, options.na_values
+    typed, decimal = type_columns(texts, options, commas_separate=commas_separate)
+    table = Table.of(pl.DataFrame(typed))
+    table.text_columns, table.na_values, table.decimal = text_columns, options.na_values, decimal
     if header.n_title_rows:
         table.remarks.append(("skipped_rows", f"Lines of text above the table were skipped: {header.n_title_rows}."))
     if filled.any() and (inside := int(filled.arg_true()[-1]) + 1 - table.n_rows):

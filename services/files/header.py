@@ -31,7 +31,8 @@ def find_header(head: list[list[str]], has_header: bool | None, gap_marks: list[
     if not rows:
         raise Invalid.at("/data", "The file holds no rows.")
     gaps = {"", "?", *GAP_MARKS, *gap_marks}
-    width = max(Counter(_extent(row) for _, row in rows[-HEAD_ROWS // 2 :]).items(), key=lambda item: item[::-1])[0]
+    extents = Counter(_extent(row) for _, row in rows[-HEAD_ROWS // 2 :] if not row[0].startswith("# "))
+    width = max(extents, key=lambda extent: (extents[extent], extent), default=1)
     start = 0 if has_header is False else _after_title([row for _, row in rows], width, gaps)
     position, first = rows[start]
     if has_header is None:

@@ -1,5 +1,6 @@
 """A JSON list of records as a table."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -18,7 +19,7 @@ def is_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def read_records(value: Any, pointer: str, limits: Limits) -> pl.DataFrame:
+def read_records(value: Any, pointer: str, limits: Limits, na_values: Sequence[str] = ()) -> pl.DataFrame:
     """A key that a record lacks, like null, is a gap."""
     records = decode(value, pointer) if isinstance(value, msgspec.Raw) else value
     for row, record in enumerate(records):
@@ -28,7 +29,11 @@ def read_records(value: Any, pointer: str, limits: Limits) -> pl.DataFrame:
     if not names:
         raise Invalid.at(pointer, "The records are empty.")
     limits.check("max_cells", len(names) * len(records), pointer, "cells")
-    return pl.DataFrame([_column(name, [record.get(name) for record in records], pointer) for name in names])
+    columns = []
+    for name in names:
+        cells = [record.get(name) for record in records]
+        columns.append(_column(name, [None if c in na_values else c for c in cells] if na_values else cells, pointer))
+    return pl.DataFrame(columns)
 
 
 def _column(name: str, cells: list[Any], pointer: str) -> pl.Series:

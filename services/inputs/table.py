@@ -41,10 +41,10 @@ class Table:
     select: Callable[[list[str]], pl.DataFrame]
     # What the reader did that the caller should know, as note codes and messages.
     remarks: list[tuple[str, str]] = field(default_factory=list)
-    # Columns that the caller declared to be text.
+    # How a file of text was read: the columns kept as text, the marks of a gap, and the decimal mark.
     text_columns: Sequence[str] = ()
-    # Cells that the caller declared to be gaps.
     na_values: Sequence[str] = ()
+    decimal: str | None = None
     dataset_id: str | None = None
 
     def __post_init__(self) -> None:

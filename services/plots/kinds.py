@@ -8,7 +8,7 @@ from schemas.base import RowsRequest
 from schemas.decisions import CurvesRequest
 from schemas.metrics import ClassificationRequest, RegressionRequest
 from schemas.splits import SplitsRequest
-from services.errors import Invalid
+from services.errors import Invalid, pointer_to
 from services.inference.study import Study
 from services.inputs.source import Source
 from services.metrics.bundle import Bundle
@@ -62,7 +62,10 @@ def plot(kind: str, image_format: str, request: Any, source: Source) -> bytes:
     shown = [metric for metric in metrics if curve and curve.summary and metric.name == curve.summary.metric]
     bundles = {name: study.bundle(i, shown, Notes(), study.confidence) for i, name in enumerate(models or [""])}
     draw = drawing(kind, bundles)
-    if draw is None:
-        reasons = dict.fromkeys(note["message"] for bundle in bundles.values() for note in bundle["notes"])
-        raise Invalid.at("", f"These rows give no {kind} plot. {' '.join(list(reasons)[:3])}".strip())
+    for name, bundle in bundles.items():
+        if drawing(kind, {name: bundle}) is None:
+            reasons = " ".join(list(dict.fromkeys(note["message"] for note in bundle["notes"]))[:3])
+            pointer = pointer_to("/models", name) if models else ""
+            raise Invalid.at(pointer, f"These rows give no {kind} plot. {reasons}".strip())
+    assert draw is not None
     return canvas.render(draw, image_format)

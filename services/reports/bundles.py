@@ -53,7 +53,7 @@ def headline_names(bundle: Reply) -> list[str]:
 
 
 def _metrics(bundle: Reply) -> Section:
-    section = Section("Metrics", ["metric", "value"], [[name, number(v)] for name, v in bundle["metrics"].items()])
+    section = Section("Metrics", ["metric", "value"], [[name, value_text(bundle, name)] for name in bundle["metrics"]])
     if "intervals" in bundle:
         section.header += [interval_title(bundle), "method"]
         for row, interval in zip(section.rows, bundle["intervals"].values(), strict=True):

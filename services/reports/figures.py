@@ -25,7 +25,9 @@ def _with_calibration(bundle: Bundle) -> Bundle:
 def of_models(reply: Reply) -> Iterable[Drawing]:
     bundles = {name: _with_calibration(bundle) for name, bundle in reply["models"].items()}
     # Only curves show several models in one plot.
-    return filter(None, (drawing(kind, bundles) for kind in (KINDS if len(bundles) == 1 else CURVES)))
+    kinds = KINDS if len(bundles) == 1 else CURVES
+    asked = [name.removesuffix("_micro") for name in next(iter(bundles.values())).get("curves", ())]
+    return filter(None, (drawing(kind, bundles) for kind in dict.fromkeys([*asked, *kinds]) if kind in kinds))
 
 
 def of_bundle(bundle: Bundle) -> Iterable[Drawing]:

@@ -1,7 +1,7 @@
 """Which columns of a table are features, and of what kind."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,7 +48,7 @@ class Features:
         return any(column.n_missing and column.kind == "number" for column in self.columns or ())
 
 
-def table_or_matrix(value: Any, source: Source) -> Table | Floats:
+def table_or_matrix(value: Any, source: Source, na_values: Sequence[str] = ()) -> Table | Floats:
     # One column of lists, such as embeddings, is a matrix like an inline one.
     names = source.column_names(value, "/X")
     if source.table and not (isinstance(value, str) and column_type(source.table.select(names).dtypes[0]) == "list"):
@@ -56,7 +56,7 @@ def table_or_matrix(value: Any, source: Source) -> Table | Floats:
     if value is None:
         raise Invalid.at("/X", "X is required.")
     if is_records(value):
-        table = Table.of(read_records(value, "/X", source.limits))
+        table = Table.of(read_records(value, "/X", source.limits, na_values))
         source.check_length(table.n_rows, "/X")
         return table
     array = source.read(value, "/X", gaps=True)

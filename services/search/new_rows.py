@@ -1,7 +1,8 @@
 """Rows to predict, in the form that a model was fitted on. A model takes any row, so what is odd must be said here."""
 
+import re
 from collections import defaultdict
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from services.search.problem import Setup
 
 def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categories: dict[str, list[Any]]) -> Any:
     """`categories` holds the values that the model knows, for each column that has such."""
-    table, columns = table_or_matrix(request.X, source), setup.columns
+    table, columns = table_or_matrix(request.X, source, setup.na_values), setup.columns
     named = source.table is not None and request.X is not None
     if isinstance(table, Table) and columns is None:
         names = source.column_names(request.X, "/X") if named else [n for n in table.names if not is_row_index(n)]
@@ -38,8 +39,9 @@ def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categor
     assert columns is not None
     frame, features = _features(table, columns), []
     for series, column in zip(frame, columns, strict=True):
-        _refuse_misspelt_keys(series, table, frame.columns)
-        feature = _as_kind(_with_gaps(series, setup.na_values, column.kind), column.kind)
+        if source.table is None:
+            _refuse_misspelt_keys(series, table, frame.columns)
+        feature = _as_kind(_with_gaps(series, setup.na_values, table.decimal, column.kind), column.kind)
         if feature.null_count() and not column.n_missing:
             message = f"Column {shown(series.name)} has {feature.null_count():,} gaps, and had none in training."
             source.notes.add("unseen_values", message)
@@ -56,23 +58,36 @@ def _features(table: Table, columns: list[Column]) -> pl.DataFrame:
     return table.select([name for name in found if name is not None])
 
 
+def _is_misspelling(name: str, feature: str) -> bool:
+    one, other = ("".join(filter(str.isalnum, text.casefold())) for text in (name, feature))
+    same_numbers = re.findall(r"\d+", one) == re.findall(r"\d+", other)
+    return same_numbers and SequenceMatcher(None, one, other).ratio() >= 0.8
+
+
 def _refuse_misspelt_keys(series: pl.Series, table: Table, used: list[str]) -> None:
     """A key that one record misspells makes a gap in the feature, and a column that holds only the missing values."""
-    for name in get_close_matches(series.name, set(table.names) - set(used)) if series.null_count() else ():
+    for name in set(table.names) - set(used) if 0 < series.null_count() < len(series) else ():
+        if not _is_misspelling(name, series.name):
+            continue
         filled = table.select([name]).to_series().is_not_null()
         if not (filled & series.is_not_null()).any():
             detail = f"The feature is missing here, and {shown(name)} is no feature. Is it misspelt?"
             Place("/X", [series.name]).refuse(filled.to_numpy(), detail)
 
 
-def _with_gaps(series: pl.Series, marks: list[str], kind: str) -> pl.Series:
+def _with_gaps(series: pl.Series, marks: list[str], decimal: Any, kind: str) -> pl.Series:
     if not marks or column_type(series.dtype) not in ("integer", "float", "string"):
         return series
     text = without_marks(series.cast(pl.String).str.strip_chars(), marks)
     if text.null_count() == series.null_count():
         return series
+    if kind == "string":
+        return text
+    if series.dtype.is_numeric():
+        return series.set(text.is_null(), None)
     # The marks may be all that made a column of numbers text.
-    return text if kind == "string" else type_columns([text], ReadingOptions(), commas_separate=True)[0]
+    (typed,), _ = type_columns([text], ReadingOptions(decimal=decimal), commas_separate=False)
+    return typed
 
 
 def _as_kind(series: pl.Series, kind: str) -> pl.Series:

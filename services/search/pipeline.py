@@ -65,8 +65,8 @@ def refit(steps: list[Spec], problem: Problem) -> Pipeline:
     setup, encoding = problem.setup, Encoding.choose(steps, problem.setup)
     if setup.columns is not None:
         # New rows may have gaps where these had none.
-        gappy = any(column.n_missing and column.kind != "number" for column in setup.columns)
-        encoding = replace(encoding, imputes=needs_imputer(steps), takes_nan_categories=gappy)
+        holds_objects = any(c.kind == "string" or (c.kind == "boolean" and c.n_missing) for c in setup.columns)
+        encoding = replace(encoding, imputes=needs_imputer(steps), takes_nan_categories=holds_objects)
     fitted = transformers(steps, encoding, setup)
     features = fit_transformers(fitted, problem.features, problem.targets)
     if encoding.takes_nan_categories:

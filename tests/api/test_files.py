@@ -99,6 +99,7 @@ def test_every_form_gives_the_inline_result(server, form):
 
 def test_the_delimiter_is_the_one_that_divides_the_whole_table(server):
     assert list(columns(server, "1,0,a;b\n0,1,c\n1,1,d|e\n")) == ["column_1", "column_2", "column_3"]
+    assert list(columns(server, "# a; b\n" * 5 + "y,s\n1,0.5\n0,0.2\n")) == ["y", "s"]
     assert list(columns(server, "Run 7; final\nkg, net\tn\n0,5\t1\n0,25\t2\n")) == ["kg, net", "n"]
 
 

@@ -73,4 +73,8 @@ def test_large_inputs_give_small_pictures(server, kind, body):
 
 def test_a_plot_without_content_says_why(server):
     assert "single class" in server.post("/plots/roc", {"y_true": [1, 1], "y_score": [0.2, 0.4]}, 422)["detail"]
+    models = {"fine": {"y_score": [0.2, 0.8]}, "raw": {"y_score": [2, 4]}}
+    assert server.post("/plots/calibration", {"y_true": [0, 1], "models": models}, 422)["detail"].startswith(
+        "/models/raw"
+    )
     assert "probabilities" in server.post("/plots/calibration", {"y_true": [0, 1], "y_score": [2, 4]}, 422)["detail"]

@@ -116,6 +116,8 @@ def test_predict_matches_columns_by_name_and_the_model_takes_a_data_frame(server
     packed = server.http.get(f"{path}/model").content
     model = skops.io.loads(packed, trusted=skops.io.get_untrusted_types(data=packed))
     assert model.predict_proba(new[list(X)]) == close(expected)
+    # Training had no gap here, so one counts like an unseen city.
+    assert model.predict_proba(new[list(X)].assign(city=np.nan))[0] == close(expected[0])
 
 
 # As the UCI files are written: a space after each comma, and ? for a gap.
@@ -156,6 +158,22 @@ def test_unseen_values_are_noted_and_a_misspelt_key_is_refused(server, trained):
     ]
     refusal = server.post(path, {"X": [known, {"agee": 1, "city": "Oslo", "member": True}]}, 422)
     assert (refusal["errors"][0]["pointer"], '"agee"' in refusal["detail"]) == ("/X/1", True)
+    server.post(path, {"X": [known, {"AGE": 1, "city": "Oslo", "member": True}]}, 422)
+    assert server.post(path, {"X": [known, known | {"age": None, "age_note": "refused"}]})["notes"] == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "query"),
+    [
+        ("age;city;member;w\n1,250;Oslo;true;0,5\n?;Oslo;true;1\n", ""),
+        ("age;city;member\n1,250;Oslo;true\n?;Oslo;true\n", "decimal=,"),
+        ([{"age": age, "city": "Oslo", "member": True} for age in (1.25, "?")], ""),
+    ],
+)
+def test_a_mark_among_numbers_leaves_the_others_as_they_are(server, trained, rows, query):
+    path, plain = f"{trained[0]}/predict", [{"age": age, "city": "Oslo", "member": True} for age in (1.25, None)]
+    sent = {"files": {"data": rows}} if isinstance(rows, str) else {"body": {"X": rows}}
+    assert server.post(f"{path}?{query}", **sent) == server.post(path, {"X": plain})
 
 
 def test_a_threshold_chosen_out_of_fold_is_applied_to_new_rows(server):

@@ -92,3 +92,12 @@ def test_it_says_when_nothing_qualifies(server):
 )
 def test_refusals(server, body, pointer):
     assert server.post("/thresholds", plain(ROWS | body), 422)["errors"][0]["pointer"] == pointer
+
+
+def test_a_column_that_is_merely_called_y_pred_stays_unused(server):
+    sent = {
+        "files": {"data": "y_true,y_score,y_pred\n0,0.2,0.3\n1,0.4,0.7\n"},
+        "data": {"request": '{"maximize": "f1"}'},
+    }
+    reply = server.post("/thresholds", **sent)
+    assert (reply["threshold"], reply["current"]["recall"]) == (0.4, 0)

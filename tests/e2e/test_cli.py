@@ -56,9 +56,10 @@ def test_evaluate_equals_the_service(run, server, tmp_path):
 
 
 def test_compare_takes_thresholds_and_writes_a_plot(run, tmp_path):
-    text = run("compare rows.csv --score old --score new=y_score --threshold new=0.4 --threshold 0.7 --plot roc.svg")
+    models = "--score old --score new=y_score --threshold new=0.4 --threshold 0.7"
+    text = run(f"compare rows.csv {models} --curves gain --plot gain.svg")
     assert all(part in text for part in ("new minus old  roc_auc", "Thresholds: old 0.7, new 0.4."))
-    assert "new (AUC" in (tmp_path / "roc.svg").read_text()
+    assert "Cumulative gain" in (tmp_path / "gain.svg").read_text()
 
 
 def test_thresholds_and_splits(run, server):
