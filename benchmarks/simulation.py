@@ -77,7 +77,7 @@ DESIGNS = {
     "2% positive, 3,000 rows": Design("binary", 3000, prevalence=0.02),
     "Weighted, 1,000 rows": Design("binary", 1000, prevalence=0.3, weighted=True),
     "60 groups of 20 rows": Design("binary", 1200, prevalence=0.3, group_size=20),
-    "2,000 rows, negatives weighted 20-fold": Design("binary", 2000, prevalence=0.1, negative_weight=20),
+    "Negatives weighted 20-fold, 2,000 rows": Design("binary", 2000, prevalence=0.1, negative_weight=20),
     "Four classes, 500 rows": Design("multiclass", 500),
     "Regression, 300 rows": Design("regression", 300),
     "Regression, weighted, 600 rows": Design("regression", 600, weighted=True),

@@ -86,7 +86,8 @@ def _judge(rule: _Rule, found: Uncertain, n_rows: int, tail: float, n_checks: in
     check: Reply = {"verdict": verdict, "low": finite(low), "high": finite(high), "method": found.estimate.method}
     if verdict == "inconclusive" and rule.judged(found.value) != rule.limit and settles(_GROWTHS[-1]):
         needed = n_rows * _GROWTHS[bisect_left(_GROWTHS, True, key=settles)]
-        check["rows_needed"] = max(int(float(f"{needed:.2g}")), n_rows + 1)
+        two_digits = 10 ** max(int(math.log10(needed)) - 1, 0)
+        check["rows_needed"] = math.ceil(needed / two_digits) * two_digits
     return check
 
 

@@ -68,6 +68,10 @@ def _units(sample: Sample, merge: bool) -> tuple[Indices, Floats, Draw]:
     return examples, totals, lambda rng, size: rng.gamma(totals / scale, scale, (size, len(totals)))
 
 
+def _lacks_top_rows(rows: Rows) -> bool:
+    return isinstance(rows, Classification) and rows.score is not None and rows.sampled_class is not None
+
+
 @dataclass(frozen=True)
 class _Prior:
     true: Indices
@@ -97,12 +101,27 @@ class _Prior:
         # A missed fraud weighs as a fraud does, although it is scored like an honest row that may weigh far more.
         return cls(true.astype(rows.true.dtype), pred.astype(rows.true.dtype), one_of_each(pred), one_of_each(true))
 
+    def _score_donors(self, model: Classification) -> Indices:
+        """Of a thinly sampled class, the sample lacks the highest-scoring rows, which flatters average precision.
+
+        So its mistakes are scored like the rows of the other class that outrank all of it.
+        """
+        if model.score is None or (sampled := model.sampled_class) is None:
+            return self.scored_like
+        score = model.class_score(model.scored_class) * (-1 if sampled == model.scored_class else 1)
+        members, places = model.is_class(sampled), np.flatnonzero((self.true == sampled) & (self.pred != sampled))
+        beyond = np.flatnonzero(score >= min(score[members].max(), score[~members].max()))
+        # Squared, since most unseen rows lie just past the seen ones. In simulations, cubes cover too little.
+        donors, heights = self.scored_like.copy(), ((np.arange(len(places)) + 0.5) / len(places)) ** 2
+        donors[places] = beyond[np.argsort(score[beyond])][(heights * len(beyond)).astype(np.intp)]
+        return donors
+
     def added_to(self, model: Rows, examples: Indices, labels_only: bool) -> Rows:
         assert isinstance(model, Classification)
         # Averages keep the classes of the sample, so that every resample estimates the same thing.
         averaged = np.arange(len(model.labels))[model.covered] if labels_only else model.averaged
         model = replace(model, score=None if labels_only else model.score, averaged=averaged)
-        extended = model.take(np.append(examples, self.scored_like))
+        extended = model.take(np.append(examples, self._score_donors(model)))
         extended.true[len(examples) :] = self.true
         if extended.pred is not None:
             extended.pred[len(examples) :] = self.pred
@@ -121,7 +140,9 @@ def resample(
         batches = [prior.added_to(model, examples, labels_only) for model in sample.models]
     else:
         prior_weights, batches = np.empty(0), [model.take(examples) for model in sample.models]
-    shape, total = _PRIOR_WORTH / _PRIOR_ROWS / len(sample.models), rows.total
+    # Two models share the prior's worth, except that each has unseen top rows of its own.
+    n_sharing = 1 if _lacks_top_rows(rows) and not labels_only else len(sample.models)
+    shape, total = _PRIOR_WORTH / _PRIOR_ROWS / n_sharing, rows.total
 
     def evaluate(model: Rows, real: Floats, prior: Floats) -> Floats:
         weight = np.concatenate([real, prior * prior_weights], 1) if len(prior_weights) else real

@@ -14,6 +14,7 @@ from services.metrics.sweep import Ranking, Sweep
 # Rounded probabilities do not add up to exactly 1: allow for two decimals in each class, up to a cap.
 ROW_SUM_TOLERANCE_PER_CLASS = 0.005
 ROW_SUM_TOLERANCE = 0.05
+_SAMPLED_WEIGHT = 2
 
 ONE_TRUE_CLASS = ("single_class", "y_true holds a single class.")
 NO_THRESHOLD = ("no_threshold", "y_score is not a probability, so predictions need a threshold or y_pred.")
@@ -140,6 +141,14 @@ class Classification(Rows):
         """Each class's number of rows, whatever their weights."""
         true, size = self.true, len(self.labels)
         return self.once("sizes", lambda: true.sum(0) if true.ndim == 2 else tally(true, size, None))
+
+    @cached_property
+    def sampled_class(self) -> int | None:
+        """Of two classes, the one whose rows weigh far more, as when only some of the negatives were kept."""
+        if self.weight is None or self.task != "binary" or len(self.labels) < 2 or not self.class_sizes.all():
+            return None
+        typical = self.support / self.class_sizes
+        return int(typical.argmax()) if typical.max() >= _SAMPLED_WEIGHT * typical.min() else None
 
     @cached_property
     def n_true_classes(self) -> Value:

@@ -90,8 +90,13 @@ def _likelihood_ratio(of_positives: str, of_negatives: str, missing: str, rows: 
     return only_if(getattr(counts, of_negatives) > 0, value, "zero_denominator", f"There are no {missing}.")
 
 
-def _among_outcomes(part: str, *rest: str) -> Callable[[Classification], tuple[Mask, Mask]]:
-    def proportion(rows: Classification) -> tuple[Mask, Mask]:
+def _among_outcomes(part: str, *rest: str) -> Callable[[Classification], tuple[Mask, Mask] | None]:
+    within_one_class = {part, *rest} in ({"tp", "fn"}, {"tn", "fp"})
+
+    def proportion(rows: Classification) -> tuple[Mask, Mask] | None:
+        # One unseen false alarm may outweigh many hits, which no formula on the counted rows can know.
+        if not within_one_class and rows.sampled_class is not None:
+            return None
         true, pred = rows.true == rows.positive, rows.predictions == rows.positive
         outcomes = {"tp": true & pred, "fp": ~true & pred, "fn": true & ~pred, "tn": ~(true | pred)}
         return outcomes[part], np.logical_or.reduce([outcomes[name] for name in (part, *rest)])

@@ -158,3 +158,9 @@ def test_min_support_skips_small_slices_unless_they_fail():
     assert by_country(RECALL | {"min": 0.999, "min_support": 500})[0] == "inconclusive"
     missed = np.where(np.isin(np.arange(802), [200, 201]), 0, COUNTRIES["y_score"])
     assert by_country(RECALL | {"min": 0.95, "min_support": 20}, y_score=missed)[0] == "fail"
+
+
+def test_no_false_alarm_among_sampled_negatives_is_little_proof_of_precision():
+    body = frauds(50, 0) | {"rules": [{"metric": "precision", "min": 0.9}]}
+    verdicts = [judge(body | {"sample_weight": [1] * 50 + [weight] * 50})["verdict"] for weight in (1, 20)]
+    assert verdicts == ["pass", "inconclusive"]

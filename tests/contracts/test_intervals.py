@@ -71,7 +71,7 @@ def test_a_small_sample_without_exceptions_is_never_certain(task, groups, right)
     assert [name for name, interval in found.items() if interval["high"] - interval["low"] < 0.02] == []
 
 
-@pytest.mark.parametrize("name", list(DESIGNS)[:4])
+@pytest.mark.parametrize("name", [name for name, design in DESIGNS.items() if design.task == "binary"])
 def test_coverage(name):
     # A short run: one metric's share has a standard error of 2 points. `make bench` has the long one.
     found = simulate(DESIGNS[name], n_trials=120, n_resamples=200)
