@@ -39,7 +39,8 @@ def _delimiter(lines: list[str], given: str | None) -> str:
         counts = (line.count(delimiter) if delimiter == "," else delimiter in line for line in filled)
         return max((len(list(run)) for count, run in groupby(counts) if count), default=0)
 
-    # csv.Sniffer would fail on a short table under a title, and on decimal commas.
+    # No library gets this right alone. csv.Sniffer fails on a short table under a title, DuckDB splits at decimal
+    # commas, and CleverCSV splits a plain CSV inside cells such as a|b|c|d.
     return max(_DELIMITERS, key=longest_run) if any(map(longest_run, _DELIMITERS)) else ","
 
 
