@@ -24,7 +24,8 @@ from services.store.items import Caller
 from services.store.job_store import UNFINISHED
 
 
-def _watch(searches: Searches, job_id: str) -> None:
+def _watch(searches: Searches, job_id: str) -> str:
+    """Shows progress until the job ends, and returns its status."""
     changed, console = threading.Event(), Console(stderr=True)
     searches.runner.on_change = lambda _: changed.set()
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
@@ -34,6 +35,7 @@ def _watch(searches: Searches, job_id: str) -> None:
             progress.update(bar, completed=job.done, total=job.total)
             changed.wait(1)
             changed.clear()
+    return str(job.status)
 
 
 def search(arguments: Namespace, source: Source) -> int:
@@ -54,15 +56,14 @@ def search(arguments: Namespace, source: Source) -> int:
         with closing(Backend(settings)) as backend:
             job_id = backend.searches.submit(Caller(), request, source)["id"]
             try:
-                _watch(backend.searches, job_id)
+                # The files come first: the folder goes with any error, such as a plot that cannot be drawn.
+                if _watch(backend.searches, job_id) != "succeeded":
+                    return EXIT_CODES["error"]
+                if arguments.model:
+                    arguments.model.write_bytes(backend.winners.model_file("", job_id))
+                if arguments.predictions:
+                    arguments.predictions.write_bytes(dumps(backend.winners.out_of_fold("", job_id)))
             finally:
                 # After Ctrl-C this shows the candidates that had finished.
-                job = backend.searches.cancel("", job_id)
-                show(arguments, job, formats.SEARCH)
-            if job["status"] != "succeeded":
-                return EXIT_CODES["error"]
-            if arguments.model:
-                arguments.model.write_bytes(backend.winners.model_file("", job_id))
-            if arguments.predictions:
-                arguments.predictions.write_bytes(dumps(backend.winners.out_of_fold("", job_id)))
+                show(arguments, backend.searches.cancel("", job_id), formats.SEARCH)
     return 0
