@@ -42,12 +42,16 @@ def _kept_key(path: Path) -> str:
     return path.read_text().strip()
 
 
+def _needs_generated_key(settings: Settings) -> bool:
+    return not (settings.api_keys or settings.no_auth or is_loopback(settings.host))
+
+
 def check_settings(settings: Settings) -> None:
     if settings.api_keys is not None and not _split(settings.api_keys.get_secret_value()):
         raise CannotStart("SCOREWELL_API_KEYS is set, but holds no key.")
     if settings.api_keys and settings.no_auth:
         raise CannotStart("SCOREWELL_NO_AUTH would turn off SCOREWELL_API_KEYS. Set only one of them.")
-    if settings.database_url and not (settings.api_keys or settings.no_auth or is_loopback(settings.host)):
+    if settings.database_url and _needs_generated_key(settings):
         raise CannotStart("Replicas must agree on their keys, so with SCOREWELL_DATABASE_URL set SCOREWELL_API_KEYS.")
 
 
@@ -61,8 +65,7 @@ class Access:
     @classmethod
     def of(cls, settings: Settings) -> "Access":
         keys = _split(settings.api_keys.get_secret_value()) if settings.api_keys else []
-        needs_key = not (keys or settings.no_auth or is_loopback(settings.host))
-        generated = _kept_key(settings.data_dir / "api-key") if needs_key else None
+        generated = _kept_key(settings.data_dir / "api-key") if _needs_generated_key(settings) else None
         owners = frozenset(_owner(key.encode()) for key in ([generated] if generated else keys))
         hosts = frozenset(_split(settings.allowed_hosts.lower())) | {"localhost", "127.0.0.1"}
         return cls(owners, hosts, not settings.no_auth, generated)

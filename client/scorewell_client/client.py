@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 
 import httpx
 
-from scorewell_client.encoding import as_arrow, as_json, frame_file
+from scorewell_client.encoding import as_arrow, as_json, frame_file, is_frame
 from scorewell_client.errors import JobFailed, Problem
 
 Json = dict[str, Any]
@@ -123,7 +123,7 @@ class Client:
         return dict(self._send("GET", f"/search/{job_id}/predictions").json())
 
     def predict(self, job_id: str, X: Any = None, **fields: Any) -> Json:
-        rows = {"data": X} if hasattr(X, "columns") else _given(X=X)
+        rows = {"data": X} if is_frame(X) else _given(X=X)
         return self._json(f"/search/{job_id}/predict", rows | fields)
 
     def model(self, job_id: str) -> bytes:
@@ -151,7 +151,7 @@ class Client:
 
     def _send(self, method: str, path: str, file: Any = None, /, **options: Any) -> httpx.Response:
         """Every request can be repeated: those that store something carry an idempotency key."""
-        file = frame_file(file) if hasattr(file, "columns") else file
+        file = frame_file(file) if is_frame(file) else file
         attempt = 0
         while True:
             pause = min(0.25 * 2**attempt, 8)

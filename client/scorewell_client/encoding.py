@@ -14,12 +14,12 @@ ARROW_VALUES = 20_000
 _ARRAY_FIELDS = ("y_true", "y_pred", "y_score", "sample_weight", "groups", "X", "y", "test_fold")
 
 
-def _is_frame(value: Any) -> bool:
+def is_frame(value: Any) -> bool:
     return hasattr(value, "columns")
 
 
 def _plain(value: Any) -> Any:
-    if _is_frame(value):
+    if is_frame(value):
         return value.to_numpy().tolist()
     for method in ("tolist", "to_list", "to_pylist"):
         if hasattr(value, method):
@@ -36,7 +36,7 @@ def _records(frame: Any) -> Any:
 
 
 def as_json(body: Body) -> str:
-    body = body | {"X": _records(body["X"])} if _is_frame(body.get("X")) else body
+    body = body | {"X": _records(body["X"])} if is_frame(body.get("X")) else body
     try:
         return json.dumps(body, default=_plain, allow_nan=False, separators=(",", ":"))
     except ValueError:
@@ -93,12 +93,12 @@ def as_arrow(body: Body) -> tuple[Body, bytes] | None:
             if isinstance(value, dict) and (key in ("models", "slices", "cv") or prefix == "/models"):
                 result[key] = moved(value, f"{prefix}/{key}", every=key == "slices")
             elif (every or key in _ARRAY_FIELDS) and hasattr(value, "__len__") and not isinstance(value, str):
-                if key == "X" and _is_frame(value):
+                if key == "X" and is_frame(value):
                     result[key] = [str(name) for name in value.columns]
                     columns.update({str(name): value[name] for name in value.columns})
                 else:
                     result[key] = f"{prefix}/{key}"
-                    columns[result[key]] = value.to_numpy() if _is_frame(value) else value
+                    columns[result[key]] = value.to_numpy() if is_frame(value) else value
         return result
 
     named = moved(body, "")

@@ -68,10 +68,6 @@ def _units(sample: Sample, merge: bool) -> tuple[Indices, Floats, Draw]:
     return examples, totals, lambda rng, size: rng.gamma(totals / scale, scale, (size, len(totals)))
 
 
-def _lacks_top_rows(rows: Rows) -> bool:
-    return isinstance(rows, Classification) and rows.score is not None and rows.sampled_class is not None
-
-
 @dataclass(frozen=True)
 class _Prior:
     true: Indices
@@ -138,10 +134,10 @@ def resample(
         prior = _Prior.draw(rows, np.random.default_rng(root))
         prior_weights = sample.relative_weights[prior.weighted_like] * prior_scale
         batches = [prior.added_to(model, examples, labels_only) for model in sample.models]
+        # Two models share the prior's worth, except that each has unseen top rows of its own.
+        n_sharing = len(sample.models) if labels_only or rows.sampled_class is None else 1
     else:
-        prior_weights, batches = np.empty(0), [model.take(examples) for model in sample.models]
-    # Two models share the prior's worth, except that each has unseen top rows of its own.
-    n_sharing = 1 if _lacks_top_rows(rows) and not labels_only else len(sample.models)
+        prior_weights, batches, n_sharing = np.empty(0), [model.take(examples) for model in sample.models], 1
     shape, total = _PRIOR_WORTH / _PRIOR_ROWS / n_sharing, rows.total
 
     def evaluate(model: Rows, real: Floats, prior: Floats) -> Floats:

@@ -141,8 +141,15 @@ def _threshold(ranking: Ranking, position: int) -> float:
 
 
 def _cross_validate(
-    goal: _Goal, rows: Classification, groups: Indices | None, n_splits: int, seed: int, notes: Notes
+    goal: _Goal,
+    rows: Classification,
+    everything: Floats,
+    groups: Indices | None,
+    n_splits: int,
+    seed: int,
+    notes: Notes,
 ) -> Reply | None:
+    """`everything` holds the tables of all rows, one for each cut."""
     positive, weight = rows.is_class(rows.scored_class), rows.each_weight
     sizes = (side.sum() if groups is None else len(np.unique(groups[side])) for side in (positive, ~positive))
     if min(sizes) < n_splits:
@@ -150,8 +157,7 @@ def _cross_validate(
         notes.add("too_little_data", f"Cross-validation needs {n_splits} {units} of each class.")
         return None
     splitter = (StratifiedKFold if groups is None else GroupKFold)(n_splits, shuffle=True, random_state=seed)
-    sweep = rows.sweep(rows.scored_class, keep_order=True)
-    ranking, everything, held_out, chosen = sweep.ranking, _tables(sweep), np.zeros(4), []
+    ranking, held_out, chosen = rows.sweep(rows.scored_class, keep_order=True).ranking, np.zeros(4), []
     for train, _ in splitter.split(positive, positive, groups):
         kept = np.zeros(len(weight))
         kept[train] = weight[train]
@@ -200,7 +206,7 @@ def choose_threshold(request: ThresholdsRequest, source: Source) -> Reply:
                 notes.add(
                     "no_better_than_baseline", "Flagging nothing costs least; this threshold is above every score."
                 )
-            reply["cross_validated"] = _cross_validate(goal, rows, groups, request.cv, seed, notes)
+            reply["cross_validated"] = _cross_validate(goal, rows, tables, groups, request.cv, seed, notes)
     return reply | {
         "n_samples": len(rows),
         "pos_label": goal.table.labels[1],
