@@ -12,8 +12,8 @@ from pathlib import Path
 
 from starlette.types import Scope
 
-from app.settings import Settings
-from services.errors import CannotStart, Forbidden, Unauthorized
+from scorewell.app.settings import Settings
+from scorewell.services.errors import CannotStart, Forbidden, Unauthorized
 
 _OPEN_PATHS = ("/", "/health", "/ready", "/docs", "/openapi.json")
 _DOCS_FILES = "/static-offline-docs/"

@@ -7,19 +7,19 @@ from typing import TypeVar
 
 from fastapi import Request, Response
 
-from app.payload import Payload, receive
-from app.state import State, state_of
-from app.work import NeedsThread, in_thread, memory_of, try_on_loop
-from schemas.base import RowsRequest
-from schemas.queries import ReadingOptions
-from services.checkpoints import reserve
-from services.errors import Invalid
-from services.files.reader import FileReader
-from services.inputs.body import parse
-from services.inputs.source import Source
-from services.inputs.table import Table
-from services.store.files import disk_errors
-from services.store.items import Caller
+from scorewell.app.payload import Payload, receive
+from scorewell.app.state import State, state_of
+from scorewell.app.work import NeedsThread, in_thread, memory_of, try_on_loop
+from scorewell.schemas.base import RowsRequest
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Invalid
+from scorewell.services.files.reader import FileReader
+from scorewell.services.inputs.body import parse
+from scorewell.services.inputs.source import Source
+from scorewell.services.inputs.table import Table
+from scorewell.services.store.files import disk_errors
+from scorewell.services.store.items import Caller
 
 Body = TypeVar("Body", bound=RowsRequest)
 T = TypeVar("T")

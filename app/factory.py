@@ -10,10 +10,10 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 
-from app import openapi, problems
-from app.middleware import Front
-from app.routes import computations, datasets, plots, search, service
-from app.state import State
+from scorewell.app import openapi, problems
+from scorewell.app.middleware import Front
+from scorewell.app.routes import computations, datasets, plots, search, service
+from scorewell.app.state import State
 
 _DESCRIPTION = """Model evaluation with scikit-learn's answers.
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from starlette.concurrency import run_in_threadpool
 
-from services.store.items import Row
+from scorewell.services.store.items import Row
 
 # Another replica's progress shows only in the store.
 _POLL_S = 0.5

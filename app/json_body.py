@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 from starlette.concurrency import run_in_threadpool
 
-from app.memory import TINY_BYTES, Reservation
+from scorewell.app.memory import TINY_BYTES, Reservation
 
 _LARGE_BYTES = 2**22
 # Bodies that are still arriving leave the rest of the budget to requests that can compute.

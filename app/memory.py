@@ -5,8 +5,8 @@ import threading
 import time
 from collections import deque
 
-from services.allocator import return_freed_memory
-from services.errors import TooLarge, Unavailable
+from scorewell.services.allocator import return_freed_memory
+from scorewell.services.errors import TooLarge, Unavailable
 
 # Less than this is not counted at all.
 TINY_BYTES = 2**20

@@ -13,12 +13,12 @@ from isal import igzip
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app import logs, problems
-from app.access import Access, opens_job_page
-from app.payload import STALL_S
-from app.settings import Settings
-from services.errors import Refusal, Unauthorized
-from services.telemetry import REQUEST_SECONDS
+from scorewell.app import logs, problems
+from scorewell.app.access import Access, opens_job_page
+from scorewell.app.payload import STALL_S
+from scorewell.app.settings import Settings
+from scorewell.services.errors import Refusal, Unauthorized
+from scorewell.services.telemetry import REQUEST_SECONDS
 
 _GZIP_BYTES = 2**14
 _GZIP_IN_THREAD_BYTES = 2**18

@@ -9,11 +9,11 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from app import problems
-from app.generators import Schema, enum_schema, exact_labels, mention, portable, reference
-from app.replies import REPORT_MEDIA
-from schemas.base import Problem
-from services.catalog import NAME_TABLES
+from scorewell.app import problems
+from scorewell.app.generators import Schema, enum_schema, exact_labels, mention, portable, reference
+from scorewell.app.replies import REPORT_MEDIA
+from scorewell.schemas.base import Problem
+from scorewell.services.catalog import NAME_TABLES
 
 # What each operation declared, by its id.
 _DECLARED: dict[str, Schema] = {}

@@ -14,13 +14,13 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from app.json_body import JsonBody
-from app.memory import Reservation
-from schemas.queries import Query
-from services.checkpoints import borrowed, checked
-from services.errors import Invalid, Malformed, TooLarge, Unsupported, shown, unknown
-from services.inputs.body import validate
-from services.limits import Limits
+from scorewell.app.json_body import JsonBody
+from scorewell.app.memory import Reservation
+from scorewell.schemas.queries import Query
+from scorewell.services.checkpoints import borrowed, checked
+from scorewell.services.errors import Invalid, Malformed, TooLarge, Unsupported, shown, unknown
+from scorewell.services.inputs.body import validate
+from scorewell.services.limits import Limits
 
 QueryModel = TypeVar("QueryModel", bound=Query)
 _FORM = "multipart/form-data"

@@ -7,8 +7,8 @@ from fastapi import FastAPI, Request
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
-from app.replies import Json
-from services import errors
+from scorewell.app.replies import Json
+from scorewell.services import errors
 
 STATUSES: dict[type[errors.Refusal], int] = {
     errors.Malformed: 400,

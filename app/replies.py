@@ -4,8 +4,8 @@ from typing import Any
 
 from starlette.responses import Response
 
-from services.reports.formats import Formats
-from services.reports.json import dumps
+from scorewell.services.reports.formats import Answer
+from scorewell.services.reports.json import dumps
 
 REPORT_MEDIA = {"text": "text/plain", "markdown": "text/markdown", "html": "text/html"}
 
@@ -17,5 +17,5 @@ class Json(Response):
         return dumps(content)
 
 
-def formatted(reply: Any, wanted: str, formats: Formats) -> Response:
-    return Json(reply) if wanted == "json" else Response(formats.render(reply, wanted), media_type=REPORT_MEDIA[wanted])
+def formatted(answer: Answer, wanted: str) -> Response:
+    return Json(answer.reply) if wanted == "json" else Response(answer.render(wanted), media_type=REPORT_MEDIA[wanted])

@@ -10,17 +10,17 @@ from types import FrameType
 
 import uvicorn
 
-from app import logs
-from app.access import Access, check_settings
-from app.factory import create_app
-from app.memory import MemoryBudget
-from app.protocol import Protocol
-from app.settings import Settings
-from app.state import State
-from services.allocator import keep_freed_memory
-from services.backend import Backend
-from services.errors import CannotStart
-from services.machine import machine_memory
+from scorewell.app import logs
+from scorewell.app.access import Access, check_settings
+from scorewell.app.factory import create_app
+from scorewell.app.memory import MemoryBudget
+from scorewell.app.protocol import Protocol
+from scorewell.app.settings import Settings
+from scorewell.app.state import State
+from scorewell.services.allocator import keep_freed_memory
+from scorewell.services.backend import Backend
+from scorewell.services.errors import CannotStart
+from scorewell.services.machine import machine_memory
 
 # Requests that compute have answered by then. This is for those that are still sending or reading.
 _DRAIN_S = 2

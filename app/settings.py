@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from services.config import Config
+from scorewell.services.config import Config
 
 
 class Settings(BaseSettings, Config):

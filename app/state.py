@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import joblib
 from fastapi import Request
 
-from app.access import Access
-from app.job_watch import JobWatch
-from app.memory import MemoryBudget
-from app.settings import Settings
-from app.turns import Turns
-from services.backend import Backend
+from scorewell.app.access import Access
+from scorewell.app.job_watch import JobWatch
+from scorewell.app.memory import MemoryBudget
+from scorewell.app.settings import Settings
+from scorewell.app.turns import Turns
+from scorewell.services.backend import Backend
 
 # Most requests end within this time, and the others must have stopped within two seconds.
 GRACE_S = 1.25

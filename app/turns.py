@@ -7,7 +7,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from services.errors import Unavailable
+from scorewell.services.errors import Unavailable
 
 # A request drops a rank when it has computed for each of these times.
 _RANK_ENDS_S = (0.05, 2.0)

@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 
 from fastapi import Request
 
-from app.memory import SMALL_BYTES, Reservation
-from app.state import State, state_of
-from app.turns import MOST_LONG_REQUESTS, Turn
-from services.checkpoints import supervised
-from services.errors import Invalid, Malformed, Refusal, Unavailable
+from scorewell.app.memory import SMALL_BYTES, Reservation
+from scorewell.app.state import State, state_of
+from scorewell.app.turns import MOST_LONG_REQUESTS, Turn
+from scorewell.services.checkpoints import supervised
+from scorewell.services.errors import Invalid, Malformed, Refusal, Unavailable
 
 T = TypeVar("T")
 

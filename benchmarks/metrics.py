@@ -25,7 +25,7 @@ from benchmarks.timing import (
     scorewell,
     side_by_side,
 )
-from services.metrics.sweep import Ranking, Sweep
+from scorewell.services.metrics.sweep import Ranking, Sweep
 
 CLASSES = "/metrics/classification"
 

@@ -12,15 +12,15 @@ import numpy as np
 import orjson
 
 from benchmarks.data import SEED
-from schemas.decisions import CompareRequest, GateRequest
-from schemas.metrics import ClassificationRequest, RegressionRequest
-from services.evaluation import evaluate
-from services.inference.compare import compare
-from services.inference.gate import gate
-from services.inputs.body import parse
-from services.inputs.source import Source
-from services.limits import Limits
-from services.metrics.registry import METRICS
+from scorewell.schemas.decisions import CompareRequest, GateRequest
+from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
+from scorewell.services.evaluation import evaluate
+from scorewell.services.inputs.body import parse
+from scorewell.services.inputs.source import Source
+from scorewell.services.limits import Limits
+from scorewell.services.metrics.registry import METRICS
+from scorewell.services.uncertainty.compare import compare
+from scorewell.services.uncertainty.gate import gate
 
 POPULATION = 2_000_000
 KINDS = ("level", "difference", "gate", "degradation", "good")

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from app.settings import Settings
-from services.catalog import catalog
-from services.limits import Limits
+from scorewell.app.settings import Settings
+from scorewell.services.catalog import catalog
+from scorewell.services.limits import Limits
 
 PAGE = Path(__file__).with_name("reference.md")
 

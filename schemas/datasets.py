@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from schemas.base import Note, Wire
+from scorewell.schemas.base import Note, Wire
 
 
 class DatasetColumn(Wire):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypeAliasType
 
-from schemas.base import (
+from scorewell.schemas.base import (
     Count,
     Items,
     Labels,
@@ -20,7 +20,7 @@ from schemas.base import (
     Wire,
     names_from,
 )
-from schemas.metrics import (
+from scorewell.schemas.metrics import (
     Classes,
     ClassificationBundle,
     ClassificationRequest,

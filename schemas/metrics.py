@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from schemas.base import (
+from scorewell.schemas.base import (
     AllLabels,
     Count,
     Items,

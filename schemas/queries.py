@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from schemas.base import Wire
-from schemas.search import Status
+from scorewell.schemas.base import Wire
+from scorewell.schemas.search import Status
 
 
 class Query(Wire):

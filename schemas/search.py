@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from schemas.base import (
+from scorewell.schemas.base import (
     AllLabels,
     Count,
     Features,
@@ -20,8 +20,8 @@ from schemas.base import (
     Wire,
     names_from,
 )
-from schemas.metrics import Options
-from schemas.splits import Cv, FoldCountOrCv
+from scorewell.schemas.metrics import Options
+from scorewell.schemas.splits import Cv, FoldCountOrCv
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Seconds = Annotated[float, Field(gt=0, le=1e9)]

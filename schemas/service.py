@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from schemas.base import Wire
+from scorewell.schemas.base import Wire
 
 
 class Health(Wire):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from schemas.base import (
+from scorewell.schemas.base import (
     AllLabels,
     Bulk,
     Count,

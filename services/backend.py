@@ -7,19 +7,19 @@ from importlib.util import find_spec
 
 import joblib
 
-from services.config import Config
-from services.datasets import Datasets
-from services.errors import CannotStart, Refusal, Unavailable, WrongState
-from services.jobs.local_engine import LocalEngine
-from services.jobs.refits import Refits
-from services.jobs.runner import Runner
-from services.jobs.searches import Searches
-from services.jobs.task import Engine
-from services.jobs.winners import Winners
-from services.machine import SMALLEST_WORKER_BYTES, worker_memory, workers_that_fit
-from services.readiness import Readiness
-from services.store.job_store import JobStore
-from services.store.opening import open_store
+from scorewell.services.config import Config
+from scorewell.services.datasets import Datasets
+from scorewell.services.errors import CannotStart, Refusal, Unavailable, WrongState
+from scorewell.services.jobs.local_engine import LocalEngine
+from scorewell.services.jobs.refits import Refits
+from scorewell.services.jobs.runner import Runner
+from scorewell.services.jobs.searches import Searches
+from scorewell.services.jobs.task import Engine
+from scorewell.services.jobs.winners import Winners
+from scorewell.services.machine import SMALLEST_WORKER_BYTES, worker_memory, workers_that_fit
+from scorewell.services.readiness import Readiness
+from scorewell.services.store.job_store import JobStore
+from scorewell.services.store.opening import open_store
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +105,7 @@ def _check_extras(config: Config) -> None:
 
 def _engine(config: Config) -> Engine:
     if config.dask_address:
-        from services.jobs.dask_engine import DaskEngine
+        from scorewell.services.jobs.dask_engine import DaskEngine
 
         return DaskEngine(config.dask_address, config.fit_memory_bytes)
     # joblib's count follows the container's CPU quota.

@@ -5,14 +5,14 @@ from typing import Any
 
 import sklearn
 
-from services.inference.thresholds import THRESHOLD_METRICS
-from services.limits import Limits
-from services.metrics.metric import Metric
-from services.metrics.registry import METRICS
-from services.notes import NOTE_CODES
-from services.search.estimators import ESTIMATORS, PREPROCESSORS, REQUIRED, Entry
-from services.search.scoring import SCORES
-from services.splits.strategies import STRATEGIES, Strategy
+from scorewell.services.limits import Limits
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.registry import METRICS
+from scorewell.services.notes import NOTE_CODES
+from scorewell.services.search.estimators import ESTIMATORS, PREPROCESSORS, REQUIRED, Entry
+from scorewell.services.search.scoring import SCORES
+from scorewell.services.splits.strategies import STRATEGIES, Strategy
+from scorewell.services.uncertainty.thresholds import THRESHOLD_METRICS
 
 NAME_TABLES = {
     **{

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field, SecretStr
 
-from services.limits import Limits
+from scorewell.services.limits import Limits
 
 
 class Config(Limits):

@@ -5,14 +5,14 @@ import tempfile
 import polars as pl
 import sqlalchemy as sa
 
-from schemas.base import Reply
-from services.errors import WrongState
-from services.inputs.table import Table, column_type
-from services.notes import Notes
-from services.store.items import TABLE_FILE, Caller, Items, Row, timestamp
-from services.store.job_store import UNFINISHED
-from services.store.store import Store
-from services.store.tables import datasets, jobs
+from scorewell.schemas.base import Reply
+from scorewell.services.errors import WrongState
+from scorewell.services.inputs.table import Table, column_type
+from scorewell.services.notes import Notes
+from scorewell.services.store.items import TABLE_FILE, Caller, Items, Row, timestamp
+from scorewell.services.store.job_store import UNFINISHED
+from scorewell.services.store.store import Store
+from scorewell.services.store.tables import datasets, jobs
 
 # How the file was read, which requests on the dataset need to know.
 _READING = ("text_columns", "na_values", "decimal", "label_separator")

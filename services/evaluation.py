@@ -1,9 +1,9 @@
 """/metrics: from a request to its bundle."""
 
-from schemas.metrics import ClassificationRequest, ClusteringRequest, RegressionRequest
-from services.inference.study import Study
-from services.inputs.source import Source
-from services.metrics.bundle import Bundle
+from scorewell.schemas.metrics import ClassificationRequest, ClusteringRequest, RegressionRequest
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.bundle import Bundle
+from scorewell.services.uncertainty.study import Study
 
 MetricsRequest = ClassificationRequest | RegressionRequest | ClusteringRequest
 

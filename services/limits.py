@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from services.errors import Invalid
+from scorewell.services.errors import Invalid
 
 MIB = 2**20
 GIB = 2**30

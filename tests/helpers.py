@@ -11,12 +11,12 @@ import numpy as np
 import psutil
 import pytest
 
-from schemas import metrics as wire
-from services.evaluation import evaluate
-from services.inputs.body import parse
-from services.inputs.source import Source
-from services.limits import Limits
-from services.reports.json import dumps
+from scorewell.schemas import metrics as wire
+from scorewell.services.evaluation import evaluate
+from scorewell.services.inputs.body import parse
+from scorewell.services.inputs.source import Source
+from scorewell.services.limits import Limits
+from scorewell.services.reports.json import dumps
 from tests.servers import ROOT, SHARED_DATA
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
@@ -116,7 +116,7 @@ def busy_workers(processes):
     busy = []
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            if process.status() == psutil.STATUS_RUNNING and "services.jobs.worker_main" in process.cmdline():
+            if process.status() == psutil.STATUS_RUNNING and "scorewell.services.jobs.worker_main" in process.cmdline():
                 busy.append(process)
     return busy
 

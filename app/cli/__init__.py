@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from app.cli.arguments import EXIT_CODES, parser
+from scorewell.app.cli.arguments import EXIT_CODES, parser
 
 
 def _report(message: str) -> int:
@@ -19,10 +19,10 @@ def main() -> int:
     try:
         from pydantic import ValidationError
 
-        from services.errors import Refusal
+        from scorewell.services.errors import Refusal
 
         try:
-            from app.cli.commands import run
+            from scorewell.app.cli.commands import run
 
             return run(arguments)
         except Refusal as error:

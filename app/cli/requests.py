@@ -11,17 +11,17 @@ from typing import IO, Any, TypeVar
 import msgspec
 import polars as pl
 
-from app.cli.arguments import CV_FIELDS, FIELDS, READING
-from schemas.base import RowsRequest
-from schemas.queries import ReadingOptions
-from services.errors import Invalid, Malformed, unknown
-from services.files.reader import FileReader
-from services.inputs.body import parse, validate
-from services.inputs.json_objects import refuse_repeated_keys
-from services.inputs.source import Source
-from services.inputs.table import column_type
-from services.inputs.text_lists import may_be_list
-from services.limits import Limits
+from scorewell.app.cli.arguments import CV_FIELDS, FIELDS, READING
+from scorewell.schemas.base import RowsRequest
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.errors import Invalid, Malformed, unknown
+from scorewell.services.files.reader import FileReader
+from scorewell.services.inputs.body import parse, validate
+from scorewell.services.inputs.json_objects import refuse_repeated_keys
+from scorewell.services.inputs.source import Source
+from scorewell.services.inputs.table import column_type
+from scorewell.services.inputs.text_lists import may_be_list
+from scorewell.services.limits import Limits
 
 Request = TypeVar("Request", bound=RowsRequest)
 

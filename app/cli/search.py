@@ -9,19 +9,19 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from app.cli.arguments import EXIT_CODES
-from app.cli.commands import show
-from app.cli.requests import read_request
-from app.settings import Settings
-from schemas.search import SearchRequest
-from services.backend import Backend
-from services.errors import Invalid
-from services.inputs.source import Source
-from services.jobs.searches import Searches
-from services.reports import formats
-from services.reports.json import dumps
-from services.store.items import Caller
-from services.store.job_store import UNFINISHED
+from scorewell.app.cli.arguments import EXIT_CODES
+from scorewell.app.cli.output import show
+from scorewell.app.cli.requests import read_request
+from scorewell.app.settings import Settings
+from scorewell.schemas.search import SearchRequest
+from scorewell.services.backend import Backend
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.source import Source
+from scorewell.services.jobs.searches import Searches
+from scorewell.services.reports import formats
+from scorewell.services.reports.json import dumps
+from scorewell.services.store.items import Caller
+from scorewell.services.store.job_store import UNFINISHED
 
 
 def _watch(searches: Searches, job_id: str) -> str:
@@ -65,5 +65,5 @@ def search(arguments: Namespace, source: Source) -> int:
                     arguments.predictions.write_bytes(dumps(backend.winners.out_of_fold("", job_id)))
             finally:
                 # After Ctrl-C this shows the candidates that had finished.
-                show(arguments, backend.searches.cancel("", job_id), formats.SEARCH)
+                show(arguments, formats.SEARCH.of(backend.searches.cancel("", job_id)))
     return 0

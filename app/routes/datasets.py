@@ -4,17 +4,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
-from app import examples
-from app.calls import Call, owner_of, received
-from app.openapi import operation
-from app.payload import read_query
-from app.replies import Json
-from app.state import state_of
-from schemas.base import Reply
-from schemas.datasets import Dataset, DatasetPage
-from schemas.queries import PageQuery, Query, ReadingOptions
-from services.checkpoints import reserve
-from services.datasets import describe
+from scorewell.app import examples
+from scorewell.app.calls import Call, owner_of, received
+from scorewell.app.openapi import operation
+from scorewell.app.payload import read_query
+from scorewell.app.replies import Json
+from scorewell.app.state import state_of
+from scorewell.schemas.base import Reply
+from scorewell.schemas.datasets import Dataset, DatasetPage
+from scorewell.schemas.queries import PageQuery, Query, ReadingOptions
+from scorewell.services.checkpoints import reserve
+from scorewell.services.datasets import describe
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 # A column, and its copy as Parquet.

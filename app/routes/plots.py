@@ -4,16 +4,16 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from app import examples
-from app.calls import answer
-from app.openapi import operation
-from app.payload import read_query
-from schemas.base import RowsRequest
-from schemas.decisions import CurvesRequest
-from schemas.metrics import ClassificationRequest, RegressionRequest
-from schemas.queries import PlotQuery
-from schemas.splits import SplitsRequest
-from services.plots.kinds import KINDS, plot
+from scorewell.app import examples
+from scorewell.app.calls import answer
+from scorewell.app.openapi import operation
+from scorewell.app.payload import read_query
+from scorewell.schemas.base import RowsRequest
+from scorewell.schemas.decisions import CurvesRequest
+from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
+from scorewell.schemas.queries import PlotQuery
+from scorewell.schemas.splits import SplitsRequest
+from scorewell.services.plots.kinds import KINDS, plot
 
 router = APIRouter(prefix="/plots", tags=["Plots"])
 _MEDIA = {"svg": "image/svg+xml", "png": "image/png"}

@@ -12,23 +12,23 @@ from fastapi.responses import StreamingResponse
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from starlette.concurrency import run_in_threadpool
 
-from app import examples
-from app.calls import answer, owner_of, received
-from app.openapi import operation
-from app.payload import read_query
-from app.replies import REPORT_MEDIA, Json, formatted
-from app.state import state_of
-from app.work import caller_leaves, in_thread
-from schemas import search as wire
-from schemas.base import Reply
-from schemas.queries import JobPageQuery, JobQuery, Query, ReadingOptions, SubmitQuery
-from services.errors import Malformed, Refusal
-from services.inputs.source import Source
-from services.reports.formats import SEARCH
-from services.reports.json import dumps
-from services.search.plan import make_plan
-from services.store.items import Row
-from services.store.job_store import UNFINISHED
+from scorewell.app import examples
+from scorewell.app.calls import answer, owner_of, received
+from scorewell.app.openapi import operation
+from scorewell.app.payload import read_query
+from scorewell.app.replies import REPORT_MEDIA, Json, formatted
+from scorewell.app.state import state_of
+from scorewell.app.work import caller_leaves, in_thread
+from scorewell.schemas import search as wire
+from scorewell.schemas.base import Reply
+from scorewell.schemas.queries import JobPageQuery, JobQuery, Query, ReadingOptions, SubmitQuery
+from scorewell.services.errors import Malformed, Refusal
+from scorewell.services.inputs.source import Source
+from scorewell.services.reports.formats import SEARCH
+from scorewell.services.reports.json import dumps
+from scorewell.services.search.plan import make_plan
+from scorewell.services.store.items import Row
+from scorewell.services.store.job_store import UNFINISHED
 
 router = APIRouter(prefix="/search", tags=["Search"])
 JobId = Annotated[str, Path(alias="id", description="The `id` that POST /search returned.")]
@@ -110,7 +110,7 @@ async def get_search(request: Request, job_id: JobId) -> Response:
     async for job in _states(request, job_id, query.wait):
         latest = job
     return await in_thread(
-        request, lambda: formatted(state_of(request).backend.searches.describe(latest), query.format, SEARCH)
+        request, lambda: formatted(SEARCH.of(state_of(request).backend.searches.describe(latest)), query.format)
     )
 
 

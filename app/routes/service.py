@@ -6,14 +6,14 @@ import prometheus_client
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from app.openapi import operation
-from app.payload import read_query
-from app.replies import Json
-from app.state import state_of
-from schemas.queries import Query
-from schemas.service import Catalog, Health
-from services.catalog import catalog
-from services.errors import Unavailable
+from scorewell.app.openapi import operation
+from scorewell.app.payload import read_query
+from scorewell.app.replies import Json
+from scorewell.app.state import state_of
+from scorewell.schemas.queries import Query
+from scorewell.schemas.service import Catalog, Health
+from scorewell.services.catalog import catalog
+from scorewell.services.errors import Unavailable
 
 router = APIRouter(tags=["Service"])
 _READY_WITHIN_S = 3

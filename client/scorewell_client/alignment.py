@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from scorewell_client.fields import Body, map_arrays
+from .fields import Body, map_arrays
 
 
 def _map_columns(body: Body, change: Callable[[str, Any], Any]) -> Body:

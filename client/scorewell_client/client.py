@@ -11,9 +11,9 @@ from typing import Any, Literal, Self
 
 import httpx
 
-from scorewell_client.alignment import aligned
-from scorewell_client.encoding import as_arrow, as_json, frame_file, is_frame
-from scorewell_client.errors import JobFailed, Problem
+from .alignment import aligned
+from .encoding import as_arrow, as_json, frame_file, is_frame
+from .errors import JobFailed, Problem
 
 Json = dict[str, Any]
 Progress = Callable[[int, int], object]

@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from scorewell_client.fields import Body, map_arrays
+from .fields import Body, map_arrays
 
 # From this many values up, Arrow is quicker than JSON.
 ARROW_VALUES = 20_000

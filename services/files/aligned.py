@@ -6,11 +6,11 @@ from typing import IO
 
 import polars as pl
 
-from services.checkpoints import checked, reserve
-from services.errors import Invalid
-from services.files.grid import BYTES_PER_TEXT_CELL
-from services.files.header import is_number
-from services.limits import Limits
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid
+from scorewell.services.files.grid import BYTES_PER_TEXT_CELL
+from scorewell.services.files.header import is_number
+from scorewell.services.limits import Limits
 
 _QUOTED = r'"(?:[^"\\]|\\.|"")*"'
 # What a cell is. Where every column is set off by several spaces, a cell may hold single ones.

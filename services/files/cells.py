@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from schemas.queries import ReadingOptions
-from services.checkpoints import map_in_threads
-from services.errors import Invalid, shown
-from services.inputs.label_checks import GAP_MARKS
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.checkpoints import map_in_threads
+from scorewell.services.errors import Invalid, shown
+from scorewell.services.inputs.label_checks import GAP_MARKS
 
 # Most tests that fail do so on these, which saves a pass over the rest.
 _FIRST_CELLS = 100

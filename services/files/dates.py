@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from services.errors import Invalid, shown
+from scorewell.services.errors import Invalid, shown
 
 
 def with_dates(columns: list[pl.Series], date_format: str) -> list[pl.Series]:

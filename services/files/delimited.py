@@ -12,14 +12,14 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from schemas.queries import ReadingOptions
-from services.checkpoints import checked, reserve
-from services.errors import Invalid, shown
-from services.files import aligned
-from services.files.grid import BYTES_PER_TEXT_CELL, table_from_cells
-from services.files.header import HEAD_ROWS, Header, find_header, is_number
-from services.inputs.table import Table
-from services.limits import Limits
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid, shown
+from scorewell.services.files import aligned
+from scorewell.services.files.grid import BYTES_PER_TEXT_CELL, table_from_cells
+from scorewell.services.files.header import HEAD_ROWS, Header, find_header, is_number
+from scorewell.services.inputs.table import Table
+from scorewell.services.limits import Limits
 
 _HEAD_BYTES = 2**22
 # Arrow and polars keep this much for a column, however short.

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from schemas.queries import ReadingOptions
-from services.checkpoints import checked
-from services.errors import Invalid
-from services.files.cells import type_columns, without_marks
-from services.files.dates import with_dates
-from services.files.header import Header, column_names
-from services.files.options import text_column_names
-from services.inputs.table import Table, is_row_index
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.checkpoints import checked
+from scorewell.services.errors import Invalid
+from scorewell.services.files.cells import type_columns, without_marks
+from scorewell.services.files.dates import with_dates
+from scorewell.services.files.header import Header, column_names
+from scorewell.services.files.options import text_column_names
+from scorewell.services.inputs.table import Table, is_row_index
 
 # A cell as it is split, stripped and typed, apart from its characters.
 BYTES_PER_TEXT_CELL = 48

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from services.errors import Invalid, listed, shown
-from services.inputs.label_checks import GAP_MARKS
+from scorewell.services.errors import Invalid, listed, shown
+from scorewell.services.inputs.label_checks import GAP_MARKS
 
 # How many rows are looked at.
 HEAD_ROWS = 200

@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from schemas.decisions import GateRequest
-from services.errors import Invalid, listed, pointer_to
-from services.inputs.body import reserve_for_objects
-from services.inputs.json_objects import refuse_repeated_keys
-from services.inputs.records import is_records, json_column, read_records
-from services.inputs.table import Table
-from services.limits import Limits
+from scorewell.schemas.decisions import GateRequest
+from scorewell.services.errors import Invalid, listed, pointer_to
+from scorewell.services.inputs.body import reserve_for_objects
+from scorewell.services.inputs.json_objects import refuse_repeated_keys
+from scorewell.services.inputs.records import is_records, json_column, read_records
+from scorewell.services.inputs.table import Table
+from scorewell.services.limits import Limits
 
 _PLACE = "/data"
 _OUTPUTS = ("y_true", "y_pred", "y_score")

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from schemas.queries import ReadingOptions
-from services.checkpoints import reserve
-from services.errors import Invalid, unknown
-from services.files.cells import without_marks
-from services.files.dates import with_dates
-from services.inputs.source import BYTES_PER_CELL
-from services.inputs.table import Table, column_type
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Invalid, unknown
+from scorewell.services.files.cells import without_marks
+from scorewell.services.files.dates import with_dates
+from scorewell.services.inputs.source import BYTES_PER_CELL
+from scorewell.services.inputs.table import Table, column_type
 
 FOR_EVERY_FORMAT = ("na_values", "text_columns", "date_format", "label_separator")
 

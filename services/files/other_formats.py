@@ -2,7 +2,7 @@
 
 import re
 
-from services.errors import Unsupported
+from scorewell.services.errors import Unsupported
 
 _AS_TABLE = "Save it as CSV or Parquet."
 _UNPACK = "Unpack it, or use gzip."

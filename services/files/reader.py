@@ -10,15 +10,15 @@ from contextlib import ExitStack
 from functools import partial
 from typing import IO
 
-from schemas.queries import ReadingOptions
-from services.checkpoints import checked, reserve
-from services.errors import Invalid, TooLarge, shown
-from services.files.json_tables import is_json, read_json_table
-from services.files.options import FOR_EVERY_FORMAT, apply_to_typed, with_lists_split
-from services.files.other_formats import refuse_other_formats
-from services.files.typed import read_arrow_table, read_parquet_table
-from services.inputs.table import Table
-from services.limits import Limits
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid, TooLarge, shown
+from scorewell.services.files.json_tables import is_json, read_json_table
+from scorewell.services.files.options import FOR_EVERY_FORMAT, apply_to_typed, with_lists_split
+from scorewell.services.files.other_formats import refuse_other_formats
+from scorewell.services.files.typed import read_arrow_table, read_parquet_table
+from scorewell.services.inputs.table import Table
+from scorewell.services.limits import Limits
 
 _CHUNK = 2**20
 _BYTES_PER_BYTE = 3
@@ -84,13 +84,13 @@ class FileReader:
         return apply_to_typed(read_arrow_table(file, self._check_size, is_stream=is_stream), self._options)
 
     def _workbook(self, file: IO[bytes]) -> Table:
-        from services.files.workbook import read_workbook
+        from scorewell.services.files.workbook import read_workbook
 
         self._allow("a workbook", "sheet", *_CELL_OPTIONS)
         return read_workbook(file, self._options, self._limits, self._check_size)
 
     def _text(self, file: IO[bytes]) -> Table:
-        from services.files.delimited import read_delimited
+        from scorewell.services.files.delimited import read_delimited
 
         file = self._as_utf8(file)
         if is_json(_start(file)):

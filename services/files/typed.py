@@ -8,10 +8,10 @@ from typing import IO, Any
 
 import polars as pl
 
-from services.checkpoints import reserve
-from services.errors import Invalid, shown
-from services.files.arrow_columns import POLARS_ERRORS, arrow_series
-from services.inputs.table import Table, read_parquet
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Invalid, shown
+from scorewell.services.files.arrow_columns import POLARS_ERRORS, arrow_series
+from scorewell.services.inputs.table import Table, read_parquet
 
 
 @contextmanager

@@ -9,13 +9,13 @@ from typing import IO, Any
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from schemas.queries import ReadingOptions
-from services.checkpoints import checked, checkpoint, reserve
-from services.errors import Invalid, Unsupported, listed, unknown
-from services.files.grid import table_from_cells
-from services.files.header import HEAD_ROWS, find_header
-from services.inputs.table import Table
-from services.limits import Limits
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.checkpoints import checked, checkpoint, reserve
+from scorewell.services.errors import Invalid, Unsupported, listed, unknown
+from scorewell.services.files.grid import table_from_cells
+from scorewell.services.files.header import HEAD_ROWS, find_header
+from scorewell.services.inputs.table import Table
+from scorewell.services.limits import Limits
 
 # Cells are Python objects here, at some twenty times the size of a number.
 _CELL_WEIGHT = 20

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from services.checkpoints import reserve
-from services.errors import MAX_FAULTS, Invalid, pointer_to, shown
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import MAX_FAULTS, Invalid, pointer_to, shown
 
 Floats = NDArray[np.float64]
 Indices = NDArray[Any]

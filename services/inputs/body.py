@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from schemas.base import Bulk
-from services.checkpoints import checked, reserve
-from services.errors import MAX_FAULTS, Invalid, Malformed, listed, pointer_to, unknown
-from services.inputs.json_objects import members, refuse_repeated_keys
-from services.limits import Limits
+from scorewell.schemas.base import Bulk
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import MAX_FAULTS, Invalid, Malformed, listed, pointer_to, unknown
+from scorewell.services.inputs.json_objects import members, refuse_repeated_keys
+from scorewell.services.limits import Limits
 
 Model = TypeVar("Model", bound=BaseModel)
 

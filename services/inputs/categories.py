@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from services.inputs.arrays import Array, Coded, Place, code_numbers
-from services.inputs.table import column_type
+from scorewell.services.inputs.arrays import Array, Coded, Place, code_numbers
+from scorewell.services.inputs.table import column_type
 
 # A band as pandas.cut and R's cut write it, such as (18, 30].
 _BAND = re.compile(r"[\[(]\s*([-+]?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|inf))\s*,[^,]+[\])]", re.IGNORECASE)

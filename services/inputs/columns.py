@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from services.checkpoints import checked
-from services.inputs.arrays import Array, Coded, Indices, Place, factorize
-from services.inputs.table import column_type
+from scorewell.services.checkpoints import checked
+from scorewell.services.inputs.arrays import Array, Coded, Indices, Place, factorize
+from scorewell.services.inputs.table import column_type
 
 # Is told how many cells a matrix is about to take, and refuses too many.
 Room = Callable[[int], None]

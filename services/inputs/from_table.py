@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from services.errors import Invalid
-from services.inputs.arrays import Array, Place
-from services.inputs.body import decode
-from services.inputs.columns import Room, column_array, matrix_of
-from services.inputs.table import Table
-from services.inputs.text_lists import as_list_cells
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.arrays import Array, Place
+from scorewell.services.inputs.body import decode
+from scorewell.services.inputs.columns import Room, column_array, matrix_of
+from scorewell.services.inputs.table import Table
+from scorewell.services.inputs.text_lists import as_list_cells
 
 
 def named_columns(table: Table, value: Any, pointer: str, taken: Collection[str]) -> list[str]:

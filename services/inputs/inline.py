@@ -5,14 +5,14 @@ from typing import Any
 
 import msgspec
 
-from services.errors import Invalid, pointer_to
-from services.inputs.arrays import Array, Coded, Place
-from services.inputs.body import decode
-from services.inputs.categories import array_categories, column_categories
-from services.inputs.columns import Room, column_array, side_by_side
-from services.inputs.json_arrays import read_array, read_bulk, read_list
-from services.inputs.records import json_column
-from services.limits import Limits
+from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.inputs.arrays import Array, Coded, Place
+from scorewell.services.inputs.body import decode
+from scorewell.services.inputs.categories import array_categories, column_categories
+from scorewell.services.inputs.columns import Room, column_array, side_by_side
+from scorewell.services.inputs.json_arrays import read_array, read_bulk, read_list
+from scorewell.services.inputs.records import json_column
+from scorewell.services.limits import Limits
 
 
 def _need_array(value: Any, place: Place) -> None:

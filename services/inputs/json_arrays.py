@@ -16,10 +16,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from services.checkpoints import borrowed, checked
-from services.errors import MAX_FAULTS, Invalid
-from services.inputs.arrays import EXACT_FLOATS, KINDS, Array, Place, factorize
-from services.inputs.body import decode
+from scorewell.services.checkpoints import borrowed, checked
+from scorewell.services.errors import MAX_FAULTS, Invalid
+from scorewell.services.inputs.arrays import EXACT_FLOATS, KINDS, Array, Place, factorize
+from scorewell.services.inputs.body import decode
 
 # Below this size, starting polars costs more than it saves.
 POLARS_BYTES = 2**19

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from services.checkpoints import checkpoint
-from services.errors import Invalid, pointer_to, shown
+from scorewell.services.checkpoints import checkpoint
+from scorewell.services.errors import Invalid, pointer_to, shown
 
 _KEY_END = re.compile(rb'"\s*:')
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from services.errors import Invalid, listed, shown
-from services.inputs.arrays import Array, Coded
-from services.inputs.spelling import look_alikes
+from scorewell.services.errors import Invalid, listed, shown
+from scorewell.services.inputs.arrays import Array, Coded
+from scorewell.services.inputs.spelling import look_alikes
 
 # Gaps in a column that otherwise holds numbers or booleans. Among words they are words.
 GAP_MARKS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "None", "<NA>")

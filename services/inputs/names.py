@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from services.checkpoints import checked
-from services.errors import listed
-from services.inputs.arrays import Array
+from scorewell.services.checkpoints import checked
+from scorewell.services.errors import listed
+from scorewell.services.inputs.arrays import Array
 
 _WORD = re.compile(r"[^\W_]+")
 _WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|(?<![^\W_])-\d+|\d+")

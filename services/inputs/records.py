@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from services.checkpoints import checked, reserve
-from services.errors import Invalid, pointer_to
-from services.inputs.arrays import KINDS
-from services.inputs.body import decode
-from services.inputs.table import Table
-from services.limits import Limits
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.inputs.arrays import KINDS
+from scorewell.services.inputs.body import decode
+from scorewell.services.inputs.table import Table
+from scorewell.services.limits import Limits
 
 _KINDS: dict[type, str] = {**KINDS, list: "list", dict: "record"}
 # A list of records of plain values is the deepest that a column of predictions gets.

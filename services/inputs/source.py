@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from schemas.base import Wire
-from services.checkpoints import reserve
-from services.errors import Invalid
-from services.inputs.arrays import Array, Coded, Floats, Indices, Place
-from services.inputs.categories import column_categories
-from services.inputs.from_table import named_columns, table_array, without_empty_rows
-from services.inputs.inline import inline_array, inline_categories, inline_outputs
-from services.inputs.table import Table, is_row_index
-from services.inputs.text_lists import may_be_list, unpacked
-from services.limits import Limits
-from services.notes import Notes
+from scorewell.schemas.base import Wire
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.arrays import Array, Coded, Floats, Indices, Place
+from scorewell.services.inputs.categories import column_categories
+from scorewell.services.inputs.from_table import named_columns, table_array, without_empty_rows
+from scorewell.services.inputs.inline import inline_array, inline_categories, inline_outputs
+from scorewell.services.inputs.table import Table, is_row_index
+from scorewell.services.inputs.text_lists import may_be_list, unpacked
+from scorewell.services.limits import Limits
+from scorewell.services.notes import Notes
 
 # A column, its sorted copy and what is derived from them.
 BYTES_PER_CELL = 32

@@ -4,8 +4,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-from services.errors import listed
-from services.notes import Notes
+from scorewell.services.errors import listed
+from scorewell.services.notes import Notes
 
 
 def plain_spelling(label: str) -> str:

@@ -8,8 +8,8 @@ from typing import IO
 
 import polars as pl
 
-from services.checkpoints import checked, reserve
-from services.errors import Invalid, listed, shown, unknown
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid, listed, shown, unknown
 
 _BYTES_PER_ITEM = 12
 

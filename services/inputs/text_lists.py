@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from services.checkpoints import reserve
-from services.inputs.arrays import Array
-from services.inputs.columns import Room, column_array
+from scorewell.services.checkpoints import reserve
+from scorewell.services.inputs.arrays import Array
+from scorewell.services.inputs.columns import Room, column_array
 
 # numpy prints its own numbers in a list as np.float64(0.9), and PyTorch a row as tensor([1, 0]).
 _WRAPPED = r"(?:np\.\w+|array|tensor)\(([^()]*?)(?:, (?:dtype|device)=[^()]*)?\)"

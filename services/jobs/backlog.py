@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import orjson
 
-from services.jobs.task import Member, Outcome
-from services.search.estimators import ESTIMATORS, Spec
-from services.search.plan import Plan
-from services.search.sharing import group_candidates
+from scorewell.services.jobs.task import Member, Outcome
+from scorewell.services.search.estimators import ESTIMATORS, Spec
+from scorewell.services.search.plan import Plan
+from scorewell.services.search.sharing import group_candidates
 
 # Long enough to hide a round trip, short enough for progress, fairness and cancelling.
 _BATCH_SECONDS = 0.25

@@ -14,10 +14,10 @@ from importlib.metadata import version
 import distributed
 import msgspec
 
-from services.errors import Unavailable
-from services.jobs import dask_worker
-from services.jobs.task import JobData, Outcome, Running, Task
-from services.telemetry import WORKER_RESTARTS
+from scorewell.services.errors import Unavailable
+from scorewell.services.jobs import dask_worker
+from scorewell.services.jobs.task import JobData, Outcome, Running, Task
+from scorewell.services.telemetry import WORKER_RESTARTS
 
 log = logging.getLogger(__name__)
 

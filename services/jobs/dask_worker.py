@@ -8,9 +8,9 @@ import distributed
 import msgspec
 from cachetools import LRUCache
 
-from services.jobs.task import JobData, Task
-from services.jobs.worker import Workers
-from services.machine import machine_memory, worker_memory, workers_that_fit
+from scorewell.services.jobs.task import JobData, Task
+from scorewell.services.jobs.worker import Workers
+from scorewell.services.machine import machine_memory, worker_memory, workers_that_fit
 
 _CACHED_JOB_BYTES = 2**30
 _lock = threading.Lock()

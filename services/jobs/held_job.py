@@ -5,11 +5,11 @@ import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from services.jobs.saving import Ending, Unsaved
-from services.jobs.schedule import Schedule
-from services.jobs.setbacks import Setback
-from services.jobs.task import Outcome, Running
-from services.store.items import Row
+from scorewell.services.jobs.saving import Ending, Unsaved
+from scorewell.services.jobs.schedule import Schedule
+from scorewell.services.jobs.setbacks import Setback
+from scorewell.services.jobs.task import Outcome, Running
+from scorewell.services.store.items import Row
 
 _FIRST_PAUSE_S = 0.5
 

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from services.jobs.task import JobData, Running, Task
-from services.jobs.worker import Workers
-from services.telemetry import WORKER_RESTARTS
+from scorewell.services.jobs.task import JobData, Running, Task
+from scorewell.services.jobs.worker import Workers
+from scorewell.services.telemetry import WORKER_RESTARTS
 
 
 class LocalEngine:

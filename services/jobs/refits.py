@@ -7,12 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import sklearn
 
-from services.checkpoints import checkpoint
-from services.errors import NotFound, Refusal, Unavailable, WrongState
-from services.jobs.task import Engine, Member, Outcome, Task
-from services.search.ranking import winner
-from services.store.items import Row
-from services.store.job_store import JobStore
+from scorewell.services.checkpoints import checkpoint
+from scorewell.services.errors import NotFound, Refusal, Unavailable, WrongState
+from scorewell.services.jobs.task import Engine, Member, Outcome, Task
+from scorewell.services.search.ranking import winner
+from scorewell.services.store.items import Row
+from scorewell.services.store.job_store import JobStore
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import threading
 
 from cachetools import LRUCache
 
-from schemas.base import Reply
-from services.search.plan import Plan
-from services.search.ranking import Ranking
-from services.store.items import Row
-from services.store.job_store import JobStore
+from scorewell.schemas.base import Reply
+from scorewell.services.search.plan import Plan
+from scorewell.services.search.ranking import Ranking
+from scorewell.services.store.items import Row
+from scorewell.services.store.job_store import JobStore
 
 _KEPT_BYTES = 2**27
 _BYTES_PER_CANDIDATE = 1500

@@ -11,15 +11,15 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from services.errors import Damaged, NotFound, Refusal, StorageFull, Unavailable
-from services.jobs.held_job import HeldJob, Retries
-from services.jobs.saving import Unsaved
-from services.jobs.schedule import Schedule
-from services.jobs.setbacks import Setback, setbacks
-from services.jobs.task import Engine, JobData, Outcome, Task
-from services.store.items import Row
-from services.store.job_store import JobStore
-from services.telemetry import FITS, JOBS, JOBS_WAITING
+from scorewell.services.errors import Damaged, NotFound, Refusal, StorageFull, Unavailable
+from scorewell.services.jobs.held_job import HeldJob, Retries
+from scorewell.services.jobs.saving import Unsaved
+from scorewell.services.jobs.schedule import Schedule
+from scorewell.services.jobs.setbacks import Setback, setbacks
+from scorewell.services.jobs.task import Engine, JobData, Outcome, Task
+from scorewell.services.store.items import Row
+from scorewell.services.store.job_store import JobStore
+from scorewell.services.telemetry import FITS, JOBS, JOBS_WAITING
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from services.errors import StorageFull, Unavailable
-from services.jobs.setbacks import Setback, setbacks
-from services.jobs.task import Fit
-from services.store.job_store import JobStore
+from scorewell.services.errors import StorageFull, Unavailable
+from scorewell.services.jobs.setbacks import Setback, setbacks
+from scorewell.services.jobs.task import Fit
+from scorewell.services.store.job_store import JobStore
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from statistics import fmean
 
 import msgspec
 
-from services.jobs.backlog import Backlog
-from services.jobs.task import Fit, Member, Outcome, Task
-from services.search.plan import Plan
-from services.search.ranking import winner
-from services.search.scoring import higher_is_better
+from scorewell.services.jobs.backlog import Backlog
+from scorewell.services.jobs.task import Fit, Member, Outcome, Task
+from scorewell.services.search.plan import Plan
+from scorewell.services.search.ranking import winner
+from scorewell.services.search.scoring import higher_is_better
 
 # A worker may die for reasons of its own, so a fit is blamed only after this many deaths.
 MAX_ATTEMPTS = 4

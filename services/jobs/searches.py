@@ -1,14 +1,14 @@
 """/search: submitting jobs and reading them back."""
 
-from schemas.base import Reply
-from schemas.search import SearchRequest
-from services.inputs.source import Source
-from services.jobs.results import Results
-from services.jobs.runner import Runner
-from services.search.plan import make_plan
-from services.store.items import Caller, Row, timestamp
-from services.store.job_store import UNFINISHED, JobStore
-from services.store.tables import jobs
+from scorewell.schemas.base import Reply
+from scorewell.schemas.search import SearchRequest
+from scorewell.services.inputs.source import Source
+from scorewell.services.jobs.results import Results
+from scorewell.services.jobs.runner import Runner
+from scorewell.services.search.plan import make_plan
+from scorewell.services.store.items import Caller, Row, timestamp
+from scorewell.services.store.job_store import UNFINISHED, JobStore
+from scorewell.services.store.tables import jobs
 
 
 class Searches:

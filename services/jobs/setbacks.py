@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from services.errors import Denied, Refusal, StorageFull, Unavailable
-from services.store.store import Store
+from scorewell.services.errors import Denied, Refusal, StorageFull, Unavailable
+from scorewell.services.store.store import Store
 
 # The pause doubles from half a second, so these come to about 2 and 30 seconds.
 _ATTEMPTS_IF_REFUSED = 3

@@ -8,20 +8,20 @@ import numpy as np
 import sklearn
 from cachetools import LRUCache
 
-from schemas.base import Reply
-from schemas.search import PredictRequest
-from services.checkpoints import reserve
-from services.errors import Invalid, WrongState, listed
-from services.inputs.source import Source
-from services.jobs.refits import Refits
-from services.metrics.classes import positive_class
-from services.search.batches import predict_in_batches
-from services.search.new_rows import read_new_rows
-from services.search.pipeline import known_categories
-from services.search.plan import Plan
-from services.search.problem import Problem, Setup
-from services.store.items import Row
-from services.store.job_store import JobStore
+from scorewell.schemas.base import Reply
+from scorewell.schemas.search import PredictRequest
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Invalid, WrongState, listed
+from scorewell.services.inputs.source import Source
+from scorewell.services.jobs.refits import Refits
+from scorewell.services.metrics.classes import positive_class
+from scorewell.services.search.batches import predict_in_batches
+from scorewell.services.search.new_rows import read_new_rows
+from scorewell.services.search.pipeline import known_categories
+from scorewell.services.search.plan import Plan
+from scorewell.services.search.problem import Problem, Setup
+from scorewell.services.store.items import Row
+from scorewell.services.store.job_store import JobStore
 
 _CACHED_MODEL_BYTES = 2**29
 # Joined, put in order, and written as JSON, where a float of 8 bytes takes about 20.

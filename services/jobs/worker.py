@@ -13,8 +13,8 @@ from multiprocessing import Pipe
 import msgspec
 import psutil
 
-from services.errors import Refusal
-from services.jobs.task import JobData, Outcome, Task
+from scorewell.services.errors import Refusal
+from scorewell.services.jobs.task import JobData, Outcome, Task
 
 NEED_DATA = b"need data"
 NO_DATA = b"no data"
@@ -41,10 +41,10 @@ class Worker:
         self._connection, theirs = Pipe()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SCOREWELL_")}
         with theirs:
-            # A fresh interpreter, since a fork after OpenMP deadlocks. -P keeps a stranger's `services` folder
+            # A fresh interpreter, since a fork after OpenMP deadlocks. -P keeps a stranger's `scorewell` folder
             # in the working directory from being imported; its own group keeps Ctrl-C for the parent.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "services.jobs.worker_main", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "scorewell.services.jobs.worker_main", str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

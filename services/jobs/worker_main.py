@@ -12,10 +12,10 @@ from multiprocessing.connection import Connection
 import msgspec
 import psutil
 
-from services.allocator import keep_freed_memory, return_freed_memory
-from services.jobs.kept import Kept
-from services.jobs.task import Task
-from services.jobs.worker import NEED_DATA, NO_DATA, STARTED
+from scorewell.services.allocator import keep_freed_memory, return_freed_memory
+from scorewell.services.jobs.kept import Kept
+from scorewell.services.jobs.task import Task
+from scorewell.services.jobs.worker import NEED_DATA, NO_DATA, STARTED
 
 # Other jobs' rows, other folds and freed memory may each take this much, and this share of a fit's room at most.
 _KEPT_BYTES = 2**29
@@ -38,8 +38,8 @@ def main(connection: Connection) -> None:
     # Imported once the watch is set, because they take seconds.
     import sklearn
 
-    from services.search.fitter import Fitter
-    from services.search.problem import Problem, Setup
+    from scorewell.services.search.fitter import Fitter
+    from scorewell.services.search.problem import Problem, Setup
 
     # Warnings may quote a caller's data, and parameters were checked before the job queued.
     warnings.simplefilter("ignore")

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from schemas.base import Reply
-from schemas.metrics import Presentation
-from services.checkpoints import checked, reserve
-from services.errors import Invalid, listed
-from services.inputs.arrays import Floats
-from services.limits import Limits
-from services.metrics import curves
-from services.metrics.classification import NO_THRESHOLD, ONE_TRUE_CLASS, Classification
-from services.metrics.metric import Metric
-from services.metrics.mistakes import note_mistakes
-from services.metrics.ratios import F1, PRECISION, RECALL
-from services.metrics.registry import evaluate
-from services.metrics.regression import Regression
-from services.metrics.rows import Rows, Undefined
-from services.notes import Notes
+from scorewell.schemas.base import Reply
+from scorewell.schemas.metrics import Presentation
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid, listed
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.limits import Limits
+from scorewell.services.metrics import curves
+from scorewell.services.metrics.classification import NO_THRESHOLD, ONE_TRUE_CLASS, Classification
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.mistakes import note_mistakes
+from scorewell.services.metrics.ratios import F1, PRECISION, RECALL
+from scorewell.services.metrics.registry import evaluate
+from scorewell.services.metrics.regression import Regression
+from scorewell.services.metrics.rows import Rows, Undefined
+from scorewell.services.notes import Notes
 
 # Parts of a reply, as arrays or objects and then as JSON.
 _BYTES_PER_POINT = 160

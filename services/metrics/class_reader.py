@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from schemas.base import Wire
-from schemas.metrics import LabelChoices
-from services.errors import Invalid
-from services.inputs.arrays import Array, Floats
-from services.inputs.label_checks import refuse_gap_marks
-from services.inputs.names import columns_of
-from services.inputs.source import Source
-from services.metrics.classes import averaged_classes, check_column_labels
-from services.metrics.classification import Classification, are_probabilities, reaches, sums_to_one
-from services.metrics.multilabel import read_multilabel
-from services.metrics.outputs import Outputs
-from services.metrics.registry import read_options
-from services.metrics.single_label import read_single_label
+from scorewell.schemas.base import Wire
+from scorewell.schemas.metrics import LabelChoices
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.arrays import Array, Floats
+from scorewell.services.inputs.label_checks import refuse_gap_marks
+from scorewell.services.inputs.names import columns_of
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.classes import averaged_classes, check_column_labels
+from scorewell.services.metrics.classification import Classification, are_probabilities, reaches, sums_to_one
+from scorewell.services.metrics.multilabel import read_multilabel
+from scorewell.services.metrics.outputs import Outputs
+from scorewell.services.metrics.registry import read_options
+from scorewell.services.metrics.single_label import read_single_label
 
 
 def read_classifiers(

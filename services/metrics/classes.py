@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from schemas.metrics import Classes, LabelChoices
-from services.errors import Invalid, listed, pointer_to, shown
-from services.inputs.arrays import KINDS, Coded, Indices
-from services.inputs.source import Source
+from scorewell.schemas.metrics import Classes, LabelChoices
+from scorewell.services.errors import Invalid, listed, pointer_to, shown
+from scorewell.services.inputs.arrays import KINDS, Coded, Indices
+from scorewell.services.inputs.source import Source
 
 
 def occurring(arrays: dict[str, Coded]) -> list[Any]:

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from services.inputs.arrays import Floats, Indices, Mask
-from services.metrics.rows import Rows, Undefined, Value, tally, total
-from services.metrics.sweep import Ranking, Sweep
+from scorewell.services.inputs.arrays import Floats, Indices, Mask
+from scorewell.services.metrics.rows import Rows, Undefined, Value, tally, total
+from scorewell.services.metrics.sweep import Ranking, Sweep
 
 # Rounded probabilities do not add up to exactly 1: allow for two decimals in each class, up to a cap.
 ROW_SUM_TOLERANCE_PER_CLASS = 0.005

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln
 
-from services.checkpoints import checked
-from services.inputs.arrays import Floats, Indices
-from services.metrics.classification import Cells
-from services.metrics.metric import NON_NEGATIVE, Metric
-from services.metrics.rows import Rows, dot, tally
+from scorewell.services.checkpoints import checked
+from scorewell.services.inputs.arrays import Floats, Indices
+from scorewell.services.metrics.classification import Cells
+from scorewell.services.metrics.metric import NON_NEGATIVE, Metric
+from scorewell.services.metrics.rows import Rows, dot, tally
 
 CLUSTERING = ("clustering",)
 _PAIRS_AT_ONCE = 256

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from services.checkpoints import checked
-from services.inputs.arrays import Floats, Indices
-from services.metrics.classification import Classification
-from services.metrics.probability_metrics import calibration_bins
-from services.metrics.sweep import Sweep
+from scorewell.services.checkpoints import checked
+from scorewell.services.inputs.arrays import Floats, Indices
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.probability_metrics import calibration_bins
+from scorewell.services.metrics.sweep import Sweep
 
 Curve = dict[str, Any]
 # Above this many interpolations, the macro curve takes an even grid instead of every class's rates.

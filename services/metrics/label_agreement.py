@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from services.errors import MAX_FAULTS, Invalid, listed, shown
-from services.inputs.arrays import Array, Coded
+from scorewell.services.errors import MAX_FAULTS, Invalid, listed, shown
+from scorewell.services.inputs.arrays import Array, Coded
 
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.0*)?")
 _BOOLEAN = re.compile("true|false", re.IGNORECASE)

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from services.inputs.arrays import Mask
-from services.metrics.classification import ONE_TRUE_CLASS, Classification, others
-from services.metrics.metric import BINARY, CLASSIFICATION, MULTILABEL, NON_NEGATIVE, SINGLE_LABEL, Metric
-from services.metrics.ratios import F1, FBETA, JACCARD, PRECISION, RECALL, Ratio, defined_mean
-from services.metrics.rows import Value, dot, only_if, total
+from scorewell.services.inputs.arrays import Mask
+from scorewell.services.metrics.classification import ONE_TRUE_CLASS, Classification, others
+from scorewell.services.metrics.metric import BINARY, CLASSIFICATION, MULTILABEL, NON_NEGATIVE, SINGLE_LABEL, Metric
+from scorewell.services.metrics.ratios import F1, FBETA, JACCARD, PRECISION, RECALL, Ratio, defined_mean
+from scorewell.services.metrics.rows import Value, dot, only_if, total
 
 
 def _correct_rows(rows: Classification) -> Mask:

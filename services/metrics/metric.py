@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from services.inputs.arrays import Floats, Mask
-from services.metrics.rows import Value
+from scorewell.services.inputs.arrays import Floats, Mask
+from scorewell.services.metrics.rows import Value
 
 BINARY = ("binary",)
 SINGLE_LABEL = ("binary", "multiclass")

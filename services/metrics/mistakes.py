@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from services.inputs.spelling import note_similar
-from services.metrics.classification import ONE_TRUE_CLASS, Classification
-from services.metrics.clustering import Clustering
-from services.metrics.label_metrics import accuracy, balanced_accuracy
-from services.metrics.regression import Regression
-from services.metrics.rows import Rows
-from services.metrics.sweep import Sweep
-from services.notes import Notes
+from scorewell.services.inputs.spelling import note_similar
+from scorewell.services.metrics.classification import ONE_TRUE_CLASS, Classification
+from scorewell.services.metrics.clustering import Clustering
+from scorewell.services.metrics.label_metrics import accuracy, balanced_accuracy
+from scorewell.services.metrics.regression import Regression
+from scorewell.services.metrics.rows import Rows
+from scorewell.services.metrics.sweep import Sweep
+from scorewell.services.notes import Notes
 
 _ROUNDING = 1e-12
 

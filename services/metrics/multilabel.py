@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.metrics import LabelChoices
-from services.errors import Invalid, listed
-from services.inputs.arrays import KINDS, Array, Mask
-from services.inputs.columns import members
-from services.inputs.label_checks import refuse_gap_marks, refuse_look_alikes
-from services.inputs.names import column_order, columns_of, stems
-from services.inputs.source import Source
-from services.metrics.classes import given_labels
-from services.metrics.outputs import SCORES_HINT, Outputs, Reading
+from scorewell.schemas.metrics import LabelChoices
+from scorewell.services.errors import Invalid, listed
+from scorewell.services.inputs.arrays import KINDS, Array, Mask
+from scorewell.services.inputs.columns import members
+from scorewell.services.inputs.label_checks import refuse_gap_marks, refuse_look_alikes
+from scorewell.services.inputs.names import column_order, columns_of, stems
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.classes import given_labels
+from scorewell.services.metrics.outputs import SCORES_HINT, Outputs, Reading
 
 
 def read_multilabel(request: LabelChoices, truth: Array, outputs: list[Outputs], source: Source) -> Reading:

@@ -6,12 +6,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from schemas.base import Wire
-from schemas.metrics import LabelChoices
-from services.errors import Invalid
-from services.inputs.arrays import Array, Floats
-from services.inputs.source import Source
-from services.metrics.classification import are_probabilities
+from scorewell.schemas.base import Wire
+from scorewell.schemas.metrics import LabelChoices
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.arrays import Array, Floats
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.classification import are_probabilities
 
 SCORES_HINT = "Scores and probabilities go in y_score."
 

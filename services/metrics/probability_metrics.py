@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import xlogy
 
-from services.inputs.arrays import Floats
-from services.metrics.classification import ONE_TRUE_CLASS, Classification, others
-from services.metrics.metric import AT_MOST_ONE, CLASSIFICATION, NON_NEGATIVE, SINGLE_LABEL, Loss, Metric
-from services.metrics.rows import Undefined, Value, dot, only_if, tally
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.metrics.classification import ONE_TRUE_CLASS, Classification, others
+from scorewell.services.metrics.metric import AT_MOST_ONE, CLASSIFICATION, NON_NEGATIVE, SINGLE_LABEL, Loss, Metric
+from scorewell.services.metrics.rows import Undefined, Value, dot, only_if, tally
 
 _EPSILON = np.finfo(np.float64).eps
 

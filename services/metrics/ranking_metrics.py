@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from services.checkpoints import checked
-from services.errors import listed
-from services.inputs.arrays import Indices
-from services.metrics.classification import ONE_TRUE_CLASS, Classification
-from services.metrics.metric import BINARY, CLASSIFICATION, SINGLE_LABEL, Metric
-from services.metrics.rows import Undefined, Value, dot, only_if, tally
-from services.metrics.sweep import Sweep
+from scorewell.services.checkpoints import checked
+from scorewell.services.errors import listed
+from scorewell.services.inputs.arrays import Indices
+from scorewell.services.metrics.classification import ONE_TRUE_CLASS, Classification
+from scorewell.services.metrics.metric import BINARY, CLASSIFICATION, SINGLE_LABEL, Metric
+from scorewell.services.metrics.rows import Undefined, Value, dot, only_if, tally
+from scorewell.services.metrics.sweep import Sweep
 
 MULTICLASS = ("multiclass",)
 PER_COLUMN = ("multiclass", "multilabel")

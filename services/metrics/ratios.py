@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from schemas.base import Reply
-from services.errors import listed
-from services.metrics.classification import Classification, Counts
-from services.metrics.rows import Value, Values, dot, only_if, total
+from scorewell.schemas.base import Reply
+from scorewell.services.errors import listed
+from scorewell.services.metrics.classification import Classification, Counts
+from scorewell.services.metrics.rows import Value, Values, dot, only_if, total
 
 
 @dataclass(frozen=True)

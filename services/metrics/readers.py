@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from schemas.base import Wire
-from schemas.metrics import ClusteringRequest, RegressionOptions
-from services.errors import Invalid
-from services.inputs.label_checks import read_classes, read_target_classes
-from services.inputs.names import column_order, stems
-from services.inputs.source import Source
-from services.metrics.clustering import Clustering
-from services.metrics.registry import read_options
-from services.metrics.regression import Regression
+from scorewell.schemas.base import Wire
+from scorewell.schemas.metrics import ClusteringRequest, RegressionOptions
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.label_checks import read_classes, read_target_classes
+from scorewell.services.inputs.names import column_order, stems
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.clustering import Clustering
+from scorewell.services.metrics.registry import read_options
+from scorewell.services.metrics.regression import Regression
 
 _ADVICE = "Name each column after the output of y_true that it predicts, or send a plain matrix in the same order."
 

@@ -6,20 +6,20 @@ from functools import cache
 
 import numpy as np
 
-from schemas.base import Wire
-from schemas.metrics import Options
-from services.checkpoints import checkpoint
-from services.errors import Invalid, listed, pointer_to, shown, unknown
-from services.metrics.classification import Classification
-from services.metrics.clustering import CLUSTERING_METRICS
-from services.metrics.label_metrics import LABEL_METRICS
-from services.metrics.metric import Metric
-from services.metrics.probability_metrics import PROBABILITY_METRICS
-from services.metrics.ranking_metrics import RANKING_METRICS
-from services.metrics.regression_metrics import REGRESSION_METRICS
-from services.metrics.row_metrics import ROW_METRICS
-from services.metrics.rows import Rows, Undefined, Values
-from services.notes import Notes
+from scorewell.schemas.base import Wire
+from scorewell.schemas.metrics import Options
+from scorewell.services.checkpoints import checkpoint
+from scorewell.services.errors import Invalid, listed, pointer_to, shown, unknown
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.clustering import CLUSTERING_METRICS
+from scorewell.services.metrics.label_metrics import LABEL_METRICS
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.probability_metrics import PROBABILITY_METRICS
+from scorewell.services.metrics.ranking_metrics import RANKING_METRICS
+from scorewell.services.metrics.regression_metrics import REGRESSION_METRICS
+from scorewell.services.metrics.row_metrics import ROW_METRICS
+from scorewell.services.metrics.rows import Rows, Undefined, Values
+from scorewell.services.notes import Notes
 
 METRICS = {
     metric.name: metric

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from services.checkpoints import checked
-from services.inputs.arrays import Floats
-from services.metrics.rows import Rows, Value, dot
+from scorewell.services.checkpoints import checked
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.metrics.rows import Rows, Value, dot
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from services.checkpoints import checked
-from services.inputs.arrays import Floats
-from services.metrics.metric import AT_MOST_ONE, NON_NEGATIVE, Loss, Metric
-from services.metrics.regression import Regression
-from services.metrics.rows import Undefined, Value
+from scorewell.services.checkpoints import checked
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.metrics.metric import AT_MOST_ONE, NON_NEGATIVE, Loss, Metric
+from scorewell.services.metrics.regression import Regression
+from scorewell.services.metrics.rows import Undefined, Value
 
 REGRESSION = ("regression",)
 

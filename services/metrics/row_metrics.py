@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from services.inputs.arrays import Floats, Mask
-from services.metrics.classification import Classification
-from services.metrics.metric import MULTILABEL, NON_NEGATIVE, SINGLE_LABEL, Metric
-from services.metrics.rows import Undefined, Value
+from scorewell.services.inputs.arrays import Floats, Mask
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.metric import MULTILABEL, NON_NEGATIVE, SINGLE_LABEL, Metric
+from scorewell.services.metrics.rows import Undefined, Value
 
 
 def _top_k_hits(rows: Classification) -> Mask:

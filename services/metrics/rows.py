@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from schemas.metrics import Options
-from services.inputs.arrays import Floats, Indices, Mask
+from scorewell.schemas.metrics import Options
+from scorewell.services.inputs.arrays import Floats, Indices, Mask
 
 T = TypeVar("T")
 # One number, or one for each member of a batch.

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from services.errors import listed, shown
-from services.inputs.arrays import Array, Floats, Indices
-from services.inputs.names import column_order, columns_of, numbering, stems
-from services.inputs.source import Source
-from services.metrics.classification import are_probabilities
-from services.metrics.outputs import Outputs, Reading
+from scorewell.services.errors import listed, shown
+from scorewell.services.inputs.arrays import Array, Floats, Indices
+from scorewell.services.inputs.names import column_order, columns_of, numbering, stems
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.classification import are_probabilities
+from scorewell.services.metrics.outputs import Outputs, Reading
 
 # This many rows show a wrong order, and looking at more would slow every request.
 _ROWS_LOOKED_AT = 1000

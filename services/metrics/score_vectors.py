@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from services.errors import Invalid, listed, shown
-from services.inputs.arrays import Array, Floats, Indices, Mask
-from services.inputs.names import is_named_after
-from services.inputs.source import Source
-from services.metrics.outputs import Outputs, Reading
+from scorewell.services.errors import Invalid, listed, shown
+from scorewell.services.inputs.arrays import Array, Floats, Indices, Mask
+from scorewell.services.inputs.names import is_named_after
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.outputs import Outputs, Reading
 
 # From this many rows up, chance does not put the scores in one of the orders that are looked for.
 _MANY_ROWS = 20

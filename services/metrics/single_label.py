@@ -4,17 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from schemas.metrics import LabelChoices
-from services.errors import listed
-from services.inputs.arrays import KINDS, Array, Coded
-from services.inputs.label_checks import read_classes, refuse_joined_labels, refuse_look_alikes
-from services.inputs.names import column_order, stems
-from services.inputs.source import Source
-from services.metrics.classes import check_names, complete_pair, given_labels, need_scale, occurring, positive_class
-from services.metrics.label_agreement import in_kind_of_truth, refuse_other_spelling
-from services.metrics.outputs import SCORES_HINT, Outputs, Reading
-from services.metrics.score_columns import classes_of_columns, score_matrix, without_other_columns
-from services.metrics.score_vectors import score_vector
+from scorewell.schemas.metrics import LabelChoices
+from scorewell.services.errors import listed
+from scorewell.services.inputs.arrays import KINDS, Array, Coded
+from scorewell.services.inputs.label_checks import read_classes, refuse_joined_labels, refuse_look_alikes
+from scorewell.services.inputs.names import column_order, stems
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.classes import (
+    check_names,
+    complete_pair,
+    given_labels,
+    need_scale,
+    occurring,
+    positive_class,
+)
+from scorewell.services.metrics.label_agreement import in_kind_of_truth, refuse_other_spelling
+from scorewell.services.metrics.outputs import SCORES_HINT, Outputs, Reading
+from scorewell.services.metrics.score_columns import classes_of_columns, score_matrix, without_other_columns
+from scorewell.services.metrics.score_vectors import score_vector
 
 
 def read_single_label(request: LabelChoices, truth: Array, outputs: list[Outputs], source: Source) -> Reading:

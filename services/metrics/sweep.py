@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from services.checkpoints import checkpoint
-from services.inputs.arrays import Floats, Indices, Mask
-from services.metrics.rows import Value, dot
+from scorewell.services.checkpoints import checkpoint
+from scorewell.services.inputs.arrays import Floats, Indices, Mask
+from scorewell.services.metrics.rows import Value, dot
 
 
 @dataclass(frozen=True)

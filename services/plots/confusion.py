@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from services.checkpoints import reserve
-from services.metrics.bundle import Bundle
-from services.plots.canvas import INK, new_axes, short
-from services.reports.sections import class_names
+from scorewell.services.checkpoints import reserve
+from scorewell.services.metrics.bundle import Bundle
+from scorewell.services.plots.canvas import INK, new_axes, short
+from scorewell.services.reports.sections import class_names
 
 _MAX_ANNOTATED_CLASSES = 60
 _MAX_ANNOTATED_CELLS = 1000

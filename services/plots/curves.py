@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from services.metrics.bundle import Bundle
-from services.plots.canvas import COLOURS, FAINT, INK, legend_below, new_axes, short
-from services.reports.sections import class_names, span
+from scorewell.services.metrics.bundle import Bundle
+from scorewell.services.plots.canvas import COLOURS, FAINT, INK, legend_below, new_axes, short
+from scorewell.services.reports.sections import class_names, span
 
 _MAX_FAINT_LINES = 200
 

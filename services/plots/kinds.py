@@ -4,16 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from schemas.base import RowsRequest
-from schemas.decisions import CurvesRequest
-from schemas.metrics import ClassificationRequest, RegressionRequest
-from schemas.splits import SplitsRequest
-from services.errors import Invalid, pointer_to
-from services.inference.study import Study
-from services.inputs.source import Source
-from services.metrics.bundle import Bundle
-from services.metrics.regression import Regression
-from services.notes import Notes
+from scorewell.schemas.base import RowsRequest
+from scorewell.schemas.decisions import CurvesRequest
+from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
+from scorewell.schemas.splits import SplitsRequest
+from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.bundle import Bundle
+from scorewell.services.metrics.regression import Regression
+from scorewell.services.notes import Notes
+from scorewell.services.uncertainty.study import Study
 
 # Draws into a matplotlib figure.
 Drawing = Callable[[Any], None]
@@ -29,7 +29,7 @@ KINDS: dict[str, type[RowsRequest]] = {
 
 def drawing(kind: str, bundles: dict[str, Bundle]) -> Drawing | None:
     """How to draw this kind from these bundles; None if they do not hold what it shows."""
-    from services.plots import confusion, curves, regression
+    from scorewell.services.plots import confusion, curves, regression
 
     first = next(iter(bundles.values()))
     if isinstance(first.rows, Regression):
@@ -45,8 +45,8 @@ def drawing(kind: str, bundles: dict[str, Bundle]) -> Drawing | None:
 
 
 def plot(kind: str, image_format: str, request: Any, source: Source) -> bytes:
-    from services.plots import canvas, curves, splits
-    from services.splits.indices import split
+    from scorewell.services.plots import canvas, curves, splits
+    from scorewell.services.splits.indices import split
 
     if isinstance(request, SplitsRequest):
         reply = split(request.model_copy(update={"format": "indices"}), source)

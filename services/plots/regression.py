@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 
-from services.metrics.regression import Regression
-from services.plots.canvas import COLOURS, MAX_DOTS, new_axes
+from scorewell.services.metrics.regression import Regression
+from scorewell.services.plots.canvas import COLOURS, MAX_DOTS, new_axes
 
 _MAX_OUTPUTS = 6
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#bcdcf0", COLOURS[0], "#04263b"])

@@ -4,8 +4,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from services.plots.canvas import COLOURS, FAINT, INK, MAX_DOTS, legend_below, new_axes, short
-from services.reports.sections import spelt
+from scorewell.services.plots.canvas import COLOURS, FAINT, INK, MAX_DOTS, legend_below, new_axes, short
+from scorewell.services.reports.sections import spelt
 
 
 def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: str, score: str) -> None:

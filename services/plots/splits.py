@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from services.plots.canvas import COLOURS, legend_below, new_axes
+from scorewell.services.plots.canvas import COLOURS, legend_below, new_axes
 
 _MAX_SPLITS = 50
 _MAX_COLUMNS = 700

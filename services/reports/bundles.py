@@ -1,11 +1,11 @@
 """The report of one model's bundle."""
 
-from schemas.base import Reply
-from services.metrics.bundle import Bundle
-from services.metrics.classification import Classification
-from services.metrics.ratios import measured
-from services.metrics.registry import HEADLINES
-from services.reports.sections import (
+from scorewell.schemas.base import Reply
+from scorewell.services.metrics.bundle import Bundle
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.ratios import measured
+from scorewell.services.metrics.registry import HEADLINES
+from scorewell.services.reports.sections import (
     Report,
     Section,
     class_names,

@@ -1,9 +1,9 @@
 """The reports of comparisons and gates."""
 
-from schemas.base import Reply
-from services.metrics.registry import METRICS
-from services.reports.bundles import describe_rows, slice_notes, slices_section, value_text
-from services.reports.sections import (
+from scorewell.schemas.base import Reply
+from scorewell.services.metrics.registry import METRICS
+from scorewell.services.reports.bundles import describe_rows, slice_notes, slices_section, value_text
+from scorewell.services.reports.sections import (
     Report,
     Section,
     interval_title,

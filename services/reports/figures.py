@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from schemas.base import Reply
-from services.metrics.bundle import Bundle
-from services.metrics.classification import Classification
-from services.metrics.curves import calibration_curve
-from services.plots.kinds import CURVES, KINDS, Drawing, drawing
+from scorewell.schemas.base import Reply
+from scorewell.services.metrics.bundle import Bundle
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.curves import calibration_curve
+from scorewell.services.plots.kinds import CURVES, KINDS, Drawing, drawing
 
 _MAX_PARAMETER_PLOTS = 12
 
@@ -35,7 +35,7 @@ def of_bundle(bundle: Bundle) -> Iterable[Drawing]:
 
 
 def of_search(job: Reply) -> Iterable[Drawing]:
-    from services.plots.search import draw_parameter
+    from scorewell.services.plots.search import draw_parameter
 
     result = job["result"] if job["finished_at"] else None
     candidates = [candidate for candidate in (result or {}).get("candidates", ()) if candidate["rank"]]

@@ -2,18 +2,34 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from services.plots.kinds import Drawing
-from services.reports import figures
-from services.reports.bundles import bundle_report
-from services.reports.decisions import comparison_report, gate_report
-from services.reports.pages import as_html
-from services.reports.search import search_report
-from services.reports.sections import Report
-from services.reports.splits import splits_report
-from services.reports.text import as_markdown, as_text
-from services.reports.thresholds import thresholds_report
+from scorewell.schemas.base import Reply
+from scorewell.services.plots.kinds import Drawing
+from scorewell.services.reports import figures
+from scorewell.services.reports.bundles import bundle_report
+from scorewell.services.reports.decisions import comparison_report, gate_report
+from scorewell.services.reports.pages import as_html
+from scorewell.services.reports.search import search_report
+from scorewell.services.reports.sections import Report
+from scorewell.services.reports.splits import splits_report
+from scorewell.services.reports.text import as_markdown, as_text
+from scorewell.services.reports.thresholds import thresholds_report
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reply, with the ways to show it to people. Those are made only when they are asked for."""
+
+    reply: Reply
+    report: Callable[[], Report]
+    drawings: Callable[[], Iterable[Drawing]]
+
+    def render(self, wanted: str) -> str:
+        if wanted == "html":
+            return as_html(self.report(), self.drawings())
+        return (as_markdown if wanted == "markdown" else as_text)(self.report())
 
 
 @dataclass(frozen=True)
@@ -21,10 +37,8 @@ class Formats:
     report: Callable[[Any], Report]
     drawings: Callable[[Any], Iterable[Drawing]] = lambda _: ()
 
-    def render(self, reply: Any, wanted: str) -> str:
-        if wanted == "html":
-            return as_html(self.report(reply), self.drawings(reply))
-        return (as_markdown if wanted == "markdown" else as_text)(self.report(reply))
+    def of(self, reply: Any) -> Answer:
+        return Answer(reply, partial(self.report, reply), partial(self.drawings, reply))
 
 
 BUNDLE = Formats(bundle_report, figures.of_bundle)

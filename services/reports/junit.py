@@ -2,10 +2,10 @@
 
 from xml.etree import ElementTree
 
-from schemas.base import Reply
-from services.reports.bundles import describe_rows
-from services.reports.decisions import rule_text
-from services.reports.sections import number, printable, slice_name, span
+from scorewell.schemas.base import Reply
+from scorewell.services.reports.bundles import describe_rows
+from scorewell.services.reports.decisions import rule_text
+from scorewell.services.reports.sections import number, printable, slice_name, span
 
 
 def _check_text(check: Reply) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 import jinja2
 
-from services.plots.kinds import Drawing
-from services.reports.sections import Report, printable
+from scorewell.services.plots.kinds import Drawing
+from scorewell.services.reports.sections import Report, printable
 
 
 @cache
@@ -16,7 +16,7 @@ def _template() -> jinja2.Template:
     def finalize(value: Any) -> Any:
         return printable(value) if type(value) is str else value
 
-    loader = jinja2.PackageLoader("services.reports")
+    loader = jinja2.PackageLoader("scorewell.services.reports")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, finalize=finalize
     )
@@ -24,7 +24,7 @@ def _template() -> jinja2.Template:
 
 
 def as_html(report: Report, drawings: Iterable[Drawing]) -> str:
-    from services.plots.canvas import render
+    from scorewell.services.plots.canvas import render
 
     # matplotlib escapes every text that it writes.
     images = (render(draw, "svg").decode() for draw in drawings)

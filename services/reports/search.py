@@ -1,7 +1,7 @@
 """The report of a search."""
 
-from schemas.base import Reply
-from services.reports.sections import Report, Section, note_lines, number, spelt
+from scorewell.schemas.base import Reply
+from scorewell.services.reports.sections import Report, Section, note_lines, number, spelt
 
 _LEADERBOARD_ROWS = 100
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from schemas.base import Reply
-from services.checkpoints import checkpoint
+from scorewell.schemas.base import Reply
+from scorewell.services.checkpoints import checkpoint
 
 _METHODS = {
     "wilson": "Wilson",

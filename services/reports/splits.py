@@ -1,7 +1,7 @@
 """The report of splits."""
 
-from schemas.base import Reply
-from services.reports.sections import Report, Section, note_lines, number, spelt
+from scorewell.schemas.base import Reply
+from scorewell.services.reports.sections import Report, Section, note_lines, number, spelt
 
 _SHOWN_SPLITS = 100
 _SHOWN_INDICES = 12

@@ -4,7 +4,7 @@ import re
 
 from rich.cells import cell_len
 
-from services.reports.sections import Report, Section, printable
+from scorewell.services.reports.sections import Report, Section, printable
 
 
 def _heading(report: Report) -> str:

@@ -1,7 +1,7 @@
 """The report of a chosen threshold."""
 
-from schemas.base import Reply
-from services.reports.sections import (
+from scorewell.schemas.base import Reply
+from scorewell.services.reports.sections import (
     Report,
     Section,
     note_lines,

@@ -6,9 +6,9 @@ import numpy as np
 import sklearn
 from sklearn.pipeline import Pipeline
 
-from services.checkpoints import borrowed, checked, reserve
-from services.search.problem import Setup
-from services.search.scoring import Outputs
+from scorewell.services.checkpoints import borrowed, checked, reserve
+from scorewell.services.search.problem import Setup
+from scorewell.services.search.scoring import Outputs
 
 _BATCH_CELLS = 2**21
 # A step's input, its output and its working copies.

@@ -3,18 +3,18 @@
 import numpy as np
 from sklearn.utils import get_tags
 
-from schemas.search import SearchRequest
-from services.checkpoints import checked
-from services.errors import Invalid, pointer_to, unknown
-from services.inputs.arrays import Indices
-from services.limits import Limits
-from services.metrics.registry import SYNONYMS, obstacle, refuse_idle_options
-from services.metrics.rows import Rows
-from services.search.estimators import ESTIMATORS
-from services.search.grid import Candidate
-from services.search.pipeline import Encoding, estimator, takes_weights
-from services.search.problem import Problem, Setup
-from services.search.scoring import SCORES, rows_of, value_of
+from scorewell.schemas.search import SearchRequest
+from scorewell.services.checkpoints import checked
+from scorewell.services.errors import Invalid, pointer_to, unknown
+from scorewell.services.inputs.arrays import Indices
+from scorewell.services.limits import Limits
+from scorewell.services.metrics.registry import SYNONYMS, obstacle, refuse_idle_options
+from scorewell.services.metrics.rows import Rows
+from scorewell.services.search.estimators import ESTIMATORS
+from scorewell.services.search.grid import Candidate
+from scorewell.services.search.pipeline import Encoding, estimator, takes_weights
+from scorewell.services.search.problem import Problem, Setup
+from scorewell.services.search.scoring import SCORES, rows_of, value_of
 
 # These depend on which mistakes a model makes, so only its true classes can be checked beforehand.
 _LIKELIHOOD_RATIOS = ("positive_likelihood_ratio", "negative_likelihood_ratio", "npv")

@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from schemas.search import SearchRequest
-from services.checkpoints import checked
-from services.errors import Invalid, shown
-from services.inputs.arrays import Array, Floats, Place
-from services.inputs.records import is_records, read_records
-from services.inputs.source import Source
-from services.inputs.spelling import note_similar
-from services.inputs.table import Table, column_type, is_row_index
+from scorewell.schemas.search import SearchRequest
+from scorewell.services.checkpoints import checked
+from scorewell.services.errors import Invalid, shown
+from scorewell.services.inputs.arrays import Array, Floats, Place
+from scorewell.services.inputs.records import is_records, read_records
+from scorewell.services.inputs.source import Source
+from scorewell.services.inputs.spelling import note_similar
+from scorewell.services.inputs.table import Table, column_type, is_row_index
 
 _DATE = r"^(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2}(\d\d)?)([T ].*)?$"
 _WRITTEN_NUMBER = r"^[-+(]?[$€£¥]?\s?[-+]?\d[\d.,' \u00a0\u202f]*\s?[%$€£)]?$"

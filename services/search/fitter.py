@@ -13,14 +13,14 @@ import skops.io
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from services.jobs.kept import Kept
-from services.jobs.task import Fit, Member, Outcome, Task
-from services.search import pipeline
-from services.search.estimators import Spec
-from services.search.pipeline import Encoding
-from services.search.problem import Problem, pack_arrays
-from services.search.scoring import Outputs, score
-from services.search.sharing import SHARING_OF, Training
+from scorewell.services.jobs.kept import Kept
+from scorewell.services.jobs.task import Fit, Member, Outcome, Task
+from scorewell.services.search import pipeline
+from scorewell.services.search.estimators import Spec
+from scorewell.services.search.pipeline import Encoding
+from scorewell.services.search.problem import Problem, pack_arrays
+from scorewell.services.search.scoring import Outputs, score
+from scorewell.services.search.sharing import SHARING_OF, Training
 
 _ERROR_CHARACTERS = 500
 

@@ -8,12 +8,12 @@ from typing import Any
 from scipy import stats
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from schemas.search import Distribution, SearchRequest
-from services.checkpoints import checkpoint, reserve
-from services.errors import Invalid, pointer_to, unknown
-from services.limits import Limits
-from services.search.estimators import ESTIMATORS, PREPROCESSORS, Params, Spec
-from services.search.params import Checker, Setting, Settings, entry_of, settings_of
+from scorewell.schemas.search import Distribution, SearchRequest
+from scorewell.services.checkpoints import checkpoint, reserve
+from scorewell.services.errors import Invalid, pointer_to, unknown
+from scorewell.services.limits import Limits
+from scorewell.services.search.estimators import ESTIMATORS, PREPROCESSORS, Params, Spec
+from scorewell.services.search.params import Checker, Setting, Settings, entry_of, settings_of
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from schemas.queries import ReadingOptions
-from schemas.search import PredictRequest
-from services.checkpoints import checked
-from services.errors import Invalid, listed, shown
-from services.files.cells import type_columns, without_marks
-from services.inputs.arrays import Array, Place, factorize
-from services.inputs.source import Source
-from services.inputs.spelling import plain_spelling
-from services.inputs.table import Table, column_type, is_row_index
-from services.notes import Notes
-from services.search.features import Column, table_or_matrix
-from services.search.problem import Setup
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.schemas.search import PredictRequest
+from scorewell.services.checkpoints import checked
+from scorewell.services.errors import Invalid, listed, shown
+from scorewell.services.files.cells import type_columns, without_marks
+from scorewell.services.inputs.arrays import Array, Place, factorize
+from scorewell.services.inputs.source import Source
+from scorewell.services.inputs.spelling import plain_spelling
+from scorewell.services.inputs.table import Table, column_type, is_row_index
+from scorewell.services.notes import Notes
+from scorewell.services.search.features import Column, table_or_matrix
+from scorewell.services.search.problem import Setup
 
 
 def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categories: dict[str, list[Any]]) -> Any:

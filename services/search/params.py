@@ -9,10 +9,10 @@ from typing import Any
 from sklearn import feature_selection
 from sklearn.utils._param_validation import Hidden, Interval, make_constraint
 
-from schemas.search import Step
-from services.errors import Invalid, listed, pointer_to, shown, unknown
-from services.inputs.body import validate
-from services.search.estimators import ESTIMATORS, REQUIRED, RESERVED, STEPS, Entry, Params, Spec
+from scorewell.schemas.search import Step
+from scorewell.services.errors import Invalid, listed, pointer_to, shown, unknown
+from scorewell.services.inputs.body import validate
+from scorewell.services.search.estimators import ESTIMATORS, REQUIRED, RESERVED, STEPS, Entry, Params, Spec
 
 _INFINITY = ("inf", "Infinity")
 _TUPLES = ("hidden_layer_sizes", "feature_range", "quantile_range", "degree")

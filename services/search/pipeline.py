@@ -10,13 +10,13 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from services.errors import listed
-from services.inputs.arrays import Floats
-from services.search.estimators import ESTIMATORS, Spec
-from services.search.features import Column
-from services.search.grid import step_names
-from services.search.params import build
-from services.search.problem import Problem, Setup
+from scorewell.services.errors import listed
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.search.estimators import ESTIMATORS, Spec
+from scorewell.services.search.features import Column
+from scorewell.services.search.grid import step_names
+from scorewell.services.search.params import build
+from scorewell.services.search.problem import Problem, Setup
 
 NamedSteps = list[tuple[str, Any]]
 

@@ -8,24 +8,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from schemas.search import SearchRequest
-from schemas.splits import Cv
-from services.errors import Invalid, listed
-from services.inputs.arrays import Array, Coded
-from services.inputs.label_checks import read_target_classes, refuse_gap_marks
-from services.inputs.source import Source, seed_or_new
-from services.inputs.spelling import note_similar
-from services.metrics.classes import given_labels, need_scale, positive_class
-from services.metrics.registry import read_options
-from services.search.checks import check_candidates, check_scores
-from services.search.estimators import ESTIMATORS, Spec
-from services.search.features import Features, read_features
-from services.search.grid import Candidate, expand
-from services.search.params import entry_of
-from services.search.pipeline import Encoding
-from services.search.problem import Folds, Problem, Setup
-from services.search.sharing import group_candidates
-from services.splits.splitter import Splitter
+from scorewell.schemas.search import SearchRequest
+from scorewell.schemas.splits import Cv
+from scorewell.services.errors import Invalid, listed
+from scorewell.services.inputs.arrays import Array, Coded
+from scorewell.services.inputs.label_checks import read_target_classes, refuse_gap_marks
+from scorewell.services.inputs.source import Source, seed_or_new
+from scorewell.services.inputs.spelling import note_similar
+from scorewell.services.metrics.classes import given_labels, need_scale, positive_class
+from scorewell.services.metrics.registry import read_options
+from scorewell.services.search.checks import check_candidates, check_scores
+from scorewell.services.search.estimators import ESTIMATORS, Spec
+from scorewell.services.search.features import Features, read_features
+from scorewell.services.search.grid import Candidate, expand
+from scorewell.services.search.params import entry_of
+from scorewell.services.search.pipeline import Encoding
+from scorewell.services.search.problem import Folds, Problem, Setup
+from scorewell.services.search.sharing import group_candidates
+from scorewell.services.splits.splitter import Splitter
 
 _DEFAULT_SCORE = {"classifier": "accuracy", "regressor": "r2", "clusterer": "adjusted_rand_score"}
 # HistGradientBoosting turns early stopping on above this many training rows.

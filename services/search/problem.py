@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from services.checkpoints import reserve
-from services.inputs.arrays import Floats, Indices
-from services.inputs.table import read_parquet
-from services.search.features import Column, normalised
+from scorewell.services.checkpoints import reserve
+from scorewell.services.inputs.arrays import Floats, Indices
+from scorewell.services.inputs.table import read_parquet
+from scorewell.services.search.features import Column, normalised
 
 
 class Setup(msgspec.Struct):

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from schemas.base import Reply
-from services.errors import listed, shown
-from services.jobs.task import Fit
-from services.notes import Notes
-from services.search.plan import Plan
-from services.search.scoring import higher_is_better
+from scorewell.schemas.base import Reply
+from scorewell.services.errors import listed, shown
+from scorewell.services.jobs.task import Fit
+from scorewell.services.notes import Notes
+from scorewell.services.search.plan import Plan
+from scorewell.services.search.scoring import higher_is_better
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from schemas.metrics import Options
-from services.inputs.arrays import Floats, Indices
-from services.metrics.classification import Classification, reaches
-from services.metrics.clustering import Clustering
-from services.metrics.metric import Metric
-from services.metrics.registry import DEFAULT_OPTIONS, METRICS, evaluate
-from services.metrics.regression import Regression
-from services.metrics.rows import Rows
-from services.notes import Notes
-from services.search.problem import Problem, Setup
+from scorewell.schemas.metrics import Options
+from scorewell.services.inputs.arrays import Floats, Indices
+from scorewell.services.metrics.classification import Classification, reaches
+from scorewell.services.metrics.clustering import Clustering
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.registry import DEFAULT_OPTIONS, METRICS, evaluate
+from scorewell.services.metrics.regression import Regression
+from scorewell.services.metrics.rows import Rows
+from scorewell.services.notes import Notes
+from scorewell.services.search.problem import Problem, Setup
 
 # scikit-learn's scorer name for each metric that is better when lower.
 NEGATED = {f"neg_{name}": metric for name, metric in METRICS.items() if not metric.higher_is_better}

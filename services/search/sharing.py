@@ -14,11 +14,11 @@ import orjson
 from sklearn import config_context
 from sklearn.metrics.pairwise import rbf_kernel
 
-from services.inputs.arrays import Floats
-from services.search.estimators import Params
-from services.search.grid import Candidate
-from services.search.neighbours import shared_neighbours
-from services.search.pipeline import fit
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.search.estimators import Params
+from scorewell.services.search.grid import Candidate
+from scorewell.services.search.neighbours import shared_neighbours
+from scorewell.services.search.pipeline import fit
 
 # A larger kernel matrix would crowd out the other workers.
 MAX_KERNEL_BYTES = 2**30

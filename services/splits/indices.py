@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from schemas.splits import SplitsRequest
-from services.checkpoints import reserve
-from services.errors import Invalid
-from services.inputs.arrays import Indices
-from services.inputs.label_checks import read_target_classes
-from services.inputs.source import Source
-from services.splits.splitter import Splitter, is_stratified
+from scorewell.schemas.splits import SplitsRequest
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.arrays import Indices
+from scorewell.services.inputs.label_checks import read_target_classes
+from scorewell.services.inputs.source import Source
+from scorewell.services.splits.splitter import Splitter, is_stratified
 
 
 def split(request: SplitsRequest, source: Source) -> dict[str, Any]:

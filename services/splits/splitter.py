@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from schemas.splits import Cv
-from services.checkpoints import checked, reserve
-from services.errors import Invalid, listed, shown, unknown
-from services.inputs.arrays import Coded, Indices
-from services.inputs.source import Source, seed_or_new
-from services.splits.strategies import STRATEGIES, Strategy
+from scorewell.schemas.splits import Cv
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid, listed, shown, unknown
+from scorewell.services.inputs.arrays import Coded, Indices
+from scorewell.services.inputs.source import Source, seed_or_new
+from scorewell.services.splits.strategies import STRATEGIES, Strategy
 
 # More distinct whole numbers than this are probably amounts, not classes.
 _MAX_NUMBERED_CLASSES = 100

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection as sk
 
-from services.checkpoints import checkpoint
-from services.inputs.arrays import Indices
+from scorewell.services.checkpoints import checkpoint
+from scorewell.services.inputs.arrays import Indices
 
 
 class StratifiedGroupKFold(sk.StratifiedGroupKFold):  # type: ignore[misc]

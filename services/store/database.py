@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from services.errors import Refusal
+from scorewell.services.errors import Refusal
 
 T = TypeVar("T")
 

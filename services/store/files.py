@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol
 
-from services.errors import Denied, NotFound, Refusal, StorageFull, Unavailable
-from services.store.folder import Folder
+from scorewell.services.errors import Denied, NotFound, Refusal, StorageFull, Unavailable
+from scorewell.services.store.folder import Folder
 
 ID_FILE = "store-id"
 _PROBE_FILE = "write-check"
@@ -67,7 +67,7 @@ def _place(location: str) -> Place:
     if not location.startswith("s3://"):
         return Folder(Path(location.removeprefix("file://")).expanduser().resolve())
     # s3fs is an extra.
-    from services.store.bucket import Bucket
+    from scorewell.services.store.bucket import Bucket
 
     return Bucket(location)
 

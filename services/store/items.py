@@ -13,12 +13,12 @@ from typing import IO, Any
 
 import sqlalchemy as sa
 
-from services.checkpoints import reserve
-from services.errors import Damaged, Invalid, NotFound, Refusal, Unavailable
-from services.store import tables
-from services.store.checksums import Checksum
-from services.store.store import Store
-from services.store.stored_table import StoredTable
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Damaged, Invalid, NotFound, Refusal, Unavailable
+from scorewell.services.store import tables
+from scorewell.services.store.checksums import Checksum
+from scorewell.services.store.store import Store
+from scorewell.services.store.stored_table import StoredTable
 
 log = logging.getLogger(__name__)
 

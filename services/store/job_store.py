@@ -12,14 +12,14 @@ import sklearn
 import sqlalchemy as sa
 from isal.isal_zlib import crc32
 
-from services.errors import NotFound, QueueFull, Refusal
-from services.jobs.task import Fit, JobData
-from services.search.plan import Plan, Planned
-from services.search.problem import unpack_arrays
-from services.store.checksums import Checksum
-from services.store.items import TABLE_FILE, Caller, Items, Row
-from services.store.store import Store
-from services.store.tables import checksums, datasets, fits, jobs, plans, predictions
+from scorewell.services.errors import NotFound, QueueFull, Refusal
+from scorewell.services.jobs.task import Fit, JobData
+from scorewell.services.search.plan import Plan, Planned
+from scorewell.services.search.problem import unpack_arrays
+from scorewell.services.store.checksums import Checksum
+from scorewell.services.store.items import TABLE_FILE, Caller, Items, Row
+from scorewell.services.store.store import Store
+from scorewell.services.store.tables import checksums, datasets, fits, jobs, plans, predictions
 
 T = TypeVar("T")
 

@@ -6,14 +6,14 @@ from functools import partial
 import filelock
 import sqlalchemy as sa
 
-from services.config import Config
-from services.errors import CannotStart, Damaged, StorageFull, Unavailable
-from services.store.database import Database
-from services.store.files import Files
-from services.store.postgresql import PostgreSQL
-from services.store.sqlite import SQLite
-from services.store.store import Store
-from services.store.upgrading import upgrade
+from scorewell.services.config import Config
+from scorewell.services.errors import CannotStart, Damaged, StorageFull, Unavailable
+from scorewell.services.store.database import Database
+from scorewell.services.store.files import Files
+from scorewell.services.store.postgresql import PostgreSQL
+from scorewell.services.store.sqlite import SQLite
+from scorewell.services.store.store import Store
+from scorewell.services.store.upgrading import upgrade
 
 
 def open_store(config: Config, parts: ExitStack) -> Store:

@@ -7,8 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
-from services.errors import Refusal, StorageFull, Unavailable
-from services.store.database import DISK_FULL, NOT_AVAILABLE, READ_ONLY, Database
+from scorewell.services.errors import Refusal, StorageFull, Unavailable
+from scorewell.services.store.database import DISK_FULL, NOT_AVAILABLE, READ_ONLY, Database
 
 # Any number that other programs on the same PostgreSQL server are unlikely to lock.
 _ADVISORY_LOCK = 0x53C0_4E11

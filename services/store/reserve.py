@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from services.store.folder import MIN_FREE_BYTES
+from scorewell.services.store.folder import MIN_FREE_BYTES
 
 _LARGEST_BYTES = 2**23
 _SHARE_OF_SMALL_DISK = 1 / 8

@@ -11,9 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from services.errors import Damaged, Refusal, StorageFull, Unavailable
-from services.store.database import DISK_FULL, NOT_AVAILABLE, READ_ONLY, Database, T
-from services.store.reserve import Reserve
+from scorewell.services.errors import Damaged, Refusal, StorageFull, Unavailable
+from scorewell.services.store.database import DISK_FULL, NOT_AVAILABLE, READ_ONLY, Database, T
+from scorewell.services.store.reserve import Reserve
 
 _INCREMENTAL = 2
 _PAGES_A_STEP = 256

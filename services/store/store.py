@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from services.errors import StorageFull
-from services.store import tables
-from services.store.database import Database
-from services.store.files import Files
+from scorewell.services.errors import StorageFull
+from scorewell.services.store import tables
+from scorewell.services.store.database import Database
+from scorewell.services.store.files import Files
 
 
 @dataclass(frozen=True)

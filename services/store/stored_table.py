@@ -10,11 +10,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from services.checkpoints import checked
-from services.errors import NotFound, Refusal
-from services.inputs.table import read_parquet
-from services.store.checksums import BLOCK_BYTES, Checksum
-from services.store.files import Files, disk_errors
+from scorewell.services.checkpoints import checked
+from scorewell.services.errors import NotFound, Refusal
+from scorewell.services.inputs.table import read_parquet
+from scorewell.services.store.checksums import BLOCK_BYTES, Checksum
+from scorewell.services.store.files import Files, disk_errors
 
 # A Parquet file ends with its footer, the footer's length in four bytes, and "PAR1".
 _TRAILER_BYTES = 8

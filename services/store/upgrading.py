@@ -10,10 +10,10 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from services.errors import CannotStart, NotFound, listed
-from services.store import tables
-from services.store.database import Database
-from services.store.files import ID_FILE, Files
+from scorewell.services.errors import CannotStart, NotFound, listed
+from scorewell.services.store import tables
+from scorewell.services.store.database import Database
+from scorewell.services.store.files import ID_FILE, Files
 
 _OWN_VERSION_TABLE = "scorewell_version"
 _USUAL_VERSION_TABLE = "alembic_version"

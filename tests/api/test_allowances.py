@@ -7,10 +7,10 @@ from scipy.special import expit
 
 from benchmarks.designs import HARD, HELD_BACK, ORDINARY
 from benchmarks.simulation import true_values
-from schemas.decisions import CompareRequest, Comparisons, Gate, GateRequest
-from services.inference.compare import compare
-from services.inference.gate import gate
-from services.metrics.registry import METRICS
+from scorewell.schemas.decisions import CompareRequest, Comparisons, Gate, GateRequest
+from scorewell.services.metrics.registry import METRICS
+from scorewell.services.uncertainty.compare import compare
+from scorewell.services.uncertainty.gate import gate
 from tests.helpers import bundle, call, codes
 
 RMSE = "root_mean_squared_error"

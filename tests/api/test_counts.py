@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from schemas.decisions import CompareRequest, Comparisons, Gate, GateRequest
-from services.inference.compare import compare
-from services.inference.gate import gate
+from scorewell.schemas.decisions import CompareRequest, Comparisons, Gate, GateRequest
+from scorewell.services.uncertainty.compare import compare
+from scorewell.services.uncertainty.gate import gate
 from tests.helpers import bundle, call, close, codes, plain
 
 CLASSES = "/metrics/classification"

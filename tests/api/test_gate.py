@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from schemas.decisions import Gate, GateRequest
-from services.inference.gate import gate
+from scorewell.schemas.decisions import Gate, GateRequest
+from scorewell.services.uncertainty.gate import gate
 from tests.helpers import call, close, plain
 
 RECALL = {"metric": "recall", "min": 0.8}

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from schemas.decisions import CurvesRequest
-from schemas.metrics import ClassificationRequest, RegressionRequest
-from services.plots.kinds import KINDS
+from scorewell.schemas.decisions import CurvesRequest
+from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
+from scorewell.services.plots.kinds import KINDS
 from tests.helpers import plain
 
 RNG = np.random.default_rng(0)

@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from schemas.decisions import GateRequest
-from services.inference.gate import gate
-from services.inputs.body import parse
-from services.inputs.source import Source
-from services.limits import Limits
-from services.plots.curves import CURVE_PLOTS
-from services.reports.junit import gate_junit
+from scorewell.schemas.decisions import GateRequest
+from scorewell.services.inputs.body import parse
+from scorewell.services.inputs.source import Source
+from scorewell.services.limits import Limits
+from scorewell.services.plots.curves import CURVE_PLOTS
+from scorewell.services.reports.junit import gate_junit
+from scorewell.services.uncertainty.gate import gate
 from tests.helpers import plain
 
 RNG = np.random.default_rng(0)

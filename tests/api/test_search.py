@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from schemas.search import Job, JobPage, OutOfFold, PlanSize
+from scorewell.schemas.search import Job, JobPage, OutOfFold, PlanSize
 from tests.helpers import close, codes, fold_scores, peer_scores, plain
 
 X, Y = load_iris(return_X_y=True)

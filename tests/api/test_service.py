@@ -1,6 +1,6 @@
 import re
 
-from schemas.service import Catalog
+from scorewell.schemas.service import Catalog
 
 
 def test_the_catalog_lists_parameters_and_limits(server):

@@ -17,8 +17,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from schemas.datasets import Dataset
-from schemas.search import Job, Prediction
+from scorewell.schemas.datasets import Dataset
+from scorewell.schemas.search import Job, Prediction
 from tests.helpers import close, digits, fold_scores, shared_file
 
 RNG, N = np.random.default_rng(0), 200

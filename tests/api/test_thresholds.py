@@ -3,8 +3,8 @@ import pytest
 from sklearn import metrics as sk
 from sklearn.model_selection import StratifiedKFold
 
-from schemas.decisions import ThresholdChoice, ThresholdsRequest
-from services.inference.thresholds import choose_threshold
+from scorewell.schemas.decisions import ThresholdChoice, ThresholdsRequest
+from scorewell.services.uncertainty.thresholds import choose_threshold
 from tests.helpers import call, close, codes, plain
 
 RNG = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from schemas.decisions import Comparisons
+from scorewell.schemas.decisions import Comparisons
 from tests.helpers import bundle, close, codes, plain, shared_file
 
 CLASSES = "/metrics/classification"

@@ -3,8 +3,8 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from services.metrics.registry import METRICS
-from services.splits.strategies import STRATEGIES
+from scorewell.services.metrics.registry import METRICS
+from scorewell.services.splits.strategies import STRATEGIES
 
 CLASSES = "/metrics/classification"
 _RNG = np.random.default_rng(0)

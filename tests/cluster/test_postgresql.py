@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config as AlembicConfig
 
-from services.config import Config
-from services.errors import CannotStart
-from services.store import opening
+from scorewell.services.config import Config
+from scorewell.services.errors import CannotStart
+from scorewell.services.store import opening
 from tests.helpers import ENDLESS, QUICK, SLOW, progress
 from tests.programs import PgBouncer
 from tests.servers import Server, wait_for

@@ -12,17 +12,17 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from polars.testing import assert_series_equal
 
-from schemas.search import SearchRequest
-from services.config import Config
-from services.errors import Invalid, NotFound, QueueFull
-from services.inputs.source import Source
-from services.jobs.task import Fit
-from services.search.plan import make_plan
-from services.search.problem import pack_arrays
-from services.store import tables
-from services.store.items import TABLE_FILE, Caller, Items
-from services.store.job_store import JobStore
-from services.store.opening import open_store
+from scorewell.schemas.search import SearchRequest
+from scorewell.services.config import Config
+from scorewell.services.errors import Invalid, NotFound, QueueFull
+from scorewell.services.inputs.source import Source
+from scorewell.services.jobs.task import Fit
+from scorewell.services.search.plan import make_plan
+from scorewell.services.search.problem import pack_arrays
+from scorewell.services.store import tables
+from scorewell.services.store.items import TABLE_FILE, Caller, Items
+from scorewell.services.store.job_store import JobStore
+from scorewell.services.store.opening import open_store
 from tests.helpers import QUICK
 
 PLANNED = make_plan(SearchRequest.model_validate(QUICK), Source(Config()))

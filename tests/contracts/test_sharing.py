@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone, is_classifier
 
-from services.search.grid import Candidate
-from services.search.params import build
-from services.search.sharing import SHARING_OF, SHARINGS, Training, group_candidates
+from scorewell.services.search.grid import Candidate
+from scorewell.services.search.params import build
+from scorewell.services.search.sharing import SHARING_OF, SHARINGS, Training, group_candidates
 from tests.helpers import close
 
 SIZES = [{"n_estimators": n} for n in (3, 1, 9)]

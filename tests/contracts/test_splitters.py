@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import model_selection as sk
 
-from schemas.splits import Splits, SplitsRequest
-from services.splits.indices import split
-from services.splits.strategies import STRATEGIES
+from scorewell.schemas.splits import Splits, SplitsRequest
+from scorewell.services.splits.indices import split
+from scorewell.services.splits.strategies import STRATEGIES
 from tests.helpers import call
 
 SEEDED = {"random_state": 7}

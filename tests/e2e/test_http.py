@@ -8,7 +8,7 @@ import socket
 import httpx
 import pytest
 
-from app.settings import Settings
+from scorewell.app.settings import Settings
 from tests.helpers import QUICK
 
 VALUES = "/metrics/regression"

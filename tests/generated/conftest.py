@@ -1,6 +1,6 @@
 import pytest
 
-from app import examples
+from scorewell.app import examples
 from tests.helpers import QUICK
 
 # A double holds the first and not the second.

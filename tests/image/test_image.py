@@ -45,4 +45,4 @@ def test_it_serves_as_its_user_and_stops_cleanly(tmp_path, container):
 def test_the_cluster_image_has_what_the_compose_file_runs(container):
     for role in ("scheduler", "worker"):
         assert "--no-dashboard" in output(*container.command(["dask", role, "--help"]))
-    output(*container.command(["python", "-c", "import psycopg, s3fs, services.jobs.dask_worker"]))
+    output(*container.command(["python", "-c", "import psycopg, s3fs, scorewell.services.jobs.dask_worker"]))

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from services.errors import Invalid
-from services.inputs.arrays import Place
-from services.inputs.json_arrays import POLARS_BYTES, read_array
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.arrays import Place
+from scorewell.services.inputs.json_arrays import POLARS_BYTES, read_array
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 INTEGERS = st.integers(-(2**63), 2**64 - 1) | st.integers(-3, 3)

@@ -8,14 +8,14 @@ import msgspec
 import psutil
 import pytest
 
-from schemas.search import SearchRequest
-from services.config import Config
-from services.inputs.source import Source
-from services.jobs.task import Fit, JobData, Member, Outcome, Task
-from services.jobs.worker import Workers
-from services.machine import cgroup_memory_limits, worker_memory, workers_that_fit
-from services.search.plan import make_plan
-from services.search.ranking import Ranking, winner
+from scorewell.schemas.search import SearchRequest
+from scorewell.services.config import Config
+from scorewell.services.inputs.source import Source
+from scorewell.services.jobs.task import Fit, JobData, Member, Outcome, Task
+from scorewell.services.jobs.worker import Workers
+from scorewell.services.machine import cgroup_memory_limits, worker_memory, workers_that_fit
+from scorewell.services.search.plan import make_plan
+from scorewell.services.search.ranking import Ranking, winner
 from tests.helpers import QUICK, codes
 from tests.servers import Server
 from tests.stores.checks import random_table, run_sql
@@ -108,8 +108,9 @@ def test_data_of_more_than_4_gib_reaches_a_worker():
 @pytest.mark.slow
 def test_a_server_that_sees_64_cores_and_4_gib_fits(tmp_path):
     start = (
-        "import joblib, services.machine, app.cli; joblib.cpu_count = lambda: 64;"
-        "services.machine.machine_memory = lambda: 4 * 2**30; app.cli.main()"
+        "import joblib; from scorewell.services import machine; from scorewell.app import cli;"
+        " joblib.cpu_count = lambda: 64;"
+        "machine.machine_memory = lambda: 4 * 2**30; cli.main()"
     )
     with Server(tmp_path, command=(sys.executable, "-c", start, "serve"), workers="") as server:
         assert [candidate["error"] for candidate in server.search(GRID)["result"]["candidates"]] == [None] * 4

@@ -14,9 +14,9 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import context, op
 
-from services.errors import NotFound
-from services.store.checksums import Checksum
-from services.store.files import Files
+from scorewell.services.errors import NotFound
+from scorewell.services.store.checksums import Checksum
+from scorewell.services.store.files import Files
 
 revision = "2"
 down_revision = "1"

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
-from services.checkpoints import checked
-from services.inference.estimates import Bounds, Estimate, critical_value
-from services.inference.resampling import Formula, resample
-from services.inference.sample import Sample
-from services.inputs.arrays import Floats
-from services.metrics.classification import Classification
-from services.metrics.metric import Metric
-from services.metrics.probability_metrics import calibration_bins
-from services.metrics.rows import Rows, Undefined, Value
+from scorewell.services.checkpoints import checked
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.probability_metrics import calibration_bins
+from scorewell.services.metrics.rows import Rows, Undefined, Value
+from scorewell.services.uncertainty.estimates import Bounds, Estimate, critical_value
+from scorewell.services.uncertainty.resampling import Formula, resample
+from scorewell.services.uncertainty.sample import Sample
 
 # A percentile needs this many resamples beyond it; further out, the tail is extended like a normal one.
 _TAIL_RESAMPLES = 10

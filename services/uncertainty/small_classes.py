@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 
-from services.inference.allowance import Remark, moved_out, shortfall
-from services.inference.bootstrap import class_size
-from services.inference.estimates import Bounds
-from services.inference.sample import Sample
-from services.metrics.classification import Classification
-from services.metrics.metric import Metric
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
+from scorewell.services.uncertainty.bootstrap import class_size
+from scorewell.services.uncertainty.estimates import Bounds
+from scorewell.services.uncertainty.sample import Sample
 
 # With this many rows' worth of wrongly ranked pairs, DeLong's variance has enough mistakes to go by.
 _ENOUGH_MISRANKED = 3

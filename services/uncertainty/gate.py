@@ -5,22 +5,22 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from schemas.base import Reply
-from schemas.decisions import GateRequest, Model, Rule
-from services.checkpoints import reserve
-from services.errors import Invalid, pointer_to
-from services.inference.compare import baseline_position, differences
-from services.inference.intervals import uncertainties
-from services.inference.sample import Sample
-from services.inference.slices import EMPTY_SLICE, samples_of
-from services.inference.study import Study
-from services.inference.uncertain import Uncertain, finite
-from services.inputs.source import Source
-from services.metrics.classification import Classification
-from services.metrics.metric import Metric
-from services.metrics.ratios import measured
-from services.metrics.registry import choose, evaluate, find, obstacle
-from services.notes import Notes
+from scorewell.schemas.base import Reply
+from scorewell.schemas.decisions import GateRequest, Model, Rule
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.ratios import measured
+from scorewell.services.metrics.registry import choose, evaluate, find, obstacle
+from scorewell.services.notes import Notes
+from scorewell.services.uncertainty.compare import baseline_position, differences
+from scorewell.services.uncertainty.intervals import uncertainties
+from scorewell.services.uncertainty.sample import Sample
+from scorewell.services.uncertainty.slices import EMPTY_SLICE, samples_of
+from scorewell.services.uncertainty.study import Study
+from scorewell.services.uncertainty.uncertain import Uncertain, finite
 
 _WORST_FIRST = ("fail", "inconclusive", "pass", "skipped")
 _UNDECIDED: Reply = {"verdict": "inconclusive", **dict.fromkeys(("value", "low", "high", "method", "rows_needed"))}

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from services.checkpoints import borrowed, checked
-from services.inference.allowance import Allowance
-from services.inference.bootstrap import bootstrap
-from services.inference.counts import MAY_BE_COUNTS
-from services.inference.estimates import Estimate, delong, mcnemar, wilson
-from services.inference.few_units import few_units
-from services.inference.heavy_tails import heavy_tail
-from services.inference.sample import Sample
-from services.inference.small_classes import class_bias, few_misranked
-from services.inference.uncertain import Uncertain
-from services.inference.untold_tails import untold_tail
-from services.metrics.classification import Classification
-from services.metrics.metric import Metric
-from services.metrics.ratios import measured
-from services.metrics.rows import Undefined, Values
-from services.notes import Notes
+from scorewell.services.checkpoints import borrowed, checked
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.ratios import measured
+from scorewell.services.metrics.rows import Undefined, Values
+from scorewell.services.notes import Notes
+from scorewell.services.uncertainty.allowance import Allowance
+from scorewell.services.uncertainty.bootstrap import bootstrap
+from scorewell.services.uncertainty.counts import MAY_BE_COUNTS
+from scorewell.services.uncertainty.estimates import Estimate, delong, mcnemar, wilson
+from scorewell.services.uncertainty.few_units import few_units
+from scorewell.services.uncertainty.heavy_tails import heavy_tail
+from scorewell.services.uncertainty.sample import Sample
+from scorewell.services.uncertainty.small_classes import class_bias, few_misranked
+from scorewell.services.uncertainty.uncertain import Uncertain
+from scorewell.services.uncertainty.untold_tails import untold_tail
 
 # What a formula such as DeLong's works with.
 _BYTES_PER_ROW = 120

@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from services.inputs.arrays import Floats
-from services.metrics.rows import Value
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.metrics.rows import Value
 
 # The tail is the largest quarter of the values, but no more than this many: further ones only describe the bulk.
 _MAX_TAIL = 1000

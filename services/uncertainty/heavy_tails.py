@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from services.checkpoints import checked
-from services.inference.allowance import Remark, moved_out, shortfall
-from services.inference.estimates import Bounds
-from services.inference.sample import Sample
-from services.inference.tails import Tail
-from services.inputs.arrays import Floats
-from services.metrics.metric import Loss, Metric
-from services.metrics.regression import Regression
-from services.metrics.rows import Rows, dot
+from scorewell.services.checkpoints import checked
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.metrics.metric import Loss, Metric
+from scorewell.services.metrics.regression import Regression
+from scorewell.services.metrics.rows import Rows, dot
+from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
+from scorewell.services.uncertainty.estimates import Bounds
+from scorewell.services.uncertainty.sample import Sample
+from scorewell.services.uncertainty.tails import Tail
 
 # Evidence of a heavy tail, in standard errors or for log loss in nats. The allowance phases in between these two, so
 # that a verdict does not jump. Starting earlier costs ordinary errors their power; later, it misses Student's t.

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from services.inputs.arrays import Floats, Indices, Mask, code_numbers
-from services.metrics.rows import Rows, Undefined, dot
+from scorewell.services.inputs.arrays import Floats, Indices, Mask, code_numbers
+from scorewell.services.metrics.rows import Rows, Undefined, dot
 
 # With fewer independent units than this, their spread says too little about the population's.
 MIN_UNITS = 5

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from services.inference.allowance import Remark, moved_out, shortfall
-from services.inference.estimates import Bounds, critical_value, wilson_bounds
-from services.inference.sample import Sample
-from services.inputs.arrays import Mask
-from services.metrics.classification import Classification
-from services.metrics.metric import Metric
+from scorewell.services.inputs.arrays import Mask
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
+from scorewell.services.uncertainty.estimates import Bounds, critical_value, wilson_bounds
+from scorewell.services.uncertainty.sample import Sample
 
 # From here on, the units show their own skew well enough, and the allowance is gone.
 _ENOUGH_GROUPS = 40

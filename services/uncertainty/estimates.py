@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betainc, betaincinv, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
-from services.inference.sample import MIN_UNITS, Sample
-from services.inputs.arrays import Floats, Mask
-from services.metrics.classification import Classification
-from services.metrics.rows import Rows, dot
-from services.metrics.sweep import Ranking, Sweep
+from scorewell.services.inputs.arrays import Floats, Mask
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.rows import Rows, dot
+from scorewell.services.metrics.sweep import Ranking, Sweep
+from scorewell.services.uncertainty.sample import MIN_UNITS, Sample
 
 Bounds = tuple[float, float]
 

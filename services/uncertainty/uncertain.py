@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from services.inference.allowance import Allowance, Remark
-from services.inference.estimates import Bounds, Estimate
+from scorewell.services.uncertainty.allowance import Allowance, Remark
+from scorewell.services.uncertainty.estimates import Bounds, Estimate
 
 # An allowance gets its note when it moves a bound of the 95% interval this much further from the value.
 _NOTED_GROWTH = 1.1

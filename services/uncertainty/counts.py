@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from schemas.metrics import Sampling
-from services.errors import Invalid
-from services.inputs.source import Source
-from services.metrics.rows import Rows
+from scorewell.schemas.metrics import Sampling
+from scorewell.services.errors import Invalid
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.rows import Rows
 
 # A float counts exactly up to about 9e15.
 _MAX_OBSERVATIONS = 1e15

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from services.checkpoints import checked, reserve
-from services.errors import Invalid, pointer_to
-from services.inference.intervals import intervals
-from services.inference.sample import Sample
-from services.inputs.arrays import Indices
-from services.inputs.source import Source
-from services.metrics.metric import Metric
-from services.metrics.ratios import measured
-from services.metrics.registry import evaluate
-from services.notes import Notes
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.inputs.arrays import Indices
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.ratios import measured
+from scorewell.services.metrics.registry import evaluate
+from scorewell.services.notes import Notes
+from scorewell.services.uncertainty.intervals import intervals
+from scorewell.services.uncertainty.sample import Sample
 
 EMPTY_SLICE = ("empty_slice", "The slice has no rows of non-zero weight.")
 # One metric of one slice in a reply, with its interval and its note.

@@ -12,11 +12,11 @@ import joblib
 import numpy as np
 from scipy import sparse
 
-from services.checkpoints import borrowed, checked, map_in_threads
-from services.inference.sample import Sample
-from services.inputs.arrays import Floats, Indices, code_numbers
-from services.metrics.classification import Classification
-from services.metrics.rows import Rows, Value
+from scorewell.services.checkpoints import borrowed, checked, map_in_threads
+from scorewell.services.inputs.arrays import Floats, Indices, code_numbers
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.rows import Rows, Value
+from scorewell.services.uncertainty.sample import Sample
 
 # Weights in one batch: few enough to stay in the cache, and so that memory does not grow with the resamples.
 _BATCH_WEIGHTS = 2**19

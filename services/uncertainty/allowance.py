@@ -3,9 +3,9 @@
 import math
 from typing import Protocol
 
-from services.inference.estimates import Bounds
-from services.metrics.metric import Metric
-from services.metrics.rows import Rows
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.rows import Rows
+from scorewell.services.uncertainty.estimates import Bounds
 
 # A note's code and message.
 Remark = tuple[str, str]

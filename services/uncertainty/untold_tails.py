@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from services.inference.allowance import Remark, moved_out, shortfall
-from services.inference.estimates import Bounds
-from services.inference.sample import Sample
-from services.metrics.metric import Loss, Metric
-from services.metrics.regression import Regression
+from scorewell.services.metrics.metric import Loss, Metric
+from scorewell.services.metrics.regression import Regression
+from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
+from scorewell.services.uncertainty.estimates import Bounds
+from scorewell.services.uncertainty.sample import Sample
 
 _DEGREES = 3
 # From here on, a heavy tail nearly always shows in the sample, and gets the allowance that it needs.

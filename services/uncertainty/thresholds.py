@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
-from schemas.base import Reply
-from schemas.decisions import Constraint, Costs, ThresholdsRequest
-from services.checkpoints import checkpoint, reserve
-from services.errors import Invalid, pointer_to, unknown
-from services.inputs.arrays import Floats, Indices
-from services.inputs.source import Source, seed_or_new
-from services.metrics.class_reader import read_classifiers
-from services.metrics.classification import ONE_TRUE_CLASS, Classification
-from services.metrics.label_metrics import LABEL_METRICS
-from services.metrics.metric import BINARY, NON_NEGATIVE, Metric
-from services.metrics.ratios import measured
-from services.metrics.registry import SYNONYMS, evaluate, refuse_idle_options
-from services.metrics.rows import Value, Values, dot
-from services.metrics.sweep import Ranking, Sweep
-from services.notes import Notes
+from scorewell.schemas.base import Reply
+from scorewell.schemas.decisions import Constraint, Costs, ThresholdsRequest
+from scorewell.services.checkpoints import checkpoint, reserve
+from scorewell.services.errors import Invalid, pointer_to, unknown
+from scorewell.services.inputs.arrays import Floats, Indices
+from scorewell.services.inputs.source import Source, seed_or_new
+from scorewell.services.metrics.class_reader import read_classifiers
+from scorewell.services.metrics.classification import ONE_TRUE_CLASS, Classification
+from scorewell.services.metrics.label_metrics import LABEL_METRICS
+from scorewell.services.metrics.metric import BINARY, NON_NEGATIVE, Metric
+from scorewell.services.metrics.ratios import measured
+from scorewell.services.metrics.registry import SYNONYMS, evaluate, refuse_idle_options
+from scorewell.services.metrics.rows import Value, Values, dot
+from scorewell.services.metrics.sweep import Ranking, Sweep
+from scorewell.services.notes import Notes
 
 _BATCH = 2**15
 # 9 in 10 must meet a minimum of 0.9, however the division rounds.

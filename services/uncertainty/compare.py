@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from schemas.base import Reply
-from schemas.decisions import CompareRequest
-from services.checkpoints import reserve
-from services.errors import Invalid, unknown
-from services.inference.intervals import uncertainties
-from services.inference.study import Study
-from services.inference.uncertain import finite
-from services.inputs.source import Source
-from services.metrics.metric import Metric
-from services.metrics.ratios import measured
-from services.metrics.registry import HEADLINES, METRICS, obstacle
-from services.metrics.rows import Values
-from services.notes import Notes
+from scorewell.schemas.base import Reply
+from scorewell.schemas.decisions import CompareRequest
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import Invalid, unknown
+from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.ratios import measured
+from scorewell.services.metrics.registry import HEADLINES, METRICS, obstacle
+from scorewell.services.metrics.rows import Values
+from scorewell.services.notes import Notes
+from scorewell.services.uncertainty.intervals import uncertainties
+from scorewell.services.uncertainty.study import Study
+from scorewell.services.uncertainty.uncertain import finite
 
 _BYTES_PER_COMPARISON = 1000
 

@@ -4,24 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from schemas.base import Wire
-from schemas.decisions import Model, Models
-from schemas.metrics import Classes, ClassificationRequest, ClusteringRequest, Presentation, RegressionRequest
-from services.errors import Invalid, pointer_to
-from services.inference.counts import look_like_counts, with_meaning_of_weights
-from services.inference.intervals import intervals
-from services.inference.sample import Sample
-from services.inference.slices import Slice, read_slices, sliced
-from services.inputs.source import Source, seed_or_new
-from services.limits import Limits
-from services.metrics.bundle import Bundle, Layout, bundle
-from services.metrics.class_reader import read_classifiers
-from services.metrics.classification import Classification
-from services.metrics.metric import Metric
-from services.metrics.readers import read_clustering, read_regressors
-from services.metrics.registry import choose, refuse_idle_options
-from services.metrics.rows import Rows
-from services.notes import Notes
+from scorewell.schemas.base import Wire
+from scorewell.schemas.decisions import Model, Models
+from scorewell.schemas.metrics import Classes, ClassificationRequest, ClusteringRequest, Presentation, RegressionRequest
+from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.inputs.source import Source, seed_or_new
+from scorewell.services.limits import Limits
+from scorewell.services.metrics.bundle import Bundle, Layout, bundle
+from scorewell.services.metrics.class_reader import read_classifiers
+from scorewell.services.metrics.classification import Classification
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.readers import read_clustering, read_regressors
+from scorewell.services.metrics.registry import choose, refuse_idle_options
+from scorewell.services.metrics.rows import Rows
+from scorewell.services.notes import Notes
+from scorewell.services.uncertainty.counts import look_like_counts, with_meaning_of_weights
+from scorewell.services.uncertainty.intervals import intervals
+from scorewell.services.uncertainty.sample import Sample
+from scorewell.services.uncertainty.slices import Slice, read_slices, sliced
 
 Request = ClassificationRequest | RegressionRequest | ClusteringRequest | Models
 _CLASSIFICATION_ONLY = (*Classes.model_fields, *Presentation.model_fields, "y_score", "threshold")

@@ -1,0 +1,1 @@
+"""Scorewell in your own process."""
