@@ -11,7 +11,7 @@ from scorewell.services.metrics.registry import METRICS
 from scorewell.services.notes import NOTE_CODES
 from scorewell.services.search.estimators import ESTIMATORS, PREPROCESSORS, REQUIRED, Entry
 from scorewell.services.search.scoring import SCORES
-from scorewell.services.splits.strategies import STRATEGIES, Strategy
+from scorewell.services.splits.kinds import SPLITTERS, SplitterKind
 from scorewell.services.uncertainty.thresholds import THRESHOLD_METRICS
 
 NAME_TABLES = {
@@ -22,7 +22,7 @@ NAME_TABLES = {
     "metrics": list(METRICS),
     "threshold_metrics": list(THRESHOLD_METRICS),
     "scores": list(SCORES),
-    "splitters": list(STRATEGIES),
+    "splitters": list(SPLITTERS),
     "estimators": list(ESTIMATORS),
     "preprocessors": list(PREPROCESSORS),
     "notes": list(NOTE_CODES),
@@ -49,10 +49,10 @@ def _metric(metric: Metric) -> dict[str, Any]:
     }
 
 
-def _splitter(name: str, strategy: Strategy) -> dict[str, Any]:
-    needs = ["y"] * strategy.stratified + ["groups"] * strategy.grouped
-    needs += [parameter for parameter, default in strategy.defaults.items() if default is REQUIRED]
-    return {"name": name, "summary": strategy.summary, "needs": needs, "params": _defaults(strategy.defaults)}
+def _splitter(name: str, kind: SplitterKind) -> dict[str, Any]:
+    needs = ["y"] * kind.stratified + ["groups"] * kind.grouped
+    needs += [parameter for parameter, default in kind.defaults.items() if default is REQUIRED]
+    return {"name": name, "summary": kind.summary, "needs": needs, "params": _defaults(kind.defaults)}
 
 
 def _step(entry: Entry) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def _step(entry: Entry) -> dict[str, Any]:
 def catalog(limits: Limits) -> dict[str, Any]:
     return {
         "metrics": [_metric(metric) for metric in METRICS.values()],
-        "splitters": [_splitter(name, strategy) for name, strategy in STRATEGIES.items()],
+        "splitters": [_splitter(name, kind) for name, kind in SPLITTERS.items()],
         "estimators": [_step(entry) for entry in ESTIMATORS.values()],
         "preprocessors": [_step(entry) for entry in PREPROCESSORS.values()],
         "note_codes": [{"code": code, "summary": summary} for code, summary in NOTE_CODES.items()],

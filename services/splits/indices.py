@@ -1,6 +1,5 @@
 """/splits: from a request to row indices."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,27 +7,23 @@ import numpy as np
 from scorewell.schemas.splits import SplitsRequest
 from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid
-from scorewell.services.inputs.arrays import Indices
+from scorewell.services.inputs.arrays import Array, Coded, Indices
 from scorewell.services.inputs.label_checks import read_target_classes
 from scorewell.services.inputs.source import Source
 from scorewell.services.splits.splitter import Splitter, is_stratified
 
 
 def split(request: SplitsRequest, source: Source) -> dict[str, Any]:
-    y, groups, classes = source.optional(request, "y"), source.groups(request), None
+    y, groups = source.optional(request, "y"), source.groups(request)
     lengths = [len(array) for array in (y, groups) if array is not None]
-    lengths += [source.table.n_rows] if source.table else []
-    for length in lengths + ([request.n_samples] if request.n_samples else []):
+    if source.table is not None:
+        lengths.append(source.table.n_rows)
+    if request.n_samples is not None:
+        lengths.append(request.n_samples)
+    for length in lengths:
         source.check_length(length, "/n_samples")
-    if y is not None:
-        if y.kind == "number":
-            y.numbers(matrix=True)
-        # Any other y is a regression or multilabel target, which only counts the rows.
-        with suppress(Invalid):
-            classes = y.labels()
-        if classes is not None and classes.kind == "string" and is_stratified(request.cv):
-            classes = read_target_classes(y, request.labels)
-    n_rows = lengths[0] if lengths else request.n_samples
+    n_rows = lengths[0] if lengths else None
+    classes = None if y is None else _classes(y, request)
     splitter = Splitter(request.cv, source, n_rows, classes, groups, request.random_state)
     if request.random_state not in (None, splitter.resolved.get("random_state")):
         raise Invalid.at("/random_state", "random_state has no effect: cv does not shuffle, or has its own seed.")
@@ -45,11 +40,26 @@ def split(request: SplitsRequest, source: Source) -> dict[str, Any]:
     return reply | {"notes": source.notes.reply()}
 
 
+def _classes(y: Array, request: SplitsRequest) -> Coded | None:
+    """None for a regression or multilabel target, which only counts the rows."""
+    if y.kind == "number":
+        # Refuses missing and infinite values.
+        y.numbers(matrix=True)
+    try:
+        classes = y.labels()
+    except Invalid:
+        return None
+    if classes.kind == "string" and is_stratified(request.cv):
+        return read_target_classes(y, request.labels)
+    return classes
+
+
 def _fold_ids(splitter: Splitter) -> Indices:
-    fold_ids, tested = np.full(splitter.n_rows, -1), 0
+    fold_ids = np.full(splitter.n_rows, -1)
+    n_tested = 0
     for fold, (_, test) in enumerate(splitter):
         fold_ids[test] = fold
-        tested += len(test)
-    if tested != splitter.n_rows or fold_ids.min() < 0:
+        n_tested += len(test)
+    if n_tested != splitter.n_rows or fold_ids.min() < 0:
         raise Invalid.at("/format", "fold_ids needs every row in exactly one test set, which this cv does not give.")
     return fold_ids

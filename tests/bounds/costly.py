@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from scorewell.services.metrics.registry import METRICS
-from scorewell.services.splits.strategies import STRATEGIES
+from scorewell.services.splits.kinds import SPLITTERS
 
 CLASSES = "/metrics/classification"
 _RNG = np.random.default_rng(0)
@@ -110,22 +110,22 @@ def evaluations(draw):
 
 @st.composite
 def splits(draw):
-    strategy, n_rows = draw(extreme(*STRATEGIES)), draw(extreme(20, 10_000))
-    takes = STRATEGIES[strategy].defaults
+    strategy, n_rows = draw(extreme(*SPLITTERS)), draw(extreme(20, 10_000))
+    takes = SPLITTERS[strategy].defaults
     counts = {"n_splits": extreme(2, n_rows // 2, 100_000), "n_repeats": extreme(1, 50_000), "p": extreme(1, 5)}
     cv = {"strategy": strategy} | {
         name: draw(choice) for name, choice in (counts | {"n_groups": extreme(2)}).items() if name in takes
     }
     rows = np.arange(n_rows)
     body = {"cv": cv | ({"test_fold": rows} if "test_fold" in takes else {}), "y": rows % 2}
-    body |= {"groups": rows // 2} if STRATEGIES[strategy].grouped else {}
+    body |= {"groups": rows // 2} if SPLITTERS[strategy].grouped else {}
     path = draw(extreme("/splits", "/plots/splits", "/search?dry_run=true"))
     if path.startswith("/search"):
         grid = {"var_smoothing": {"distribution": "uniform", "low": 0, "high": 1}}
         return path, body | _SEARCH | {"X": rows[:, None] % 7} | draw(
             extreme({}, {"param_grid": grid, "n_iter": 100_000})
         )
-    if draw(st.booleans()) and not (STRATEGIES[strategy].grouped or STRATEGIES[strategy].stratified):
+    if draw(st.booleans()) and not (SPLITTERS[strategy].grouped or SPLITTERS[strategy].stratified):
         return path, {"cv": cv, "n_samples": draw(extreme(10**6, 10**7, 10**9))}
     return path, body
 

@@ -8,7 +8,7 @@ from sklearn import model_selection as sk
 
 from scorewell.schemas.splits import Splits, SplitsRequest
 from scorewell.services.splits.indices import split
-from scorewell.services.splits.strategies import STRATEGIES
+from scorewell.services.splits.kinds import SPLITTERS
 from tests.helpers import call
 
 SEEDED = {"random_state": 7}
@@ -37,7 +37,7 @@ ORACLES = {
 
 
 def test_every_splitter_has_an_oracle():
-    assert ORACLES.keys() == STRATEGIES.keys()
+    assert ORACLES.keys() == SPLITTERS.keys()
 
 
 @pytest.mark.parametrize(("name", "params"), [(name, params) for name, (_, all_) in ORACLES.items() for params in all_])
@@ -45,7 +45,7 @@ def test_every_splitter_has_an_oracle():
 @given(seed=st.integers(0, 1000), values=st.sampled_from([[10, -3, 7, 2, 99, 0], ["b", "a", "Z", "é", "10", "9"]]))
 def test_equals_scikit_learn(name, params, seed, values):
     rng = np.random.default_rng(seed)
-    y, groups = rng.permutation(values[:3] * 8), rng.permutation(values * 4) if STRATEGIES[name].grouped else None
+    y, groups = rng.permutation(values[:3] * 8), rng.permutation(values * 4) if SPLITTERS[name].grouped else None
     if name == "train_test":
         expected = [sk.train_test_split(np.arange(24), **params | {"stratify": y if params.get("stratify") else None})]
     else:
