@@ -25,10 +25,12 @@ def cell_pattern(lines: list[str]) -> str | None:
         rows = [re.findall(pattern, line) for line in filled]
         # A title and the header come before the rows that show the width.
         last_rows = rows[len(rows) // 2 :]
-        if len(set(map(len, last_rows))) != 1 or len(last_rows[0]) < 2:
+        widths = {len(row) for row in last_rows}
+        if len(widths) != 1 or min(widths) < 2:
             continue
         # One column of phrases, such as "true label" above "class a", has none of these signs of a table.
-        has_numbers = any(map(is_number, last_rows[0])) and (len(rows[0]) > 1 or all(map(is_number, last_rows[0])))
+        is_numeric = [is_number(cell) for cell in last_rows[0]]
+        has_numbers = all(is_numeric) or (any(is_numeric) and len(rows[0]) > 1)
         if has_numbers or any(sign in "".join(lines) for sign in ("  ", '" "', "y_true ")):
             return pattern
     return None
@@ -39,8 +41,11 @@ def split_head(lines: list[str], pattern: str) -> list[list[str]]:
     rows = [[_unquoted(cell) for cell in re.findall(pattern, line)] for line in plain]
     # A comment stays one cell, unless it is the last one and has a name for each column, as numpy writes its header.
     for position, line in enumerate(lines):
-        is_header = position + 1 < len(lines) and not lines[position + 1].startswith("#")
-        if line.startswith("#") and not (is_header and len(rows[position]) == len(rows[position + 1])):
+        if not line.startswith("#"):
+            continue
+        is_above_data = position + 1 < len(lines) and not lines[position + 1].startswith("#")
+        is_header = is_above_data and len(rows[position]) == len(rows[position + 1])
+        if not is_header:
             rows[position] = [line.strip()]
     return rows
 
@@ -54,7 +59,8 @@ def split_lines(file: IO[bytes], pattern: str, width: int, n_skipped: int, limit
     for lines in checked(iter(partial(file.readlines, _BATCH_BYTES), [])):
         cells = pl.Series(lines, dtype=pl.Binary).cast(pl.String).str.replace("^# .*", "").str.extract_all(pattern)
         counts = cells.list.len()
-        if len(ragged := ((counts != width) & (counts > 0)).arg_true()):
+        ragged = ((counts != width) & (counts > 0)).arg_true()
+        if not ragged.is_empty():
             line, found = n_skipped + n_lines + ragged[0] + 1, counts[ragged[0]]
             detail = f"Line {line:,} has {found} cells between spaces, but the table has {width} columns."
             raise Invalid.at("/data", f"{detail} Put quotes around a cell that is empty or holds spaces.")

@@ -16,10 +16,10 @@ def arrow_series(field: Any, column: Any) -> pl.Series:
 
     column = column.combine_chunks()
     extension, details = _extension(field)
-    is_ordered = pa.types.is_dictionary(column.type) and column.type.ordered
-    categories = column.dictionary if pa.types.is_dictionary(column.type) else None
-    values = column if categories is None else categories
-    values = values.storage if isinstance(values, pa.ExtensionArray) else values
+    is_categorical = pa.types.is_dictionary(column.type)
+    values = column.dictionary if is_categorical else column
+    if isinstance(values, pa.ExtensionArray):
+        values = values.storage
     if pa.types.is_timestamp(values.type) and (values.type.tz or "").startswith(("+", "-")):
         values = values.cast(pa.timestamp(values.type.unit, "UTC"))
     try:
@@ -30,22 +30,23 @@ def arrow_series(field: Any, column: Any) -> pl.Series:
     if extension in _PANDAS_TYPES:
         with suppress(KeyError, TypeError, ValueError, OverflowError, *POLARS_ERRORS):
             series = _PANDAS_TYPES[extension](series, json.loads(details))
-    if categories is None:
+    if not is_categorical:
         return series
-    if is_ordered and series.dtype == pl.String:
+    if column.type.ordered and series.dtype == pl.String:
         series = series.cast(pl.Enum(series.drop_nulls().unique(maintain_order=True)))
     return series.gather(pl.Series(column.indices))
 
 
 def _extension(field: Any) -> tuple[str, bytes]:
     """pandas' name for a type of its own, and its details. Where pandas is loaded, pyarrow has unpacked them."""
-    dtype = getattr(field.type, "value_type", field.type) if hasattr(field.type, "ordered") else field.type
+    import pyarrow as pa
+
+    dtype = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     if hasattr(dtype, "__arrow_ext_serialize__"):
         return dtype.extension_name, dtype.__arrow_ext_serialize__()
     metadata = field.metadata or {}
-    return metadata.get(b"ARROW:extension:name", b"").decode(errors="replace"), metadata.get(
-        b"ARROW:extension:metadata", b""
-    )
+    name = metadata.get(b"ARROW:extension:name", b"").decode(errors="replace")
+    return name, metadata.get(b"ARROW:extension:metadata", b"")
 
 
 def _intervals(bounds: pl.Series, details: dict[str, str]) -> pl.Series:
@@ -69,8 +70,15 @@ def _periods(ordinals: pl.Series, details: dict[str, str]) -> pl.Series:
             return f"{end - timedelta(days=6)}/{end}"
         if unit == "D":
             return str(date(1970, 1, 1) + timedelta(days=ordinal))
-        year, part = divmod(ordinal, {"Y": 1, "Q": 4, "M": 12}[unit])
-        return f"{1970 + year}" + {"Y": "", "Q": f"Q{part + 1}", "M": f"-{part + 1:02}"}[unit]
+        if unit == "Y":
+            return str(1970 + ordinal)
+        if unit == "Q":
+            years, quarter = divmod(ordinal, 4)
+            return f"{1970 + years}Q{quarter + 1}"
+        if unit == "M":
+            years, month = divmod(ordinal, 12)
+            return f"{1970 + years}-{month + 1:02}"
+        raise ValueError(f"Periods of {unit} stay numbers.")
 
     names = {ordinal: printed(ordinal) for ordinal in ordinals.drop_nulls().unique()}
     return ordinals.replace_strict(names, default=None, return_dtype=pl.String)

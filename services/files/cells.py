@@ -11,6 +11,8 @@ from scorewell.services.inputs.label_checks import GAP_MARKS
 
 # Most tests that fail do so on these, which saves a pass over the rest.
 _FIRST_CELLS = 100
+# The letter is that of "inf".
+_START_OF_NUMBER = r"^[-+\d.,iI]"
 _SPACES = " \u00a0\u202f'"
 
 
@@ -37,12 +39,17 @@ class _Column:
     def examine(cls, text: pl.Series) -> "_Column":
         column = cls(text, text.set(text.is_in(GAP_MARKS).fill_null(False), None))
         present = column.values.drop_nulls()
+        if present.is_empty() or not _all_match(present.head(1), _START_OF_NUMBER):
+            return column
         # A leading zero makes a code, such as 007, that a number would change.
-        if not len(present) or not _all_match(present.head(1), r"^[-+\d.,iI]") or present.str.contains(r"^0\d+$").any():
+        if present.str.contains(r"^0\d+$").any():
             return column
         column.plain = _plain_numbers(column.values)
-        sure = () if column.plain is None else (".", ",") if column.plain.dtype.is_integer() else (".",)
-        column.marks = {mark for mark, spelling in _SPELLINGS.items() if mark in sure or _all_match(present, spelling)}
+        if column.plain is not None:
+            column.marks = {".", ","} if column.plain.dtype.is_integer() else {"."}
+        for mark, spelling in _SPELLINGS.items():
+            if mark not in column.marks and _all_match(present, spelling):
+                column.marks.add(mark)
         return column
 
 
@@ -53,12 +60,21 @@ def _all_match(values: pl.Series, pattern: str) -> bool:
 def _plain_numbers(values: pl.Series) -> pl.Series | None:
     """Whole numbers of more than 64 bits stay text: they are identifiers, which a float would round."""
     for dtype in (pl.Int64, pl.UInt64, pl.Float64):
-        for part in (values.head(_FIRST_CELLS), values):
-            if (numbers := part.cast(dtype, strict=False)).null_count() > part.null_count():
-                break
-        else:
-            return values if dtype is pl.Float64 and _all_match(values, r"^[-+]?\d+$") else numbers
+        numbers = _cast_all(values, dtype)
+        if numbers is None:
+            continue
+        are_identifiers = dtype is pl.Float64 and _all_match(values, r"^[-+]?\d+$")
+        return values if are_identifiers else numbers
     return None
+
+
+def _cast_all(values: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
+    """None unless every value is of this type."""
+    for part in (values.head(_FIRST_CELLS), values):
+        numbers = part.cast(dtype, strict=False)
+        if numbers.null_count() > part.null_count():
+            return None
+    return numbers
 
 
 def type_columns(
@@ -74,9 +90,15 @@ def type_columns(
     shown_marks = {mark for column in columns if len(column.marks) == 1 for mark in column.marks}
     if commas_separate and not shown_marks:
         shown_marks = {"."}
-    marks = [_decimal_mark(column, options.decimal, shown_marks) for column in columns]
-    typed = [_as_numbers(c, mark) if mark else _as_words(c, options) for c, mark in zip(columns, marks, strict=True)]
-    return typed, options.decimal or (shown_marks.pop() if len(shown_marks) == 1 else None)
+    typed = []
+    for column in columns:
+        mark = _decimal_mark(column, options.decimal, shown_marks)
+        typed.append(_as_words(column, options) if mark is None else _as_numbers(column, mark))
+    return typed, options.decimal or _only(shown_marks)
+
+
+def _only(marks: set[str]) -> str | None:
+    return next(iter(marks)) if len(marks) == 1 else None
 
 
 def _stays_as_it_is(column: pl.Series, options: ReadingOptions) -> bool:
@@ -95,11 +117,13 @@ def _decimal_mark(column: _Column, given: str | None, shown_marks: set[str]) -> 
     if given:
         return given if given in column.marks else None
     if len(column.marks) < 2:
-        return next(iter(column.marks), None)
-    if column.plain is None and _has(column.values, ","):
-        if len(shown_marks) == 1:
-            return next(iter(shown_marks))
-    elif "," not in shown_marks or not _has(column.values, "."):
+        return _only(column.marks)
+    # The column can be read with either mark, so the file's other columns must decide.
+    has_commas = column.plain is None and _has(column.values, ",")
+    if has_commas and len(shown_marks) == 1:
+        return _only(shown_marks)
+    is_in_doubt = has_commas or ("," in shown_marks and _has(column.values, "."))
+    if not is_in_doubt:
         return "."
     row = column.values.str.contains("[.,]").arg_true()[0]
     where = f"Column {shown(column.text.name)}, data row {row + 1}"
@@ -111,7 +135,8 @@ def _decimal_mark(column: _Column, given: str | None, shown_marks: set[str]) -> 
 def _as_numbers(column: _Column, mark: str) -> pl.Series:
     numbers = column.plain
     if numbers is None or (mark == "," and not numbers.dtype.is_integer()):
-        separators = f"[{'.' if mark == ',' else ','}{_SPACES}]"
+        thousands = "." if mark == "," else ","
+        separators = f"[{thousands}{_SPACES}]"
         numbers = _plain_numbers(column.values.str.replace_all(separators, "").str.replace(",", "."))
     return column.text if numbers is None or numbers.dtype == pl.String else numbers
 

@@ -20,7 +20,8 @@ def _as_dates(text: pl.Series, date_format: str) -> pl.Series:
         raise Invalid.at("date_format", f"{shown(date_format)} is not a format such as %d/%m/%Y.") from None
     unread = times.is_null() & text.is_not_null()
     # With day and month swapped, only the first twelve days of each month fit.
-    if times.count() * 4 <= text.count():
+    is_date_column = times.count() > text.count() / 4
+    if not is_date_column:
         return text
     if unread.any():
         row = unread.arg_true()[0]

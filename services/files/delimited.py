@@ -43,20 +43,26 @@ def _delimiter(lines: list[str], given: str | None) -> str | None:
 
     def longest_run(delimiter: str) -> int:
         # Commas also stand in titles and in numbers, so only lines with equally many of them count as a table.
-        counts = (line.count(delimiter) if delimiter == "," else delimiter in line for line in filled)
+        counts = [line.count(delimiter) for line in filled]
+        if delimiter != ",":
+            counts = [min(count, 1) for count in counts]
         return max((len(list(run)) for count, run in groupby(counts) if count), default=0)
 
     # No library gets this right alone. csv.Sniffer fails on a short table under a title, DuckDB splits at decimal
     # commas, and CleverCSV splits a plain CSV inside cells such as a|b|c|d.
     best = max(_DELIMITERS, key=longest_run)
+    n_divided = longest_run(best)
     # A comma in a title, or in a few cells, does not make a delimiter.
-    is_incidental = 2 * longest_run(best) < len(filled) and aligned.cell_pattern(lines) is not None
-    return None if is_incidental or not longest_run(best) else best
+    is_incidental = 2 * n_divided < len(filled) and aligned.cell_pattern(lines) is not None
+    return None if n_divided == 0 or is_incidental else best
 
 
 def _head(file: IO[bytes]) -> list[str]:
     lines: list[str] = []
-    while len(lines) < HEAD_ROWS and file.tell() < _HEAD_BYTES and (line := file.readline(2 * _HEAD_BYTES)):
+    while len(lines) < HEAD_ROWS and file.tell() < _HEAD_BYTES:
+        line = file.readline(2 * _HEAD_BYTES)
+        if not line:
+            break
         if len(line) == 2 * _HEAD_BYTES:
             raise Invalid.at("/data", f"Line {len(lines) + 1} is longer than 8 MB.")
         lines.append(line.decode())
@@ -71,25 +77,22 @@ def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> 
         raise Invalid.at("/data", "The file holds no rows.")
     delimiter = _delimiter(lines, options.delimiter)
     spaced_cell = aligned.cell_pattern(lines) if delimiter in (None, " ") else None
-    delimiter = " " if spaced_cell else delimiter or ","
-    head, line_ends = (
-        (aligned.split_head(lines, spaced_cell), list(range(len(lines) + 1)))
-        if spaced_cell
-        else _split_head(lines, delimiter)
-    )
+    if spaced_cell:
+        delimiter = " "
+        head, line_ends = aligned.split_head(lines, spaced_cell), list(range(len(lines) + 1))
+    else:
+        delimiter = delimiter or ","
+        head, line_ends = _split_head(lines, delimiter)
     reserve(_BYTES_PER_COLUMN * max(map(len, head)))
     header = find_header(head, options.header, options.na_values)
-    if _has_row_names(head, header, delimiter, lines[line_ends[header.n_rows] :]):
-        header = replace(header, names=["", *(header.names or ())])
-    widths = Counter(len(row) for row in head[header.n_rows :] if any(row))
-    if not widths:
+    n_lines_above = line_ends[header.n_rows]
+    rows = [row for row in head[header.n_rows :] if any(row)]
+    if not rows:
         raise Invalid.at("/data", "The file holds a header, but no rows.")
-    # Rows may all end in a delimiter that the header lacks, or the other way round.
-    named = len(header.names or ())
-    width = named if named in widths else widths.most_common(1)[0][0]
-    if any((header.names or [])[width:]):
-        raise Invalid.at("/data", f"Line {header.n_rows + 1} has {width} cells, but the header has {named}. {_ADVICE}")
-    file.seek(sum(len(line.encode()) for line in lines[: line_ends[header.n_rows]]))
+    if header.names and _has_row_names(rows, header.names, delimiter, lines[n_lines_above]):
+        header = replace(header, names=["", *header.names])
+    width = _width(rows, header)
+    file.seek(sum(len(line.encode()) for line in lines[:n_lines_above]))
     if spaced_cell:
         cells = aligned.split_lines(file, spaced_cell, width, header.n_rows, limits)
     else:
@@ -97,9 +100,21 @@ def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> 
     return table_from_cells(cells, header, options, commas_separate=delimiter == ",")
 
 
+def _width(rows: list[list[str]], header: Header) -> int:
+    """Rows may all end in a delimiter that the header lacks, or the other way round."""
+    names = header.names or []
+    widths = Counter(len(row) for row in rows)
+    width = len(names) if len(names) in widths else max(widths, key=lambda width: widths[width])
+    if any(names[width:]):
+        detail = f"Line {header.n_rows + 1} has {width} cells, but the header has {len(names)}."
+        raise Invalid.at("/data", f"{detail} {_ADVICE}")
+    return width
+
+
 def _split_head(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and how many lines stand before each."""
-    reader, head, line_ends = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " "), [], [0]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    head, line_ends = [], [0]
     try:
         for row in islice(reader, HEAD_ROWS):
             head.append([cell.strip() for cell in row])
@@ -109,20 +124,21 @@ def _split_head(lines: list[str], delimiter: str) -> tuple[list[list[str]], list
     return head, line_ends
 
 
-def _has_row_names(head: list[list[str]], header: Header, delimiter: str, data_lines: list[str]) -> bool:
+def _has_row_names(rows: list[list[str]], column_names: list[str], delimiter: str, first_line: str) -> bool:
     """R's write.table starts each row with its name, and has no cell for those in the header."""
-    rows = [row for row in head[header.n_rows :] if any(row)]
-    if not header.names or not rows or any(len(row) != len(header.names) + 1 for row in rows):
+    if any(len(row) != len(column_names) + 1 for row in rows):
         return False
     names = [row[0] for row in rows]
     if len(set(names)) < len(names) or not any(row[-1] for row in rows):
         return False
+    if first_line.startswith('"'):
+        return True
     # A header that names the ids lacks some other name, and fractions are no names of rows.
-    if _ID_NAME.search(header.names[0]) or all(is_number(name) and not name.isdecimal() for name in names):
-        return data_lines[0].startswith('"')
+    if _ID_NAME.search(column_names[0]) or all(is_number(name) and not name.isdecimal() for name in names):
+        return False
     # Between commas, a decimal comma also makes one cell too many.
     counts_rows = len(names) > 2 and names == [str(number + 1) for number in range(len(names))]
-    return delimiter != "," or counts_rows or data_lines[0].startswith('"')
+    return delimiter != "," or counts_rows
 
 
 def _unquote(cells: list[pl.Series], file: IO[bytes], delimiter: str) -> list[pl.Series]:
@@ -142,7 +158,8 @@ def _split_lines(file: IO[bytes], delimiter: str, width: int, n_skipped: int, li
             ragged.append(row)
         return "error" if ragged else "skip"
 
-    names, batches, n_rows = [str(position) for position in range(width)], [], 0
+    names = [str(position) for position in range(width)]
+    batches, n_rows = [], 0
     try:
         for batch in arrow_csv.open_csv(
             file,
@@ -177,7 +194,8 @@ def _has_quotes(file: IO[bytes]) -> bool:
 def _check_quotes(file: IO[bytes], delimiter: str) -> None:
     """Arrow lets a stray quote take the following lines into its cell. A strict reading tells that from a real one."""
     file.seek(0)
-    reader, line = csv.reader(map(bytes.decode, file), delimiter=delimiter, strict=True), 0
+    reader = csv.reader(map(bytes.decode, file), delimiter=delimiter, strict=True)
+    line = 0
     try:
         for _ in checked(reader):
             line = reader.line_num

@@ -55,7 +55,9 @@ def _from_object(content: dict[str, Any], limits: Limits) -> Table:
     columns = {name: _as_cells(value) for name, value in content.items() if value is not None}
     n_lists = sum(isinstance(cells, list) for cells in columns.values())
     # A single record has one value as its truth, and perhaps a list of scores.
-    if isinstance(columns.get("y_true", []), list) and n_lists >= min(len(columns), 2) > 0:
+    has_one_truth = "y_true" in columns and not isinstance(columns["y_true"], list)
+    has_columns = n_lists >= 2 or n_lists == len(columns) == 1
+    if has_columns and not has_one_truth:
         return _from_columns(columns, limits)
     return read_records([content], _PLACE, limits)
 
@@ -100,7 +102,8 @@ def _as_cells(value: Any) -> Any:
 
 
 def _from_columns(members: dict[str, Any], limits: Limits) -> Table:
-    if "y_true" in members and (options := [name for name in members if name in _OPTIONS]):
+    options = [name for name in members if name in _OPTIONS]
+    if "y_true" in members and options:
         raise Invalid.at(
             _PLACE,
             f"The file holds a whole request: beside its columns it has {listed(options)}. "

@@ -10,14 +10,25 @@ from scorewell.services.files.dates import with_dates
 from scorewell.services.inputs.source import BYTES_PER_CELL
 from scorewell.services.inputs.table import Table, column_type
 
+_NAMES = tuple(ReadingOptions.model_fields)
 FOR_EVERY_FORMAT = ("na_values", "text_columns", "date_format", "label_separator")
 
 
 def with_lists_split(options: ReadingOptions) -> ReadingOptions:
     """An option may be repeated, or hold a list with commas."""
     given = options.model_fields_set & {"na_values", "text_columns"}
-    lists = {name: [part.strip() for value in getattr(options, name) for part in value.split(",")] for name in given}
+    lists = {name: _split_at_commas(getattr(options, name)) for name in given}
     return options.model_copy(update=lists)
+
+
+def _split_at_commas(values: list[str]) -> list[str]:
+    return [part.strip() for value in values for part in value.split(",")]
+
+
+def options_without_effect(options: ReadingOptions, *with_effect: str) -> list[str]:
+    """The reading options that were given, apart from these."""
+    given = options.model_fields_set
+    return [name for name in _NAMES if name in given and name not in with_effect]
 
 
 def text_column_names(table: Table, options: ReadingOptions) -> list[str]:

@@ -14,7 +14,7 @@ from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import checked, reserve
 from scorewell.services.errors import Invalid, TooLarge, shown
 from scorewell.services.files.json_tables import is_json, read_json_table
-from scorewell.services.files.options import FOR_EVERY_FORMAT, apply_to_typed, with_lists_split
+from scorewell.services.files.options import FOR_EVERY_FORMAT, apply_to_typed, options_without_effect, with_lists_split
 from scorewell.services.files.other_formats import refuse_other_formats
 from scorewell.services.files.typed import read_arrow_table, read_parquet_table
 from scorewell.services.inputs.table import Table
@@ -72,8 +72,9 @@ class FileReader:
             raise TooLarge(f"Unpacked, the file is larger than the limit (max_upload_bytes) of {limit}.")
 
     def _allow(self, kind: str, *names: str) -> None:
-        for name in self._options.model_fields_set & ReadingOptions.model_fields.keys() - {*names, *FOR_EVERY_FORMAT}:
-            raise Invalid.at(name, f"{name} has no effect on {kind}.")
+        unwanted = options_without_effect(self._options, *names, *FOR_EVERY_FORMAT)
+        if unwanted:
+            raise Invalid.at(unwanted[0], f"{unwanted[0]} has no effect on {kind}.")
 
     def _parquet(self, file: IO[bytes]) -> Table:
         self._allow("a Parquet file, whose columns have types")

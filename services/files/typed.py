@@ -28,11 +28,14 @@ def read_parquet_table(file: IO[bytes], check_size: Callable[[int], None]) -> Ta
     with _damaged("Parquet"):
         try:
             scan = pl.scan_parquet(file)
-            types, n_rows = dict(scan.collect_schema()), scan.select(pl.len()).collect().item()
+            types = dict(scan.collect_schema())
+            n_rows = scan.select(pl.len()).collect().item()
             names = list(types)
         except POLARS_ERRORS:
             opened = _with_pyarrow(file)
-            types, n_rows, names = {}, opened.metadata.num_rows, _distinct(opened.schema_arrow.names)
+            types = {}
+            n_rows = opened.metadata.num_rows
+            names = _distinct(opened.schema_arrow.names)
 
     def select(wanted: list[str]) -> pl.DataFrame:
         # A constant column takes a few bytes in the file, and eight a row in memory.
@@ -71,8 +74,9 @@ def read_arrow_table(file: IO[bytes], check_size: Callable[[int], None], *, is_s
         """One column at a time, so that those of a compressed file are unpacked only when they are used."""
         with _damaged("Arrow"):
             reader = open_reader(content, options=pa.ipc.IpcReadOptions(included_fields=[position]))
+            stored = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
             batches, n_bytes = [], 0
-            for batch in reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)):
+            for batch in stored:
                 batch.validate(full=True)
                 batches.append(batch)
                 n_bytes += max(batch.get_total_buffer_size(), batch.num_rows)
@@ -87,11 +91,12 @@ def read_arrow_table(file: IO[bytes], check_size: Callable[[int], None], *, is_s
 
     with _damaged("Arrow"):
         positions = {name: position for position, name in enumerate(_distinct(open_reader(content).schema.names))}
-    return Table.by_column(list(positions), read(0).num_rows if positions else 0, column)
+    n_rows = read(0).num_rows if positions else 0
+    return Table.by_column(list(positions), n_rows, column)
 
 
 def _distinct(names: list[str]) -> list[str]:
-    for name, count in Counter(names).most_common(1):
-        if count > 1:
-            raise Invalid.at("/data", f"{count} columns are called {shown(name)}. Rename them.")
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise Invalid.at("/data", f"{count} columns are called {shown(name)}. Rename them.")
     return names

@@ -4,7 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -62,9 +62,8 @@ def _area(sheet: IO[bytes]) -> int:
     while chunk := sheet.read(_CHUNK):
         checkpoint()
         # A cell that only has a style closes itself.
-        tags = (
-            pl.Series([chunk.decode(errors="replace")]).str.extract_all(r' r="[A-Z]{1,3}[0-9]{1,9}"[^<>/]*>').explode()
-        )
+        text = pl.Series([chunk.decode(errors="replace")])
+        tags = text.str.extract_all(r' r="[A-Z]{1,3}[0-9]{1,9}"[^<>/]*>').explode()
         if tags.count():
             height = max(height, tags.str.extract("([0-9]+)").cast(pl.Int64).sort()[-1])
             width = max(width, *map(_column_number, tags.str.extract("([A-Z]+)").unique()))
@@ -75,21 +74,30 @@ def _column_number(letters: str) -> int:
     return sum(26**place * (ord(letter) - ord("A") + 1) for place, letter in enumerate(reversed(letters)))
 
 
+class _Standing(NamedTuple):
+    """A hidden sheet, or a single column of words such as a read-me, is no rival to a table in plain sight."""
+
+    holds_data: bool
+    is_visible: bool
+
+
 def _sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if name is not None:
         if name not in (sheet.name for sheet in sheets):
             raise Invalid.at("sheet", unknown("sheet", name, (sheet.name for sheet in sheets)))
         return workbook.get_sheet_by_name(name, load_merged_cells=True)
-    # A hidden sheet, or a single column of words such as a read-me, is no rival to a table in plain sight.
-    best, best_standing = None, (False, False)
+    best, best_standing = None, _Standing(holds_data=False, is_visible=False)
     rivals: list[str] = []
     for each in sheets:
         sheet = workbook.get_sheet_by_name(each.name, load_merged_cells=True)
-        standing = _holds_data(sheet), each.visible == SheetVisibleEnum.Visible
-        if sheet.start is None or standing < best_standing:
+        standing = _Standing(_holds_data(sheet), each.visible == SheetVisibleEnum.Visible)
+        is_empty = sheet.start is None
+        if is_empty or standing < best_standing:
             continue
-        rivals = [*rivals, each.name] if standing == best_standing else [each.name]
+        if standing > best_standing:
+            rivals.clear()
+        rivals.append(each.name)
         best, best_standing = sheet, standing
     if best is None:
         raise Invalid.at("sheet", "The workbook is empty.")
@@ -99,8 +107,11 @@ def _sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet:
 
 
 def _holds_data(sheet: CalamineSheet) -> bool:
-    filled = ([cell for cell in row if cell != ""] for row in sheet.to_python(nrows=HEAD_ROWS))
-    return any(len(cells) > 1 or (cells and not isinstance(cells[0], str)) for cells in filled)
+    for row in sheet.to_python(nrows=HEAD_ROWS):
+        filled = [cell for cell in row if cell != ""]
+        if len(filled) > 1 or any(not isinstance(cell, str) for cell in filled):
+            return True
+    return False
 
 
 def _fill_merged_cells(rows: list[list[Any]], sheet: CalamineSheet, first_row: int) -> None:
@@ -122,6 +133,9 @@ def _column(cells: tuple[Any, ...], decimal: str) -> pl.Series:
 
     def number(cell: float) -> str:
         text = _text(cell)
-        return (f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text).replace(".", decimal)
+        if _LIKE_THOUSANDS.fullmatch(text):
+            # 1.2340 can only be a fraction.
+            text += "0"
+        return text.replace(".", decimal)
 
     return pl.Series([number(cell) if type(cell) is float else _text(cell) for cell in cells], dtype=pl.String)
