@@ -25,7 +25,7 @@ from benchmarks.timing import (
     scorewell,
     side_by_side,
 )
-from scorewell.services.metrics.sweep import Ranking, Sweep
+from scorewell.services.families.classification.sweep import SortedScores, Sweep
 
 CLASSES = "/metrics/classification"
 
@@ -96,7 +96,7 @@ def in_process():
     for kind, score in kinds.items():
 
         def ours(score=score):
-            return Sweep(Ranking(score, true, keep_order=False), None).auc
+            return Sweep(SortedScores(score, true, keep_order=False), None).auc
 
         for name, peer in (("scors", scors.roc_auc), ("rapidstats", rapidstats.metrics.roc_auc)):
             assert math.isclose(ours(), peer(true, score), rel_tol=1e-9)

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks import data
 from benchmarks.timing import Caller, duration, encoded, form, hand_written, heading, row, scorewell, seconds
-from scorewell.services.metrics.registry import METRICS
+from scorewell.services.families.choosing import METRICS
 
 CLASSES = "/metrics/classification"
 

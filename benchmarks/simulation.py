@@ -14,13 +14,13 @@ import orjson
 from benchmarks.data import SEED
 from scorewell.schemas.decisions import CompareRequest, GateRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
-from scorewell.services.evaluation import evaluate
+from scorewell.services.decisions.compare import compare
+from scorewell.services.decisions.gate import gate
+from scorewell.services.evaluation.bundle import evaluate
+from scorewell.services.families.choosing import METRICS
 from scorewell.services.inputs.body import parse
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits
-from scorewell.services.metrics.registry import METRICS
-from scorewell.services.uncertainty.compare import compare
-from scorewell.services.uncertainty.gate import gate
 
 POPULATION = 2_000_000
 KINDS = ("level", "difference", "gate", "degradation", "good")

@@ -5,14 +5,14 @@ from typing import Any
 
 import sklearn
 
+from scorewell.services.decisions.thresholds import THRESHOLD_METRICS
+from scorewell.services.families.choosing import METRICS
 from scorewell.services.limits import Limits
 from scorewell.services.metrics.metric import Metric
-from scorewell.services.metrics.registry import METRICS
 from scorewell.services.notes import NOTE_CODES
 from scorewell.services.search.estimators import ESTIMATORS, PREPROCESSORS, REQUIRED, Entry
 from scorewell.services.search.scoring import SCORES
 from scorewell.services.splits.kinds import SPLITTERS, SplitterKind
-from scorewell.services.uncertainty.thresholds import THRESHOLD_METRICS
 
 NAME_TABLES = {
     **{

@@ -23,7 +23,7 @@ class Computation:
 
 
 def _metrics(request: Any, source: Source) -> Answer:
-    from scorewell.services.evaluation import evaluate
+    from scorewell.services.evaluation.bundle import evaluate
 
     return formats.BUNDLE.of(evaluate(request, source))
 
@@ -35,19 +35,19 @@ def _splits(request: splits.SplitsRequest, source: Source) -> Answer:
 
 
 def _compare(request: decisions.CompareRequest, source: Source) -> Answer:
-    from scorewell.services.uncertainty.compare import compare
+    from scorewell.services.decisions.compare import compare
 
     return formats.COMPARISON.of(compare(request, source))
 
 
 def _gate(request: decisions.GateRequest, source: Source) -> Answer:
-    from scorewell.services.uncertainty.gate import gate
+    from scorewell.services.decisions.gate import gate
 
     return formats.GATE.of(gate(request, source))
 
 
 def _thresholds(request: decisions.ThresholdsRequest, source: Source) -> Answer:
-    from scorewell.services.uncertainty.thresholds import choose_threshold
+    from scorewell.services.decisions.thresholds import choose_threshold
 
     return formats.THRESHOLDS.of(choose_threshold(request, source))
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from scorewell.schemas import metrics as wire
-from scorewell.services.evaluation import evaluate
+from scorewell.services.evaluation.bundle import evaluate
 from scorewell.services.inputs.body import parse
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits

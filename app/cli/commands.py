@@ -10,8 +10,8 @@ from scorewell.app.cli.requests import given_flags, read_request, read_source
 from scorewell.app.settings import Settings
 from scorewell.services.allocator import keep_freed_memory
 from scorewell.services.computations import COMPUTATIONS
+from scorewell.services.decisions.junit import gate_junit
 from scorewell.services.inputs.source import Source
-from scorewell.services.reports.junit import gate_junit
 
 
 def _compute(arguments: Namespace, source: Source) -> int:

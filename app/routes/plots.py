@@ -13,7 +13,7 @@ from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
 from scorewell.schemas.queries import PlotQuery
 from scorewell.schemas.splits import SplitsRequest
-from scorewell.services.plots.kinds import KINDS, plot
+from scorewell.services.evaluation.plotting import KINDS, plot
 
 router = APIRouter(prefix="/plots", tags=["Plots"])
 _MEDIA = {"svg": "image/svg+xml", "png": "image/png"}

@@ -12,9 +12,9 @@ from scorewell.schemas.base import Reply
 from scorewell.schemas.search import PredictRequest
 from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid, WrongState, listed
+from scorewell.services.families.classification.classes import positive_class
 from scorewell.services.inputs.source import Source
 from scorewell.services.jobs.refits import Refits
-from scorewell.services.metrics.classes import positive_class
 from scorewell.services.search.batches import predict_in_batches
 from scorewell.services.search.new_rows import read_new_rows
 from scorewell.services.search.pipeline import known_categories

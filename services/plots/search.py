@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from scorewell.services.plots.canvas import COLOURS, FAINT, INK, MAX_DOTS, legend_below, new_axes, short
-from scorewell.services.reports.sections import spelt
+from scorewell.services.wording import spelt
 
 
 def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: str, score: str) -> None:

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from scorewell.schemas.base import Reply
-from scorewell.services.metrics.bundle import Bundle
-from scorewell.services.metrics.classification import Classification
-from scorewell.services.metrics.curves import calibration_curve
-from scorewell.services.plots.kinds import CURVES, KINDS, Drawing, drawing
+from scorewell.services.evaluation.plotting import CURVES, KINDS, drawing
+from scorewell.services.families.classification.curves import calibration_curve
+from scorewell.services.families.classification.details import Bundle
+from scorewell.services.families.classification.rows import Classification
+from scorewell.services.plots.drawing import Drawing
 
 _MAX_PARAMETER_PLOTS = 12
 

@@ -6,16 +6,16 @@ from functools import partial
 from typing import Any
 
 from scorewell.schemas.base import Reply
-from scorewell.services.plots.kinds import Drawing
+from scorewell.services.decisions.reports import comparison_report, gate_report
+from scorewell.services.decisions.threshold_report import thresholds_report
+from scorewell.services.evaluation.report import bundle_report
+from scorewell.services.plots.drawing import Drawing
 from scorewell.services.reports import figures
-from scorewell.services.reports.bundles import bundle_report
-from scorewell.services.reports.decisions import comparison_report, gate_report
 from scorewell.services.reports.pages import as_html
 from scorewell.services.reports.search import search_report
 from scorewell.services.reports.sections import Report
 from scorewell.services.reports.splits import splits_report
 from scorewell.services.reports.text import as_markdown, as_text
-from scorewell.services.reports.thresholds import thresholds_report
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import Any
 
 import jinja2
 
-from scorewell.services.plots.kinds import Drawing
-from scorewell.services.reports.sections import Report, printable
+from scorewell.services.plots.drawing import Drawing
+from scorewell.services.reports.sections import Report
+from scorewell.services.wording import printable
 
 
 @cache

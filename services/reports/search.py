@@ -1,7 +1,8 @@
 """The report of a search."""
 
 from scorewell.schemas.base import Reply
-from scorewell.services.reports.sections import Report, Section, note_lines, number, spelt
+from scorewell.services.reports.sections import Report, Section, note_lines
+from scorewell.services.wording import number, spelt
 
 _LEADERBOARD_ROWS = 100
 

@@ -3,12 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
-
-import orjson
 
 from scorewell.schemas.base import Reply
-from scorewell.services.checkpoints import checkpoint
+from scorewell.services.wording import number, spelt
 
 _METHODS = {
     "wilson": "Wilson",
@@ -50,24 +47,6 @@ class Report:
     progress: Reply | None = None
 
 
-def printable(text: str) -> str:
-    """A label must not move a terminal's cursor, start a line of its own or break XML."""
-    # Every cell of every report passes here.
-    checkpoint()
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "n/a"
-    size = abs(value)
-    if isinstance(value, int) or (1 < size < 1e9 and value.is_integer()):
-        return f"{value:,.0f}"
-    if size == 0 or 0.001 <= size < 100:
-        return f"{value:.4f}"
-    return f"{value:,.1f}" if 100 <= size < 1e9 else f"{value:.6f}" if 1e-5 <= size < 0.001 else f"{value:.2e}"
-
-
 def span(interval: Reply | None, written: Callable[[float], str] = number) -> str:
     if interval is None or interval["method"] is None:
         return "n/a"
@@ -88,11 +67,6 @@ def seed_caption(reply: Reply, intervals: Iterable[Reply | None]) -> str:
 
 def interval_title(reply: Reply) -> str:
     return f"{100 * reply['confidence']:g}% interval"
-
-
-def spelt(value: Any) -> str:
-    """A label or a parameter, as a reader would write it."""
-    return value if isinstance(value, str) else f"{value:.6g}" if type(value) is float else orjson.dumps(value).decode()
 
 
 def slice_name(entry: Reply) -> str:

@@ -4,7 +4,8 @@ import re
 
 from rich.cells import cell_len
 
-from scorewell.services.reports.sections import Report, Section, printable
+from scorewell.services.reports.sections import Report, Section
+from scorewell.services.wording import printable
 
 
 def _heading(report: Report) -> str:

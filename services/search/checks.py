@@ -6,9 +6,9 @@ from sklearn.utils import get_tags
 from scorewell.schemas.search import SearchRequest
 from scorewell.services.checkpoints import checked
 from scorewell.services.errors import Invalid, pointer_to, unknown
+from scorewell.services.families.choosing import SYNONYMS, obstacle, refuse_idle_options
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.limits import Limits
-from scorewell.services.metrics.registry import SYNONYMS, obstacle, refuse_idle_options
 from scorewell.services.metrics.rows import Rows
 from scorewell.services.search.estimators import ESTIMATORS
 from scorewell.services.search.grid import Candidate

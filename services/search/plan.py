@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from scorewell.schemas.search import SearchRequest
 from scorewell.schemas.splits import Cv
 from scorewell.services.errors import Invalid, listed
+from scorewell.services.families.classification.classes import given_labels, need_scale, positive_class
 from scorewell.services.inputs.arrays import Array, Coded
 from scorewell.services.inputs.label_checks import read_target_classes, refuse_gap_marks
 from scorewell.services.inputs.source import Source, seed_or_new
 from scorewell.services.inputs.spelling import note_similar
-from scorewell.services.metrics.classes import given_labels, need_scale, positive_class
-from scorewell.services.metrics.registry import read_options
+from scorewell.services.metrics.options import read_options
 from scorewell.services.search.checks import check_candidates, check_scores
 from scorewell.services.search.estimators import ESTIMATORS, Spec
 from scorewell.services.search.features import Features, read_features

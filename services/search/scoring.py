@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scorewell.schemas.metrics import Options
+from scorewell.services.families.choosing import METRICS, evaluate
+from scorewell.services.families.classification.rows import Classification, reaches
+from scorewell.services.families.clustering.metrics import Clustering
+from scorewell.services.families.regression.rows import Regression
 from scorewell.services.inputs.arrays import Floats, Indices
-from scorewell.services.metrics.classification import Classification, reaches
-from scorewell.services.metrics.clustering import Clustering
 from scorewell.services.metrics.metric import Metric
-from scorewell.services.metrics.registry import DEFAULT_OPTIONS, METRICS, evaluate
-from scorewell.services.metrics.regression import Regression
+from scorewell.services.metrics.options import DEFAULT_OPTIONS
 from scorewell.services.metrics.rows import Rows
 from scorewell.services.notes import Notes
 from scorewell.services.search.problem import Problem, Setup

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.metrics.rows import Rows
-from scorewell.services.uncertainty.estimates import Bounds
+from scorewell.services.uncertainty.margins import Bounds
 
 # A note's code and message.
 Remark = tuple[str, str]

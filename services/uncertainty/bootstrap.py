@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
 from scorewell.services.checkpoints import checked
+from scorewell.services.families.classification.probability_metrics import calibration_bins
+from scorewell.services.families.classification.rows import Classification
 from scorewell.services.inputs.arrays import Floats
-from scorewell.services.metrics.classification import Classification
 from scorewell.services.metrics.metric import Metric
-from scorewell.services.metrics.probability_metrics import calibration_bins
 from scorewell.services.metrics.rows import Rows, Undefined, Value
-from scorewell.services.uncertainty.estimates import Bounds, Estimate, critical_value
+from scorewell.services.uncertainty.margins import Bounds, Margins, critical_value
 from scorewell.services.uncertainty.resampling import Formula, resample
 from scorewell.services.uncertainty.sample import Sample
 
@@ -113,7 +113,7 @@ def _calibration_noise(sample: Sample) -> Formula:
 
 def bootstrap(
     sample: Sample, metrics: Sequence[Metric], values: dict[str, float], prior_scale: float
-) -> dict[str, Estimate | Undefined]:
+) -> dict[str, Margins | Undefined]:
     """`metrics` all read predictions, or none does. `values` are their point values, or differences."""
     paired, rows = len(sample.models) == 2, sample.rows
     formulas = [metric.formula for metric in metrics]
@@ -125,7 +125,7 @@ def bootstrap(
     with np.errstate(all="ignore"):
         draws = own.values - baseline[0].values if paired else own.values
         centres = own.centre - baseline[0].centre if paired else own.centre
-    estimates: dict[str, Estimate | Undefined] = {}
+    estimates: dict[str, Margins | Undefined] = {}
     units: dict[str, float] = {}
     for metric, drawn, centre in checked(zip(metrics, draws, centres, strict=False)):
         try:
@@ -134,9 +134,9 @@ def bootstrap(
             percentiles = Percentiles(
                 drawn, centre, units[metric.needs], class_size(rows, metric), smooth=metric.smooth
             )
-            estimate = Estimate("bootstrap", percentiles.bounds)
+            estimate = Margins("bootstrap", percentiles.bounds)
             if paired:
-                estimate = Estimate(
+                estimate = Margins(
                     "paired_bootstrap", percentiles.bounds, percentiles.p_value() if values[metric.name] else 1.0
                 )
             elif metric.name == calibration:
@@ -147,8 +147,8 @@ def bootstrap(
     return estimates
 
 
-def _down_to_noise(estimate: Estimate, value: float, noise: Floats) -> Estimate:
+def _down_to_noise(estimate: Margins, value: float, noise: Floats) -> Margins:
     """Noise alone gives a calibration error, so only what exceeds the noise is sure to be real."""
-    return Estimate(
+    return Margins(
         estimate.method, lambda tail: (value - float(np.quantile(noise, 1 - tail)), estimate.bounds(tail)[1])
     )

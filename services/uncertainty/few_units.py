@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scorewell.services.families.classification.rows import Classification
 from scorewell.services.inputs.arrays import Mask
-from scorewell.services.metrics.classification import Classification
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
-from scorewell.services.uncertainty.estimates import Bounds, critical_value, wilson_bounds
+from scorewell.services.uncertainty.margins import Bounds, critical_value, wilson_bounds
 from scorewell.services.uncertainty.sample import Sample
 
 # From here on, the units show their own skew well enough, and the allowance is gone.

@@ -12,14 +12,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scorewell.services.checkpoints import checked
+from scorewell.services.families.regression.rows import Regression
 from scorewell.services.inputs.arrays import Floats
 from scorewell.services.metrics.metric import Loss, Metric
-from scorewell.services.metrics.regression import Regression
 from scorewell.services.metrics.rows import Rows, dot
 from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
-from scorewell.services.uncertainty.estimates import Bounds
+from scorewell.services.uncertainty.margins import Bounds
 from scorewell.services.uncertainty.sample import Sample
-from scorewell.services.uncertainty.tails import Tail
+from scorewell.services.uncertainty.tails import UpperTail
 
 # Evidence of a heavy tail, in standard errors or for log loss in nats. The allowance phases in between these two, so
 # that a verdict does not jump. Starting earlier costs ordinary errors their power; later, it misses Student's t.
@@ -110,12 +110,12 @@ def _of_log_losses(losses: Floats, rows: Rows) -> _Heaviness:
 
 
 def _of_losses(losses: Floats, differences: Floats | None, degree: int, repeats: Floats | None) -> _Heaviness:
-    tail = Tail.of(losses, repeats)
+    tail = UpperTail.of(losses, repeats)
     if tail is None:
         return _Heaviness(0, 0, 0)
     evidence = tail.evidence_against_normal_errors(degree)
     # A model that is worse on only a few rows has no tail of differences, and is judged by its own.
-    if differences is not None and (of_differences := Tail.of(differences, repeats)):
+    if differences is not None and (of_differences := UpperTail.of(differences, repeats)):
         # Both must be heavy: an outlier that two models share cancels, and ordinary differences can look heavy.
         tail, evidence = of_differences, min(evidence, of_differences.evidence_against_normal_errors(degree))
     return _Heaviness(evidence, tail.index, tail.upper_index)
@@ -141,7 +141,7 @@ def _with_weights(heaviness: _Heaviness, sample: Sample) -> _Heaviness:
     """Sampling weights without a variance give even ordinary losses a heavy tail."""
     if sample.rows.weight is None or sample.rows.weights_are_counts:
         return heaviness
-    tail = Tail.of(sample.relative_weights, None)
+    tail = UpperTail.of(sample.relative_weights, None)
     if tail is None or (evidence := tail.evidence_above(_NO_VARIANCE)) <= heaviness.evidence:
         return heaviness
     return _Heaviness(evidence, heaviness.index, max(heaviness.upper_index, _NO_VARIANCE))

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 
 from scorewell.services.checkpoints import borrowed, checked
-from scorewell.services.metrics.classification import Classification
+from scorewell.services.families.classification.ratios import measured
+from scorewell.services.families.classification.rows import Classification
+from scorewell.services.families.classification.small_classes import class_bias, few_misranked
+from scorewell.services.families.regression.untold_tails import untold_tail
 from scorewell.services.metrics.metric import Metric
-from scorewell.services.metrics.ratios import measured
 from scorewell.services.metrics.rows import Undefined, Values
 from scorewell.services.notes import Notes
 from scorewell.services.uncertainty.allowance import Allowance
 from scorewell.services.uncertainty.bootstrap import bootstrap
 from scorewell.services.uncertainty.counts import MAY_BE_COUNTS
-from scorewell.services.uncertainty.estimates import Estimate, delong, mcnemar, wilson
 from scorewell.services.uncertainty.few_units import few_units
 from scorewell.services.uncertainty.heavy_tails import heavy_tail
+from scorewell.services.uncertainty.margins import Margins, delong, mcnemar, wilson
 from scorewell.services.uncertainty.sample import Sample
-from scorewell.services.uncertainty.small_classes import class_bias, few_misranked
 from scorewell.services.uncertainty.uncertain import Uncertain
-from scorewell.services.uncertainty.untold_tails import untold_tail
 
 # What a formula such as DeLong's works with.
 _BYTES_PER_ROW = 120
@@ -37,7 +37,7 @@ def _are_one_model(sample: Sample) -> bool:
     return not isinstance(one, Classification) or (one.score is not None and len(np.unique(one.score[:1000])) > 2)
 
 
-def _by_formula(sample: Sample, metric: Metric, value: float) -> Estimate | None:
+def _by_formula(sample: Sample, metric: Metric, value: float) -> Margins | None:
     """The estimate, where there is a better way than the bootstrap."""
     rows, paired = sample.rows, len(sample.models) == 2
     if metric.name == "max_error":
@@ -45,7 +45,7 @@ def _by_formula(sample: Sample, metric: Metric, value: float) -> Estimate | None
             raise Undefined(
                 "too_little_data", "No sample bounds a largest error from above, so two cannot be compared."
             )
-        return Estimate("observed_maximum", lambda _: (value, math.inf))
+        return Margins("observed_maximum", lambda _: (value, math.inf))
     if metric.name == "roc_auc" and rows.task == "binary" and rows.options.max_fpr in (None, 1):
         return delong(sample)
     if metric.proportion is None:
@@ -78,13 +78,13 @@ def uncertainties(
     known = {name: value for name, value in values.items() if value is not None}
     paired = len(sample.models) == 2
     same = paired and _are_one_model(sample)
-    found: dict[str, Estimate | Undefined] = {}
+    found: dict[str, Margins | Undefined] = {}
     passes: dict[tuple[bool, float], list[Metric]] = defaultdict(list)
     for metric in checked(metric for metric in metrics if metric.name in known):
         try:
             with np.errstate(all="ignore"), borrowed(_BYTES_PER_ROW * len(sample.rows)):
                 estimate = (
-                    Estimate("identical", lambda _: (0, 0), 1.0)
+                    Margins("identical", lambda _: (0, 0), 1.0)
                     if same
                     else _by_formula(sample, metric, known[metric.name])
                 )

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from scorewell.services.checkpoints import borrowed, checked, map_in_threads
+from scorewell.services.families.classification.rows import Classification
 from scorewell.services.inputs.arrays import Floats, Indices, code_numbers
-from scorewell.services.metrics.classification import Classification
 from scorewell.services.metrics.rows import Rows, Value
 from scorewell.services.uncertainty.sample import Sample
 

@@ -16,13 +16,13 @@ _MIN_VALUES = 8
 
 
 @dataclass(frozen=True)
-class Tail:
+class UpperTail:
     # Hill's estimate of the tail index from the largest value, from the largest two, and so on.
     estimates: Floats
     n_values: int
 
     @classmethod
-    def of(cls, values: Floats, repeats: Floats | None) -> "Tail | None":
+    def of(cls, values: Floats, repeats: Floats | None) -> "UpperTail | None":
         """Of the positive values; None if they are too few to have a tail."""
         positive = values > 0
         # Rounded, so that 0.3 - 0.2 and 0.2 - 0.1 are a tie.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from scorewell.services.uncertainty.allowance import Allowance, Remark
-from scorewell.services.uncertainty.estimates import Bounds, Estimate
+from scorewell.services.uncertainty.margins import Bounds, Margins
 
 # An allowance gets its note when it moves a bound of the 95% interval this much further from the value.
 _NOTED_GROWTH = 1.1
@@ -17,7 +17,7 @@ class Uncertain:
     """An estimate, kept inside what the value can be and around what it was."""
 
     value: float
-    estimate: Estimate
+    estimate: Margins
     range: Bounds
     allowances: tuple[Allowance, ...] = ()
 
@@ -81,7 +81,7 @@ class Uncertain:
             low, high = ((bound - self.value) / narrowing for bound in self._plain_bounds(tail))
             return self.value + low, self.value + high
 
-        return replace(self, estimate=Estimate(self.estimate.method, bounds), allowances=allowances)
+        return replace(self, estimate=Margins(self.estimate.method, bounds), allowances=allowances)
 
     def interval(self, confidence: float) -> dict[str, Any]:
         low, high = self.bounds((1 - confidence) / 2)

@@ -8,9 +8,9 @@ from scipy.special import expit
 from benchmarks.designs import HARD, HELD_BACK, ORDINARY
 from benchmarks.simulation import true_values
 from scorewell.schemas.decisions import CompareRequest, Comparisons, Gate, GateRequest
-from scorewell.services.metrics.registry import METRICS
-from scorewell.services.uncertainty.compare import compare
-from scorewell.services.uncertainty.gate import gate
+from scorewell.services.decisions.compare import compare
+from scorewell.services.decisions.gate import gate
+from scorewell.services.families.choosing import METRICS
 from tests.helpers import bundle, call, codes
 
 RMSE = "root_mean_squared_error"

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from scorewell.schemas.decisions import CompareRequest, Comparisons, Gate, GateRequest
-from scorewell.services.uncertainty.compare import compare
-from scorewell.services.uncertainty.gate import gate
+from scorewell.services.decisions.compare import compare
+from scorewell.services.decisions.gate import gate
 from tests.helpers import bundle, call, close, codes, plain
 
 CLASSES = "/metrics/classification"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from scorewell.schemas.decisions import Gate, GateRequest
-from scorewell.services.uncertainty.gate import gate
+from scorewell.services.decisions.gate import gate
 from tests.helpers import call, close, plain
 
 RECALL = {"metric": "recall", "min": 0.8}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from scorewell.services.metrics.registry import METRICS, SYNONYMS
+from scorewell.services.families.choosing import METRICS, SYNONYMS
 from tests.helpers import close, codes, digits
 
 CLASSES, VALUES = "/metrics/classification", "/metrics/regression"

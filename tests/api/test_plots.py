@@ -7,7 +7,7 @@ from PIL import Image
 
 from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
-from scorewell.services.plots.kinds import KINDS
+from scorewell.services.evaluation.plotting import KINDS
 from tests.helpers import plain
 
 RNG = np.random.default_rng(0)

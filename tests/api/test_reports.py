@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from scorewell.schemas.decisions import GateRequest
+from scorewell.services.decisions.gate import gate
+from scorewell.services.decisions.junit import gate_junit
+from scorewell.services.families.classification.curve_plots import CURVE_PLOTS
 from scorewell.services.inputs.body import parse
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits
-from scorewell.services.plots.curves import CURVE_PLOTS
-from scorewell.services.reports.junit import gate_junit
-from scorewell.services.uncertainty.gate import gate
 from tests.helpers import plain
 
 RNG = np.random.default_rng(0)

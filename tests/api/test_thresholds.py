@@ -4,7 +4,7 @@ from sklearn import metrics as sk
 from sklearn.model_selection import StratifiedKFold
 
 from scorewell.schemas.decisions import ThresholdChoice, ThresholdsRequest
-from scorewell.services.uncertainty.thresholds import choose_threshold
+from scorewell.services.decisions.thresholds import choose_threshold
 from tests.helpers import call, close, codes, plain
 
 RNG = np.random.default_rng(0)

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from scorewell.services.metrics.registry import METRICS
+from scorewell.services.families.choosing import METRICS
 from scorewell.services.splits.kinds import SPLITTERS
 
 CLASSES = "/metrics/classification"

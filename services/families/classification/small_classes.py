@@ -1,0 +1,84 @@
+"""The allowances for classes of a few rows."""
+
+import math
+from dataclasses import dataclass, replace
+
+from scorewell.services.families.classification.rows import Classification
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
+from scorewell.services.uncertainty.bootstrap import class_size
+from scorewell.services.uncertainty.margins import Bounds
+from scorewell.services.uncertainty.sample import Sample
+
+# With this many rows' worth of wrongly ranked pairs, DeLong's variance has enough mistakes to go by.
+_ENOUGH_MISRANKED = 3
+_SMALL_RANKED_CLASS = 10
+# In classes of m rows, a score s is off by up to about this times s(1 - s) / m. Simulations with 5 to 25 rows a class
+# gave -0.6 for F1 where the classes' sizes were random, and +0.6 for precision where they were fixed.
+_BIAS = 0.6
+# The allowance fades out towards this size, where the bootstrap's own correction is enough.
+_LARGE_CLASS = 50
+
+_SMALL_RANKED = (
+    "small_class",
+    f"A class has fewer than {_SMALL_RANKED_CLASS} rows. The interval is widened for a badly ranked row that so few "
+    "may have missed.",
+)
+_SMALL_AVERAGED = (
+    "small_class",
+    "The classes have few rows each, which biases an average of their scores; a macro F score comes out too low. "
+    "The interval is widened by that bias.",
+)
+
+
+@dataclass(frozen=True)
+class FewMisranked:
+    """An AUC whose variance rests on a row or two. One more row, ranked no better than chance, would move it."""
+
+    metric: Metric
+    shortfalls: tuple[float, ...]
+    class_rows: float
+    remark: Remark | None
+
+    def grown(self, times: float) -> "FewMisranked":
+        return replace(self, class_rows=self.class_rows * times)
+
+    def widen(self, value: float, bounds: Bounds, tail: float) -> Bounds:
+        # One row for a 95% interval. Like the count in the rule of three, it grows with the logarithm of the tail.
+        one_row = 0.5 / self.class_rows * math.log(tail) / math.log(0.025)
+        doubts = [one_row * max(1 - gap * self.class_rows / _ENOUGH_MISRANKED, 0) for gap in self.shortfalls]
+        return moved_out(self.metric, value, bounds, *doubts)
+
+
+def few_misranked(sample: Sample, metric: Metric) -> FewMisranked | None:
+    rows = sample.rows
+    assert isinstance(rows, Classification)
+    class_rows = min(sample.effective_units(rows.is_class(position)) for position in range(2))
+    shortfalls = tuple(shortfall(metric, model) for model in sample.models)
+    if min(shortfalls) * class_rows >= _ENOUGH_MISRANKED:
+        return None
+    is_small = rows.class_observations.min() < _SMALL_RANKED_CLASS
+    return FewMisranked(metric, shortfalls, class_rows, _SMALL_RANKED if is_small else None)
+
+
+@dataclass(frozen=True)
+class ClassBias:
+    """Averaging over many classes shrinks the noise of their scores, but not the bias that each of them has."""
+
+    class_rows: float
+    remark: Remark | None = _SMALL_AVERAGED
+
+    def grown(self, times: float) -> "ClassBias":
+        return replace(self, class_rows=self.class_rows * times)
+
+    def widen(self, value: float, bounds: Bounds, tail: float) -> Bounds:
+        bias = _BIAS * value * (1 - value) * max(1 / self.class_rows - 1 / _LARGE_CLASS, 0)
+        return bounds[0] - bias, bounds[1] + bias
+
+
+def class_bias(sample: Sample, metric: Metric) -> ClassBias | None:
+    # Two models on the same classes have much the same bias, which cancels in their difference.
+    if not metric.biased_by_small_classes or len(sample.models) == 2:
+        return None
+    class_rows = class_size(sample.rows, metric)
+    return ClassBias(class_rows) if class_rows < _LARGE_CLASS else None
