@@ -25,12 +25,14 @@ _FEW_BYTES = 2**14
 _BYTES_PER_OBJECT = 100
 _ANY_KEY = None
 # Where a model keeps rows: True for a field of rows, or the same for each member of an object.
-Layout = bool | dict[str | None, "Layout"]
+RowFields = bool | dict[str | None, "RowFields"]
+# A field of rows may be an object of named columns.
+_ROWS_BY_NAME: RowFields = {_ANY_KEY: True}
 
 
 def parse(body: bytes | memoryview, model: type[Model], limits: Limits) -> Model:
     try:
-        fields = _decode_object(body, _layout(model) or {}, "", limits)
+        fields = _decode_object(body, _row_fields(model) or {}, "", limits)
     except msgspec.ValidationError:
         raise Invalid.at("", "The body must be a JSON object.") from None
     except msgspec.DecodeError as error:
@@ -42,6 +44,22 @@ def parse(body: bytes | memoryview, model: type[Model], limits: Limits) -> Model
     return validate(fields, model)
 
 
+def from_memory(fields: dict[str, Any], model: type[Model], limits: Limits) -> Model:
+    """As `parse`, for a caller in this process. The options hold only what JSON has."""
+    _check_options(fields, _row_fields(model) or {}, "", limits)
+    return validate(fields, model)
+
+
+def _check_options(fields: dict[str, Any], row_fields: Any, pointer: str, limits: Limits) -> None:
+    limits.check("max_classes", len(fields), pointer, "keys in one object")
+    for name, value in fields.items():
+        inner = row_fields.get(name) or row_fields.get(_ANY_KEY)
+        if not inner:
+            _check_nesting(value, pointer_to(pointer, name), limits)
+        elif isinstance(value, dict):
+            _check_options(value, _ROWS_BY_NAME if inner is True else inner, pointer_to(pointer, name), limits)
+
+
 def validate(fields: dict[str, Any], model: type[Model], pointer: str = "") -> Model:
     try:
         return model.model_validate(fields)
@@ -50,7 +68,10 @@ def validate(fields: dict[str, Any], model: type[Model], pointer: str = "") -> M
         faults = [_fault(detail, fields, model, pointer) for detail in details]
         # A union fails once for each of its members; the deepest complaint is the useful one.
         deepest = [fault for fault in faults if not any(other.startswith(fault[0] + "/") for other, _ in faults)]
-        raise Invalid.of(list(dict(reversed(deepest)).items())[::-1]) from None
+        first_at_each_place: dict[str, str] = {}
+        for place, detail in deepest:
+            first_at_each_place.setdefault(place, detail)
+        raise Invalid.of(list(first_at_each_place.items())) from None
 
 
 def decode(raw: msgspec.Raw, pointer: str) -> Any:
@@ -77,19 +98,18 @@ def reserve_for_objects(text: Any) -> None:
         reserve(_BYTES_PER_OBJECT * int(n_objects) + 2 * len(text))
 
 
-def _decode_object(raw: Any, layout: Any, pointer: str, limits: Limits) -> dict[str, Any]:
+def _decode_object(raw: Any, row_fields: Any, pointer: str, limits: Limits) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     found = members(raw, pointer)
     # Each one that is wrong makes an error, and pydantic makes them all before any is cut.
     limits.check("max_classes", len(found), pointer, "keys in one object")
     for name, member in checked(found.items()):
-        inner = layout.get(name) or layout.get(_ANY_KEY)
+        inner = row_fields.get(name) or row_fields.get(_ANY_KEY)
         opening = memoryview(member)[0]
         if inner is True and opening == ord("["):
             fields[name] = member
         elif inner and opening == ord("{"):
-            # A field of rows may be an object of named columns.
-            inner = {_ANY_KEY: True} if inner is True else inner
+            inner = _ROWS_BY_NAME if inner is True else inner
             fields[name] = _decode_object(member, inner, pointer_to(pointer, name), limits)
         else:
             fields[name] = decode(member, pointer_to(pointer, name))
@@ -161,16 +181,16 @@ def _is_model(annotation: Any) -> bool:
 
 
 @cache
-def _layout(annotation: Any) -> Layout:
-    inside: dict[str | None, Layout] = {}
+def _row_fields(annotation: Any) -> RowFields:
+    inside: dict[str | None, RowFields] = {}
     for option in _alternatives(annotation):
         if isinstance(option, Bulk):
             return True
         if _is_model(option):
             for name, field in option.model_fields.items():
-                inside[name] = any(isinstance(mark, Bulk) for mark in field.metadata) or _layout(field.annotation)
+                inside[name] = any(isinstance(mark, Bulk) for mark in field.metadata) or _row_fields(field.annotation)
         elif get_origin(option) is dict:
-            inside[_ANY_KEY] = _layout(get_args(option)[1])
+            inside[_ANY_KEY] = _row_fields(get_args(option)[1])
     return {name: inner for name, inner in inside.items() if inner} or False
 
 
@@ -179,7 +199,8 @@ def _fault(error: ErrorDetails, fields: Any, model: Any, pointer: str) -> tuple[
     options, siblings = [model], []
     for position, step in enumerate(error["loc"]):
         present = step in fields if isinstance(fields, dict) else isinstance(fields, list) and isinstance(step, int)
-        if not present and not (error["type"] == "missing" and position == len(error["loc"]) - 1):
+        is_the_missing_field = error["type"] == "missing" and position == len(error["loc"]) - 1
+        if not present and not is_the_missing_field:
             continue
         pointer = pointer_to(pointer, step)
         fields = fields[step] if present else None

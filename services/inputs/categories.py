@@ -44,7 +44,8 @@ def column_categories(series: pl.Series, place: Place) -> Coded:
     values = distinct.to_list() if series.dtype == pl.Enum else _in_order(distinct.to_list())
     ordered = pl.Series(values, dtype=series.dtype)
     codes = series.replace_strict(ordered, range(len(values)), default=len(values), return_dtype=pl.UInt32)
-    values += [None] if series.null_count() else []
+    if series.null_count():
+        values.append(None)
     return Coded(codes.to_numpy().astype(np.min_scalar_type(len(values))), values, "string")
 
 

@@ -1,37 +1,39 @@
-"""A field of a JSON body as an array."""
+"""A field that holds its rows itself, as JSON or in memory, as an array."""
 
 from dataclasses import replace
 from typing import Any
 
 import msgspec
+import polars as pl
 
 from scorewell.services.errors import Invalid, pointer_to
 from scorewell.services.inputs.arrays import Array, Coded, Place
 from scorewell.services.inputs.body import decode
 from scorewell.services.inputs.categories import array_categories, column_categories
 from scorewell.services.inputs.columns import Room, column_array, side_by_side
-from scorewell.services.inputs.json_arrays import read_array, read_bulk, read_list
+from scorewell.services.inputs.in_memory import InMemory
+from scorewell.services.inputs.json_arrays import read_bulk, read_list
 from scorewell.services.inputs.records import json_column
 from scorewell.services.limits import Limits
 
 
-def _need_array(value: Any, place: Place) -> None:
-    if not isinstance(value, msgspec.Raw | list):
-        hint = " A column name needs a file or a dataset." if isinstance(value, str) else ""
-        raise place.invalid(f"Expected an array.{hint}")
-
-
-def _rectangle_or_items(value: Any, place: Place) -> Array | list[Any]:
-    _need_array(value, place)
+def _rectangle_or_items(value: Any, place: Place, *, gaps: bool = False) -> Array | list[Any]:
     if isinstance(value, list):
         return value
-    array = read_bulk(value, place)
-    return list(decode(value, place.pointer)) if array is None else array
+    if isinstance(value, InMemory):
+        array = value.array(place, gaps=gaps)
+        return value.items() if array is None else array
+    if isinstance(value, msgspec.Raw):
+        array = read_bulk(value, place)
+        return list(decode(value, place.pointer)) if array is None else array
+    hint = " A column name needs a file or a dataset." if isinstance(value, str) else ""
+    raise place.invalid(f"Expected an array.{hint}")
 
 
 def inline_array(value: Any, place: Place, *, gaps: bool = False) -> Array:
-    _need_array(value, place)
-    return read_array(value, place, gaps=gaps)
+    """With `gaps`, null among numbers becomes NaN."""
+    found = _rectangle_or_items(value, place, gaps=gaps)
+    return found if isinstance(found, Array) else read_list(found, place, gaps=gaps)
 
 
 def inline_outputs(value: Any, place: Place, limits: Limits, room: Room) -> Array:
@@ -65,6 +67,8 @@ def _named_columns(columns: dict[str, Any], place: Place) -> Array:
 
 
 def inline_categories(value: Any, place: Place, limits: Limits) -> Coded:
+    if isinstance(value, InMemory) and isinstance(value.values, pl.Series):
+        return column_categories(value.values, place)
     found = _rectangle_or_items(value, place)
     if isinstance(found, Array):
         return array_categories(found)

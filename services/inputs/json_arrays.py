@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from scorewell.services.checkpoints import borrowed, checked
 from scorewell.services.errors import MAX_FAULTS, Invalid
 from scorewell.services.inputs.arrays import EXACT_FLOATS, KINDS, Array, Place, factorize
-from scorewell.services.inputs.body import decode
 
 # Below this size, starting polars costs more than it saves.
 POLARS_BYTES = 2**19
@@ -38,14 +37,6 @@ class _NotPlain(Exception):
     """The text is more than a rectangle of numbers."""
 
 
-def read_array(value: msgspec.Raw | list[Any], place: Place, *, gaps: bool = False) -> Array:
-    """With `gaps`, null among numbers becomes NaN."""
-    if not isinstance(value, msgspec.Raw):
-        return read_list(value, place, gaps=gaps)
-    array = read_bulk(value, place)
-    return read_list(decode(value, place.pointer), place, gaps=gaps) if array is None else array
-
-
 def read_bulk(value: msgspec.Raw, place: Place) -> Array | None:
     """None where the quick ways cannot read the array."""
     text = memoryview(value)[1:-1]
@@ -54,7 +45,8 @@ def read_bulk(value: msgspec.Raw, place: Place) -> Array | None:
         if opening in (b'"', b"t", b"f"):
             return _bulk_words(text, place) if len(text) >= POLARS_BYTES // 4 else None
         read, boundary = (_bulk_matrix, _AFTER_ROW) if opening == b"[" else (_bulk_numbers, _AFTER_ITEM)
-        values = read(bytes(text).strip()) if 0 < len(text) < POLARS_BYTES else _in_pieces(text, read, boundary)
+        is_small = 0 < len(text) < POLARS_BYTES
+        values = read(bytes(text).strip()) if is_small else _in_pieces(text, read, boundary)
     except (_NotPlain, pl.exceptions.PolarsError, msgspec.DecodeError, UnicodeDecodeError, struct.error):
         return None
     is_exact = values.dtype.kind != "f" or max(values.max(), -values.min()) < EXACT_FLOATS
@@ -150,9 +142,9 @@ def read_list(items: list[Any], place: Place, *, gaps: bool = False) -> Array:
     types = set(map(type, items))
     allowed = {**KINDS, type(None): "number"} if gaps else KINDS
     kinds = {allowed.get(item_type) for item_type in types}
-    kind = kinds.pop()
-    if kinds or kind is None:
+    if len(kinds) > 1 or None in kinds:
         raise _mixed(items, shape, place, allowed)
+    (kind,) = kinds
     if kind == "boolean":
         return Array(place, "boolean", np.array(items).reshape(shape))
     if kind == "string":

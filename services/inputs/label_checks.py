@@ -62,7 +62,9 @@ def refuse_joined_labels(arrays: Sequence[Array], given: Collection[Any] | None)
         label: array for array in reversed(arrays) if array.kind == "string" for label in array.dictionary or ()
     }
     everything, vouched_for = "".join(found_in), set(given or ())
-    for separator in (separator for separator in _SEPARATORS if separator in everything):
+    for separator in _SEPARATORS:
+        if separator not in everything:
+            continue
         joined = _joined_with(separator, found_in.keys() - vouched_for, found_in)
         # One phrase such as "blue green" may well be a class beside blue and green.
         if len(joined) > (1 if separator == " " else 0):

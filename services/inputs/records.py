@@ -12,6 +12,7 @@ from scorewell.services.checkpoints import checked, reserve
 from scorewell.services.errors import Invalid, pointer_to
 from scorewell.services.inputs.arrays import KINDS
 from scorewell.services.inputs.body import decode
+from scorewell.services.inputs.in_memory import InMemoryRecords
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
 
@@ -22,6 +23,8 @@ _BYTES_PER_VALUE = 16
 
 
 def is_records(value: Any) -> bool:
+    if isinstance(value, InMemoryRecords):
+        return True
     if isinstance(value, msgspec.Raw):
         return bytes(memoryview(value)[1:1000]).lstrip().startswith(b"{")
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
@@ -37,17 +40,29 @@ def _keys(records: list[Any], pointer: str, limits: Limits) -> list[str]:
 
 def read_records(value: Any, pointer: str, limits: Limits, na_values: Sequence[str] = ()) -> Table:
     """A key that a record lacks, like null, is a gap. A column is checked only when it is used."""
+
+    def from_cells(name: str, cells: list[Any]) -> pl.Series:
+        if na_values:
+            cells = [None if cell in na_values else cell for cell in cells]
+        return json_column(name, cells, pointer, limits)
+
+    def from_memory(name: str) -> pl.Series:
+        cells = value.columns[name]
+        if isinstance(cells, list):
+            return from_cells(name, cells)
+        column = None if na_values else cells.column()
+        return from_cells(name, cells.items()) if column is None else column
+
+    if isinstance(value, InMemoryRecords):
+        limits.check("max_cells", len(value.columns) * value.n_rows, pointer, "cells")
+        return Table.by_column(list(value.columns), value.n_rows, from_memory)
+
     records = decode(value, pointer) if isinstance(value, msgspec.Raw) else value
     for row, record in enumerate(records):
         if not isinstance(record, dict):
             raise Invalid.at(pointer_to(pointer, row), "Expected an object, like the first row.")
-
-    def column(name: str) -> pl.Series:
-        cells = [record.get(name) for record in records]
-        cells = [None if cell in na_values else cell for cell in cells] if na_values else cells
-        return json_column(name, cells, pointer, limits)
-
-    return Table.by_column(_keys(records, pointer, limits), len(records), column)
+    names = _keys(records, pointer, limits)
+    return Table.by_column(names, len(records), lambda name: from_cells(name, [row.get(name) for row in records]))
 
 
 def json_column(name: str, cells: list[Any], pointer: str, limits: Limits) -> pl.Series:

@@ -45,14 +45,16 @@ class Source:
         self._selected: pl.DataFrame | None = None
         # The columns that have a role, with the field that names each.
         self.roles: dict[str, str] = {}
-        for remark in table.remarks if table else ():
-            self.notes.add(*remark)
+        if table:
+            for remark in table.remarks:
+                self.notes.add(*remark)
 
     def optional(self, request: Wire, field: str, parent: str = "") -> Array | None:
         value, pointer = self._value(request, field, parent), f"{parent}/{field}"
         if value is None:
             return None
-        separator, room = self.label_separator if field in _LABEL_FIELDS else None, partial(self.make_room, pointer)
+        separator = self.label_separator if field in _LABEL_FIELDS else None
+        room = partial(self.make_room, pointer)
         if self.table:
             array = self._from_table(value, pointer, are_lists=separator is not None)
             self.roles = dict.fromkeys(array.place.columns, field) | self.roles

@@ -23,7 +23,9 @@ def column_type(dtype: pl.DataType) -> str:
         return "date"
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         return "string"
-    return "boolean" if dtype == pl.Boolean else "list" if dtype in (pl.List, pl.Array) else "other"
+    if dtype == pl.Boolean:
+        return "boolean"
+    return "list" if dtype in (pl.List, pl.Array) else "other"
 
 
 def is_row_index(name: str) -> bool:
@@ -53,8 +55,9 @@ class Table:
 
     def __post_init__(self) -> None:
         # polars takes such a name for a pattern, even in a column's own methods.
-        for name in (name for name in self.names if name.startswith("^") and name.endswith("$")):
-            raise Invalid(f"A column's name cannot start with ^ and end with $. Rename {shown(name)}.")
+        for name in self.names:
+            if name.startswith("^") and name.endswith("$"):
+                raise Invalid(f"A column's name cannot start with ^ and end with $. Rename {shown(name)}.")
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "Table":

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from scorewell.services.errors import Invalid
 from scorewell.services.inputs.arrays import Place
-from scorewell.services.inputs.json_arrays import POLARS_BYTES, read_array
+from scorewell.services.inputs.inline import inline_array
+from scorewell.services.inputs.json_arrays import POLARS_BYTES
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 INTEGERS = st.integers(-(2**63), 2**64 - 1) | st.integers(-3, 3)
@@ -28,7 +29,7 @@ ITEMS = st.one_of(
 
 def outcome(value, role):
     try:
-        array = read_array(value, Place("/x"))
+        array = inline_array(value, Place("/x"))
         if role == "numbers":
             return array.numbers(matrix=True).tolist()
         labels = array.labels()
@@ -60,17 +61,19 @@ def test_large_arrays_read_like_lists(items, style):
 
 def test_floats_keep_every_bit():
     values = np.random.default_rng(0).normal(size=50_000) * 10.0 ** np.linspace(-300, 10, 50_000)
-    assert read_array(msgspec.Raw(json.dumps(values.tolist()).encode()), Place("/x")).values.tolist() == values.tolist()
+    assert (
+        inline_array(msgspec.Raw(json.dumps(values.tolist()).encode()), Place("/x")).values.tolist() == values.tolist()
+    )
 
 
 def test_a_ragged_matrix_with_the_right_number_of_cells_is_refused():
     rows = [[0.1, 0.9]] * 5000 + [[0.3], [0.2, 0.3, 0.5]]
     with pytest.raises(Invalid, match="/x/5000"):
-        read_array(msgspec.Raw(json.dumps(rows).encode()), Place("/x"))
+        inline_array(msgspec.Raw(json.dumps(rows).encode()), Place("/x"))
 
 
 @pytest.mark.parametrize("shape", [(-1,), (-1, 4)])
 def test_pieces_join_up_even_where_only_some_hold_fractions(shape):
     values = np.append(np.arange(2_400_000), [0.5] * 4).reshape(shape)
     text = json.dumps(values.tolist()).replace(".0", "").encode()
-    assert np.array_equal(read_array(msgspec.Raw(text), Place("/x")).values, values)
+    assert np.array_equal(inline_array(msgspec.Raw(text), Place("/x")).values, values)
