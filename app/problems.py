@@ -8,23 +8,9 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from scorewell.app.replies import Json
+from scorewell.app.statuses import STATUSES
 from scorewell.services import errors
 
-STATUSES: dict[type[errors.Refusal], int] = {
-    errors.Malformed: 400,
-    errors.Unauthorized: 401,
-    errors.Forbidden: 403,
-    errors.NotFound: 404,
-    errors.WrongState: 409,
-    errors.Damaged: 409,
-    errors.TooLarge: 413,
-    errors.Unsupported: 415,
-    errors.Invalid: 422,
-    errors.QueueFull: 429,
-    errors.Unavailable: 503,
-    errors.Denied: 503,
-    errors.StorageFull: 507,
-}
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
 

@@ -17,7 +17,7 @@ def _map_columns(body: Body, change: Callable[[str, Any], Any]) -> Body:
 
 def _index(value: Any) -> Any:
     # A list has an `index` too, which is a method.
-    return value.index if hasattr(value, "reindex") else None
+    return value.index if hasattr(value, "iloc") else None
 
 
 def _is_fresh(index: Any) -> bool:

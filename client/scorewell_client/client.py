@@ -1,38 +1,23 @@
 """One method for each endpoint. Keyword arguments are the request's fields, and replies are the API's JSON."""
 
-import os
-import random
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any, Literal, Self
+from collections.abc import Iterator
+from typing import Any, Literal, Self, Unpack
 
-import httpx
-
-from .alignment import aligned
-from .encoding import as_arrow, as_json, frame_file, is_frame
-from .errors import JobFailed, Problem
-
-Json = dict[str, Any]
-Progress = Callable[[int, int], object]
-
-_BUSY = (429, 502, 503, 504)
-_READING_OPTIONS = (
-    "encoding",
-    "delimiter",
-    "decimal",
-    "header",
-    "na_values",
-    "text_columns",
-    "sheet",
-    "label_separator",
-    "date_format",
-)
+from .arguments import Array, Data, PredictArguments, Progress, ReadingOptions, SearchArguments, spelt_out
+from .call import Call
+from .connection import Connection, Message
+from .encoding import frame_file
+from .fields import Body, given
+from .functions import Functions, succeeded
+from .remote import RemoteAnswer, RemoteJob, max_cells
+from .result import ReportFormat, Result, SearchResult
+from .translation import Translation
+from .values import is_frame
 
 
-class Client:
+class Client(Functions):
     """Arrays may be lists, numpy arrays, or pandas or polars data.
 
     With `data` (a path, a file's bytes or a data frame) or `dataset`, they are column names instead.
@@ -41,10 +26,9 @@ class Client:
     def __init__(
         self, url: str = "http://127.0.0.1:8000", key: str | None = None, *, timeout: float = 600, retries: int = 5
     ):
-        headers = {"Accept-Encoding": "identity"} if httpx.URL(url).host in ("127.0.0.1", "localhost") else {}
-        headers |= {"Authorization": f"Bearer {key}"} if key else {}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(timeout, connect=10))
-        self._retries = retries
+        self._connection = Connection(url, key, timeout, retries)
+        # Of the searches that this client started, by their ids.
+        self._translations: dict[str, Translation] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -53,148 +37,114 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._connection.close()
 
-    def classification(self, y_true: Any = None, y_pred: Any = None, y_score: Any = None, **fields: Any) -> Json:
-        return self._json("/metrics/classification", _given(y_true=y_true, y_pred=y_pred, y_score=y_score) | fields)
-
-    def regression(self, y_true: Any = None, y_pred: Any = None, **fields: Any) -> Json:
-        return self._json("/metrics/regression", _given(y_true=y_true, y_pred=y_pred) | fields)
-
-    def clustering(self, y_true: Any = None, y_pred: Any = None, **fields: Any) -> Json:
-        return self._json("/metrics/clustering", _given(y_true=y_true, y_pred=y_pred) | fields)
-
-    def compare(self, **fields: Any) -> Json:
-        return self._json("/compare", fields)
-
-    def gate(self, **fields: Any) -> Json:
-        return self._json("/gate", fields)
-
-    def thresholds(self, **fields: Any) -> Json:
-        return self._json("/thresholds", fields)
-
-    def splits(self, cv: Mapping[str, Any], **fields: Any) -> Json:
-        return self._json("/splits", {"cv": dict(cv)} | fields)
-
-    def report(self, path: str, format: Literal["html", "markdown", "text"] = "html", **fields: Any) -> str:
+    def report(self, path: str, format: ReportFormat = "html", **fields: Any) -> str:
         """The page or text of "/metrics/classification", "/compare", "/search/ID" and the like."""
         if path.startswith("/search/"):
-            return self._send("GET", path, params={"format": format} | fields).text
-        return self._post(path, fields, {"format": format}).text
+            return self._connection.send("GET", path, params={"format": format} | fields).text
+        return self._connection.post(path, Message.of(self._call(fields)), {"format": format}).text
 
     def plot(self, kind: str, format: Literal["svg", "png"] = "svg", **fields: Any) -> bytes:
-        return self._post(f"/plots/{kind}", fields, {"format": format}).content
+        return self._connection.post(f"/plots/{kind}", Message.of(self._call(fields)), {"format": format}).content
 
-    def upload(self, data: Any, **reading_options: Any) -> Json:
-        return dict(self._send("POST", "/datasets", data, params=reading_options, headers=_new_key()).json())
+    @spelt_out
+    def upload(self, data: Data, **reading_options: Unpack[ReadingOptions]) -> Body:
+        file = frame_file(data) if is_frame(data) else data
+        return dict(self._connection.send("POST", "/datasets", file, params=reading_options, headers=_new_key()).json())
 
-    def datasets(self) -> Iterator[Json]:
+    def datasets(self) -> Iterator[Body]:
         return self._pages("/datasets", "datasets")
 
     def delete_dataset(self, dataset_id: str) -> None:
-        self._send("DELETE", f"/datasets/{dataset_id}")
+        self._connection.send("DELETE", f"/datasets/{dataset_id}")
 
-    def dry_run(self, **fields: Any) -> Json:
+    @spelt_out
+    def dry_run(self, **fields: Unpack[SearchArguments]) -> Body:
         """Checks a search and returns the size of its plan."""
-        return dict(self._post("/search", fields, {"dry_run": True}).json())
+        translation = Translation()
+        message = Message.of(self._call(translation.request(fields)))
+        with translation.problems():
+            return dict(self._connection.post("/search", message, {"dry_run": True}).json())
 
-    def submit(self, **fields: Any) -> Json:
+    @spelt_out
+    def submit(self, **fields: Unpack[SearchArguments]) -> SearchResult:
         """Starts a search and returns the queued job."""
-        return dict(self._post("/search", fields, headers=_new_key()).json())
+        translation = Translation()
+        call = self._call(translation.request(fields))
+        with translation.problems():
+            return self._submit(call, translation)
 
-    def search(self, progress: Progress | None = None, **fields: Any) -> Json:
-        """Submits a search and waits for it."""
-        return self.wait(self.submit(**fields)["id"], progress)
-
-    def wait(self, job_id: str, progress: Progress | None = None, timeout: float | None = None) -> Json:
+    def wait(self, job_id: str, progress: Progress | None = None, timeout: float | None = None) -> SearchResult:
         """Returns the job once it has succeeded. `progress` gets the finished and the total number of fits."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while True:
-            job = self.job(job_id, wait=max(min(1 if progress else 30, deadline - time.monotonic()), 0))
-            if progress:
-                progress(job["progress"]["done"], job["progress"]["total"])
-            if job["status"] == "succeeded":
-                return job
-            if job["finished_at"]:
-                raise JobFailed(job)
-            if time.monotonic() >= deadline:
-                raise TimeoutError(f"Search {job_id} is still {job['status']}.")
+        return succeeded(self._ended(job_id, progress, timeout))
 
-    def job(self, job_id: str, wait: float = 0) -> Json:
-        return dict(self._send("GET", f"/search/{job_id}", params={"wait": wait}).json())
+    def job(self, job_id: str, wait: float = 0) -> SearchResult:
+        return self._job(self._connection.send("GET", f"/search/{job_id}", params={"wait": wait}).json())
 
-    def jobs(self) -> Iterator[Json]:
+    def jobs(self) -> Iterator[Body]:
         return self._pages("/search", "jobs")
 
-    def cancel(self, job_id: str) -> Json:
-        return dict(self._send("POST", f"/search/{job_id}/cancel").json())
+    def cancel(self, job_id: str) -> SearchResult:
+        return self._job(self._connection.send("POST", f"/search/{job_id}/cancel").json())
 
     def delete(self, job_id: str) -> None:
-        self._send("DELETE", f"/search/{job_id}")
+        self._connection.send("DELETE", f"/search/{job_id}")
+        self._translations.pop(job_id, None)
 
-    def predictions(self, job_id: str) -> Json:
-        return dict(self._send("GET", f"/search/{job_id}/predictions").json())
+    def predictions(self, job_id: str) -> Result:
+        return Result(self._connection.send("GET", f"/search/{job_id}/predictions").json())
 
-    def predict(self, job_id: str, X: Any = None, **fields: Any) -> Json:
-        rows = {"data": X} if is_frame(X) else _given(X=X)
-        return self._json(f"/search/{job_id}/predict", rows | fields)
+    @spelt_out
+    def predict(self, job_id: str, X: Array = None, **fields: Unpack[PredictArguments]) -> Result:
+        rows = self._translations.get(job_id, Translation()).new_rows(X)
+        return Result(self._connection.post(f"/search/{job_id}/predict", Message.of(self._call(fields, **rows))).json())
 
     def model(self, job_id: str) -> bytes:
         """The refitted winner, for `skops.io.loads`."""
-        return self._send("GET", f"/search/{job_id}/model").content
+        return self._connection.send("GET", f"/search/{job_id}/model").content
 
-    def _pages(self, path: str, key: str) -> Iterator[Json]:
-        page: Json = {"next_cursor": None}
-        while key not in page or page["next_cursor"]:
-            page = self._send("GET", path, params=_given(cursor=page["next_cursor"])).json()
-            yield from page[key]
+    def _compute(self, path: str, call: Call) -> Result:
+        message = Message.of(call)
+        reply = self._connection.post(path, message).json()
+        return Result(reply, RemoteAnswer(self._connection, path, message, reply))
 
-    def _json(self, path: str, fields: Json) -> Json:
-        return dict(self._post(path, fields).json())
+    def _search(self, call: Call, translation: Translation, progress: Progress | None) -> SearchResult:
+        return self._ended(self._submit(call, translation)["id"], progress, None)
 
-    def _post(self, path: str, fields: Json, params: Json | None = None, headers: Json | None = None) -> httpx.Response:
-        params = (params or {}) | {name: fields.pop(name) for name in _READING_OPTIONS if name in fields}
-        data = fields.pop("data", None)
-        # What `predict` returns can be passed on as it is, but its notes are no field of a request.
-        fields.pop("notes", None)
-        if data is None:
-            fields = aligned(fields)
-            fields, data = as_arrow(fields) or (fields, None)
-        if data is not None:
-            return self._send("POST", path, data, data={"request": as_json(fields)}, params=params, headers=headers)
-        headers = (headers or {}) | {"Content-Type": "application/json"}
-        return self._send("POST", path, content=as_json(fields), params=params, headers=headers)
+    def _max_cells(self) -> int:
+        return max_cells(self._connection)
 
-    def _send(self, method: str, path: str, file: Any = None, /, **options: Any) -> httpx.Response:
-        """Every request can be repeated: those that store something carry an idempotency key."""
-        file = frame_file(file) if is_frame(file) else file
-        attempt = 0
+    def _submit(self, call: Call, translation: Translation) -> SearchResult:
+        job = self._connection.post("/search", Message.of(call), headers=_new_key()).json()
+        self._translations[job["id"]] = translation
+        return self._job(job)
+
+    def _job(self, job: Body) -> SearchResult:
+        return SearchResult(job, RemoteJob(self._connection, job["id"]), self._translations.get(job["id"]))
+
+    def _ended(self, job_id: str, progress: Progress | None, timeout: float | None) -> SearchResult:
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        longest_wait = 1 if progress else 30
         while True:
-            pause = min(0.25 * 2**attempt, 8)
-            try:
-                with ExitStack() as opened:
-                    content = (
-                        opened.enter_context(Path(file).open("rb")) if isinstance(file, str | os.PathLike) else file
-                    )
-                    reply = self._http.request(
-                        method, path, files=None if file is None else {"data": content}, **options
-                    )
-                if reply.is_success:
-                    return reply
-                if reply.status_code not in _BUSY or attempt == self._retries:
-                    raise Problem(reply)
-                asked = reply.headers.get("retry-after", "")
-                pause = int(asked) if asked.isdecimal() else pause
-            except (httpx.NetworkError, httpx.ConnectTimeout, httpx.RemoteProtocolError):
-                if attempt == self._retries:
-                    raise
-            time.sleep(pause * random.uniform(1, 1.25))
-            attempt += 1
+            time_left = max(deadline - time.monotonic(), 0)
+            job = self.job(job_id, wait=min(longest_wait, time_left))
+            if progress:
+                progress(job["progress"]["done"], job["progress"]["total"])
+            if job["finished_at"]:
+                return job
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"Search {job_id} is still {job['status']}.")
+
+    def _pages(self, path: str, key: str) -> Iterator[Body]:
+        cursor = None
+        while True:
+            page = self._connection.send("GET", path, params=given(cursor=cursor)).json()
+            yield from page[key]
+            cursor = page["next_cursor"]
+            if not cursor:
+                return
 
 
-def _given(**fields: Any) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def _new_key() -> Json:
+def _new_key() -> Body:
     return {"Idempotency-Key": uuid.uuid4().hex}

@@ -3,51 +3,15 @@
 import io
 import json
 import math
-from datetime import date
-from decimal import Decimal
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 from .fields import Body, map_arrays
+from .values import by_name, columns_or_matrix, is_frame, is_ordered, plain, simpler
 
 # From this many values up, Arrow is quicker than JSON.
 ARROW_VALUES = 20_000
-
-
-def is_frame(value: Any) -> bool:
-    return hasattr(value, "columns")
-
-
-def _has_names(frame: Any) -> bool:
-    """pandas and polars number the columns of a frame that is made from a bare matrix."""
-    numbers = range(len(frame.columns))
-    return list(frame.columns) not in (list(numbers), [f"column_{number}" for number in numbers])
-
-
-def _by_name(frame: Any) -> Body:
-    columns = {str(name): frame[name] for name in frame.columns}
-    if len(columns) < len(frame.columns):
-        raise ValueError("Two columns of a data frame have the same name. Rename one.")
-    return columns
-
-
-def _plain(value: Any) -> Any:
-    if is_frame(value):
-        return _by_name(value) if _has_names(value) else value.to_numpy().tolist()
-    for method in ("tolist", "to_list", "to_pylist"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    kind = type(value).__name__
-    if kind in ("NAType", "NaTType"):
-        return None
-    if kind in ("Interval", "Period") or isinstance(value, date):
-        return str(value)
-    if isinstance(value, Decimal):
-        return float(value)
-    if isinstance(value, range | set | frozenset):
-        return list(value)
-    raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
 
 
 def _records(frame: Any) -> Any:
@@ -55,13 +19,13 @@ def _records(frame: Any) -> Any:
 
 
 def as_json(body: Body) -> str:
-    body = body | {"X": _records(body["X"])} if is_frame(body.get("X")) else body
+    if is_frame(body.get("X")):
+        body = body | {"X": _records(body["X"])}
     try:
-        return json.dumps(body, default=_plain, allow_nan=False, separators=(",", ":"))
-    except ValueError:
-        # JSON has no NaN or infinity. A gap is null, and scikit-learn's C=inf is "inf".
-        spelling = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
-        return json.dumps(json.loads(json.dumps(body, default=_plain), parse_constant=spelling.get))
+        return json.dumps(body, default=simpler, allow_nan=False, separators=(",", ":"))
+    except (ValueError, TypeError):
+        # The slower way also spells NaN, infinity and keys such as numpy's integers.
+        return json.dumps(plain(body))
 
 
 def _write_arrow(columns: Body) -> bytes | None:
@@ -70,7 +34,7 @@ def _write_arrow(columns: Body) -> bytes | None:
     try:
         if find_spec("pyarrow"):
             pa = import_module("pyarrow")
-            table = pa.table({name: _arrow_column(pa, values) for name, values in columns.items()})
+            table = pa.table({name: arrow_column(pa, values) for name, values in columns.items()})
             with pa.ipc.new_file(buffer, table.schema) as writer:
                 writer.write_table(table)
         elif find_spec("polars"):
@@ -82,10 +46,10 @@ def _write_arrow(columns: Body) -> bytes | None:
     return buffer.getvalue() or None
 
 
-def _arrow_column(pa: Any, values: Any) -> Any:
+def arrow_column(pa: Any, values: Any) -> Any:
     if isinstance(values, dict):
         return pa.StructArray.from_arrays(
-            [_arrow_column(pa, column) for column in values.values()], list(map(str, values))
+            [arrow_column(pa, column) for column in values.values()], list(map(str, values))
         )
     if getattr(values, "ndim", 1) == 2:
         return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
@@ -97,20 +61,15 @@ def _polars_column(pl: Any, values: Any) -> Any:
         return pl.DataFrame({str(name): _polars_column(pl, column) for name, column in values.items()}).to_struct()
     if not type(values).__module__.startswith("pandas"):
         return pl.Series(values)
-    if _is_ordered(values):
+    if is_ordered(values):
         order = [str(category) for category in values.dtype.categories]
         return pl.Series(order, dtype=pl.Enum(order)).gather(pl.Series(values.array.codes).replace(-1, None))
     return pl.Series(values.to_numpy())
 
 
-def _is_ordered(values: Any) -> bool:
-    dtype = getattr(values, "dtype", None)
-    return bool(getattr(dtype, "ordered", False)) or type(dtype).__name__ == "Enum"
-
-
 def frame_file(frame: Any) -> bytes:
     """A pandas or polars data frame as a file. Its index is left out."""
-    return _write_arrow(_by_name(frame)) or frame.to_csv(index=False).encode()
+    return _write_arrow(by_name(frame)) or frame.to_csv(index=False).encode()
 
 
 def _n_values(values: Any) -> int:
@@ -118,7 +77,8 @@ def _n_values(values: Any) -> int:
         return sum(map(_n_values, values.values()))
     if hasattr(values, "shape"):
         return int(math.prod(values.shape))
-    return len(values) * (len(values[0]) if len(values) and isinstance(values[0], list) else 1)
+    is_matrix = isinstance(values, list | tuple) and len(values) > 0 and isinstance(values[0], list)
+    return len(values) * len(values[0]) if is_matrix else len(values)
 
 
 def as_arrow(body: Body) -> tuple[Body, bytes] | None:
@@ -127,21 +87,21 @@ def as_arrow(body: Body) -> tuple[Body, bytes] | None:
 
     def moved(pointer: str, value: Any) -> Any:
         if pointer == "/X" and is_frame(value):
-            columns.update(_by_name(value))
+            columns.update(by_name(value))
             return [str(name) for name in value.columns]
         if is_frame(value):
-            value = _by_name(value) if _has_names(value) else value.to_numpy()
+            value = columns_or_matrix(value)
         columns[pointer] = value
         return pointer
 
     named = map_arrays(body, moved)
     is_records = isinstance(body.get("X"), list) and body["X"] and isinstance(body["X"][0], dict)
     # JSON would lose the order of categories.
-    has_order = any(_is_ordered(values) for pointer, values in columns.items() if pointer.startswith("/slices/"))
+    has_order = any(is_ordered(values) for pointer, values in columns.items() if pointer.startswith("/slices/"))
     is_large = sum(map(_n_values, columns.values())) >= ARROW_VALUES
     if is_records or "dataset" in body or not (is_large or has_order):
         return None
-    if "estimator" in body:
+    if "X" in body and "y" in body:
         # A feature with the name of a role must not take that role.
         named = {"sample_weight": None, "groups": None} | named
     file = _write_arrow(columns)

@@ -4,26 +4,37 @@ from collections.abc import Callable
 from typing import Any
 
 Body = dict[str, Any]
+# Gets a value's JSON pointer and the value.
+Change = Callable[[str, Any], Any]
 
 # The rows of the first one that has an index set the order.
-_ARRAY_FIELDS = ("X", "y_true", "y", "y_pred", "y_score", "sample_weight", "groups", "test_fold")
+ARRAY_FIELDS = ("X", "y_true", "y", "y_pred", "y_score", "sample_weight", "groups", "test_fold")
 
 
-def map_arrays(body: Body, change: Callable[[str, Any], Any], pointer: str = "") -> Body:
-    """The body with `change(pointer, array)` in place of each array. A dict of columns is one array."""
+def _unchanged(_: str, value: Any) -> Any:
+    return value
+
+
+def map_arrays(body: Body, change: Change, change_option: Change = _unchanged, pointer: str = "") -> Body:
+    """The body with each array changed, and each other value too. A dict of columns is one array."""
     result = dict(body)
-    for key in [*(key for key in _ARRAY_FIELDS if key in body), *(key for key in body if key not in _ARRAY_FIELDS)]:
-        value = body[key]
-        if isinstance(value, dict) and key == "slices" and not pointer:
-            result[key] = {
-                by: change(f"/slices/{by}", array) if _is_array(array) else array for by, array in value.items()
-            }
-        elif isinstance(value, dict) and (key in ("models", "cv") or pointer == "/models"):
-            result[key] = map_arrays(value, change, f"{pointer}/{key}")
-        elif key in _ARRAY_FIELDS and _is_array(value):
-            result[key] = change(f"{pointer}/{key}", value)
+    arrays_first = [key for key in ARRAY_FIELDS if key in body] + [key for key in body if key not in ARRAY_FIELDS]
+    for key in arrays_first:
+        value, place = body[key], f"{pointer}/{key}"
+        holds_fields = place in ("/models", "/slices", "/cv") or pointer == "/models"
+        may_be_array = pointer == "/slices" or key in ARRAY_FIELDS
+        if holds_fields and isinstance(value, dict):
+            result[key] = map_arrays(value, change, change_option, place)
+        elif may_be_array and _is_array(value):
+            result[key] = change(place, value)
+        else:
+            result[key] = change_option(place, value)
     return result
 
 
 def _is_array(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str)
+
+
+def given(**fields: Any) -> Body:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,64 @@
+"""Keeps the caller's settings of scikit-learn, matplotlib and warnings apart from ours, in both directions."""
+
+import logging
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+# Warning filters and matplotlib's settings belong to the process, so only one thread at a time may swap them.
+_swapping = threading.RLock()
+
+
+def _new_lock() -> None:
+    global _swapping
+    _swapping = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_new_lock)
+
+
+@contextmanager
+def using_sklearn() -> Iterator[None]:
+    """What scikit-learn warns of reaches callers as notes."""
+    import sklearn
+
+    with _swapping, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="sklearn")
+        with sklearn.config_context(transform_output="default", enable_metadata_routing=False):
+            yield
+
+
+@cache
+def _style() -> dict[Any, Any]:
+    """The first drawing sets Scorewell's style."""
+    import matplotlib as mpl
+
+    from scorewell.services.plots.canvas import render
+
+    with mpl.rc_context():
+        mpl.rcdefaults()
+        render(lambda figure: None, "svg")
+        return {name: mpl.rcParams[name] for name in mpl.rcParams if name != "backend"}
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    import matplotlib as mpl
+
+    with _swapping, _without_font_remarks(), warnings.catch_warnings(action="ignore"), mpl.rc_context(_style()):
+        yield
+
+
+@contextmanager
+def _without_font_remarks() -> Iterator[None]:
+    """matplotlib logs that a fallback font has no bold, which a notebook would show in red."""
+    log = logging.getLogger("matplotlib.font_manager")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled

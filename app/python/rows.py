@@ -1,0 +1,143 @@
+"""A call as the request and the source that the services take."""
+
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import polars as pl
+
+from scorewell.app.python.arrays import as_series, own_array
+from scorewell.client.call import Call
+from scorewell.client.encoding import frame_file
+from scorewell.client.fields import Body, map_arrays
+from scorewell.client.values import by_name, is_frame, plain, plain_key
+from scorewell.schemas.base import RowsRequest
+from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.errors import Invalid
+from scorewell.services.files.options import FOR_EVERY_FORMAT, apply_to_typed, with_lists_split
+from scorewell.services.files.reader import FileReader
+from scorewell.services.inputs.body import from_memory, validate
+from scorewell.services.inputs.source import Source
+from scorewell.services.inputs.table import Table
+from scorewell.services.limits import Limits
+
+Request = TypeVar("Request", bound=RowsRequest)
+_NO_OPTIONS = ReadingOptions()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """After `rows_of` has ended, this still holds the arrays, and those columns of a table that were read."""
+
+    fields: Body
+    table: Table | None
+    label_separator: str | None
+    limits: Limits
+
+    def request(self, model: type[Request]) -> Request:
+        request = from_memory(self.fields, model, self.limits)
+        if request.dataset is not None:
+            raise Invalid.at("/dataset", "Datasets live on a server. Give the file or the data frame as data.")
+        return request
+
+    def source(self) -> Source:
+        return Source(self.limits, self.table, self.label_separator)
+
+
+@contextmanager
+def rows_of(call: Call, limits: Limits) -> Iterator[Rows]:
+    options = _reading_options(call.reading_options)
+    if call.data is None:
+        if idle := [name for name in call.reading_options if name in options.model_fields_set - {"label_separator"}]:
+            raise Invalid.at(idle[0], f"{idle[0]} has no effect without a file in this request.")
+        yield Rows(map_arrays(call.fields, own_array), None, options.label_separator, limits)
+        return
+    with ExitStack() as resources:
+        table = _frame_table(call.data, options) if is_frame(call.data) else None
+        if table is None:
+            table = FileReader(options, limits, resources).read(_opened(call.data, resources))
+        columns = _ColumnsRead(table)
+        resources.callback(columns.let_go)
+        yield Rows(call.fields, replace(table, select=columns.select), options.label_separator, limits)
+
+
+def _reading_options(given: Body) -> ReadingOptions:
+    if not given:
+        return _NO_OPTIONS
+    options = {name: value for name, value in plain(given).items() if value not in (None, [])}
+    for name in options.keys() & {"na_values", "text_columns"}:
+        values = options[name] if isinstance(options[name], list) else [options[name]]
+        options[name] = [plain_key(value) for value in values]
+    try:
+        return validate(options, ReadingOptions)
+    except Invalid as error:
+        raise Invalid.of([(pointer.lstrip("/"), detail) for pointer, detail in error.faults]) from None
+
+
+def _frame_table(frame: Any, options: ReadingOptions) -> Table | None:
+    """None for a frame that is better read as the file that a client would send, or refused as that."""
+    columns = by_name(frame)
+    if not columns or not len(frame) or not options.model_fields_set <= set(FOR_EVERY_FORMAT):
+        return None
+    try:
+        # Only a column of Python objects can mix numbers and words. Any other is converted when it is used.
+        objects = {name: as_series(column) for name, column in columns.items() if str(column.dtype) == "object"}
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+    def read(name: str) -> pl.Series:
+        return objects[name] if name in objects else as_series(columns[name])
+
+    return apply_to_typed(Table.by_column(list(columns), len(frame), read), with_lists_split(options))
+
+
+def _opened(data: Any, resources: ExitStack) -> IO[bytes]:
+    if is_frame(data):
+        data = frame_file(data)
+    if isinstance(data, str | os.PathLike):
+        file: IO[bytes] = resources.enter_context(Path(data).open("rb"))
+        # Only some of a Parquet file's columns are read. Other formats are read whole, or mapped into memory.
+        if file.seekable() and os.pread(file.fileno(), 4, 0) == b"PAR1":
+            return file
+    elif isinstance(data, bytes):
+        file = io.BytesIO(data)
+    elif isinstance(data, io.IOBase) and not isinstance(data, io.TextIOBase):
+        file = data  # type: ignore[assignment]
+        if file.seekable():
+            file.seek(0)
+    else:
+        kinds = "a path, bytes, a file that is open in binary mode, or a data frame"
+        raise TypeError(f"data is {kinds}, and not a {type(data).__name__}.")
+    copy = resources.enter_context(tempfile.TemporaryFile())
+    shutil.copyfileobj(file, copy)
+    copy.flush()
+    return copy
+
+
+class _ColumnsRead:
+    """Keeps a copy of each column that is read, so that the file can be closed and the frame can change."""
+
+    def __init__(self, table: Table) -> None:
+        self._table: Table | None = table
+        self._columns: dict[str, pl.Series] = {}
+
+    def select(self, names: list[str]) -> pl.DataFrame:
+        if unread := [name for name in names if name not in self._columns]:
+            if self._table is None:
+                raise Invalid.at("/data", f"The call did not use the column {unread[0]}, so it was not kept.")
+            self._columns |= {column.name: _copy(column) for column in self._table.select(unread)}
+        return pl.DataFrame([self._columns[name] for name in names])
+
+    def let_go(self) -> None:
+        self._table = None
+
+
+def _copy(column: pl.Series) -> pl.Series:
+    """Numbers may lie in a numpy array of the caller's, which polars does not copy by itself."""
+    return pl.concat([column[:1], column[1:]], rechunk=True)

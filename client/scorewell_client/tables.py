@@ -1,0 +1,140 @@
+"""The parts of a reply as tables: columns by name."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from .fields import Body
+
+Columns = dict[str, list[Any]]
+Tables = dict[str, Callable[[], Columns]]
+
+
+def _columns(rows: Iterable[Body]) -> Columns:
+    rows = list(rows)
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def _single_values(entry: Body) -> Body:
+    return {name: value for name, value in entry.items() if not isinstance(value, list | dict)}
+
+
+def _metric_rows(scores: Body) -> list[Body]:
+    intervals = scores.get("intervals") or {}
+    return [
+        {"metric": name, "value": value, **(intervals.get(name) or {})} for name, value in scores["metrics"].items()
+    ]
+
+
+def _slices(bundle: Body) -> Columns:
+    return _columns(_single_values(part) | part["metrics"] for part in bundle["slices"])
+
+
+def _curve(curve: Body) -> Columns:
+    return {name: values for name, values in curve.items() if isinstance(values, list)}
+
+
+def _confusions(bundle: Body) -> Columns:
+    labels = bundle["labels"]
+    return _columns(
+        {"true": true, "pred": pred, "value": value}
+        for true, row in zip(labels, bundle["confusion_matrix"], strict=True)
+        for pred, value in zip(labels, row, strict=True)
+    )
+
+
+def of_bundle(bundle: Body) -> Tables:
+    optional: Tables = {
+        "per_class": lambda: _columns(map(_single_values, bundle["per_class"])),
+        "per_output": lambda: _columns(bundle["per_output"]),
+        "confusion_matrix": partial(_confusions, bundle),
+        "slices": partial(_slices, bundle),
+    }
+    return {
+        "metrics": lambda: _columns(_metric_rows(bundle)),
+        **{name: table for name, table in optional.items() if bundle.get(name)},
+        **{name: partial(_curve, curve) for name, curve in bundle.get("curves", {}).items() if curve},
+    }
+
+
+def _models(reply: Body) -> Columns:
+    return _columns({"model": name} | row for name, bundle in reply["models"].items() for row in _metric_rows(bundle))
+
+
+def of_comparison(reply: Body) -> Tables:
+    return {"comparisons": lambda: _columns(reply["comparisons"]), "models": partial(_models, reply)}
+
+
+def of_gate(reply: Body) -> Tables:
+    def row(rule: Body) -> Body:
+        worst = rule.get("slice")
+        return _single_values(rule) | ({"slice": f"{worst['by']} = {worst['value']}"} if worst else {})
+
+    return {"rules": lambda: _columns(map(row, reply["rules"])), "models": partial(_models, reply)}
+
+
+def of_thresholds(reply: Body) -> Tables:
+    sides = {
+        "chosen": reply["metrics"],
+        "cross_validated": (reply["cross_validated"] or {}).get("metrics"),
+        "current": reply["current"],
+    }
+    known = {side: values for side, values in sides.items() if values}
+    names = dict.fromkeys(name for values in known.values() for name in values)
+    rows = [{"metric": name} | {side: values.get(name) for side, values in known.items()} for name in names]
+    return {"metrics": partial(_columns, rows)}
+
+
+def of_splits(reply: Body) -> Tables:
+    def rows() -> Columns:
+        if reply.get("fold_ids"):
+            return {"row": list(range(reply["n_samples"])), "fold": reply["fold_ids"]}
+        columns: Columns = {"split": [], "set": [], "row": []}
+        for number, split in enumerate(reply["splits"]):
+            for side, indices in split.items():
+                columns["split"] += [number] * len(indices)
+                columns["set"] += [side] * len(indices)
+                columns["row"] += indices
+        return columns
+
+    return {"rows": rows}
+
+
+def of_search(job: Body) -> Tables:
+    candidates = (job["result"] or {}).get("candidates", [])
+
+    def row(candidate: Body) -> Body:
+        cells = {"rank": candidate["rank"], "index": candidate["index"]}
+        cells |= {f"param_{name}": value for name, value in candidate["params"].items()}
+        for side, scores in (("test", candidate["scores"]), ("train", candidate.get("train_scores") or {})):
+            for name, score in scores.items():
+                cells |= {f"mean_{side}_{name}": score["mean"], f"std_{side}_{name}": score["std"]}
+        return cells | _single_values(candidate)
+
+    def folds() -> Columns:
+        return _columns(
+            {"index": candidate["index"], "score": name, "fold": fold, "value": value}
+            for candidate in candidates
+            for name, score in candidate["scores"].items()
+            for fold, value in enumerate(score["folds"])
+        )
+
+    best_first = sorted(candidates, key=lambda candidate: candidate["rank"] or float("inf"))
+    tables: Tables = {"candidates": lambda: _columns(map(row, best_first)), "folds": folds}
+    return tables | {"columns": lambda: _columns(job["columns"])} if job.get("columns") else tables
+
+
+def of_predictions(reply: Body) -> Tables:
+    def rows() -> Columns:
+        columns = {}
+        for name in ("y_true", "y_pred", "y_score", "sample_weight"):
+            values = reply.get(name)
+            if values and isinstance(values[0], list):
+                for position, label in enumerate(reply.get("labels") or range(len(values[0]))):
+                    columns[f"{name}_{label}"] = [row[position] for row in values]
+            elif values:
+                columns[name] = values
+        return columns
+
+    return {"rows": rows}
