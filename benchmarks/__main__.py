@@ -9,6 +9,7 @@ import sklearn
 
 PARTS = (
     "metrics",
+    "in_process",
     "reading",
     "resources",
     "bounds",
