@@ -25,7 +25,7 @@ def create_app(state: State) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-        state.backend.searches.runner.on_change = lambda job_id: loop.call_soon_threadsafe(state.jobs.notify, job_id)
+        state.backend.searches.listen(lambda job_id: loop.call_soon_threadsafe(state.jobs.notify, job_id))
         yield
         await run_in_threadpool(state.backend.close)
 

@@ -6,26 +6,26 @@ from contextlib import contextmanager, suppress
 
 from starlette.concurrency import run_in_threadpool
 
-from scorewell.services.store.items import Row
+from scorewell.services.store.items import Record
 
 # Another replica's progress shows only in the store.
 _POLL_S = 0.5
 
 
 class Watch:
-    def __init__(self, read: Callable[[], Row]) -> None:
+    def __init__(self, read: Callable[[], Record]) -> None:
         self._read = read
         self.n_waiting = 0
         self.changed = asyncio.Event()
-        self._reading: asyncio.Task[Row] | None = None
+        self._reading: asyncio.Task[Record] | None = None
 
-    def next_state(self) -> asyncio.Task[Row]:
+    def next_state(self) -> asyncio.Task[Record]:
         """The job after its next change, or after a short while. The task is shared, so only `close` cancels it."""
         if self._reading is None or self._reading.done():
             self._reading = asyncio.ensure_future(self._read_later())
         return self._reading
 
-    async def _read_later(self) -> Row:
+    async def _read_later(self) -> Record:
         with suppress(TimeoutError):
             await asyncio.wait_for(self.changed.wait(), _POLL_S)
         self.changed.clear()
@@ -47,7 +47,7 @@ class JobWatch:
                 watch.changed.set()
 
     @contextmanager
-    def watch(self, owner: str, job_id: str, read: Callable[[], Row]) -> Iterator[Watch]:
+    def watch(self, owner: str, job_id: str, read: Callable[[], Record]) -> Iterator[Watch]:
         watch = self._watches.setdefault((owner, job_id), Watch(read))
         watch.n_waiting += 1
         try:

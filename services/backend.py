@@ -3,6 +3,7 @@
 import logging
 import threading
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from importlib.util import find_spec
 
 import joblib
@@ -11,15 +12,17 @@ from scorewell.services.config import Config
 from scorewell.services.datasets import Datasets
 from scorewell.services.errors import CannotStart, Refusal, Unavailable, WrongState
 from scorewell.services.jobs.local_engine import LocalEngine
-from scorewell.services.jobs.refits import Refits
 from scorewell.services.jobs.runner import Runner
-from scorewell.services.jobs.searches import Searches
 from scorewell.services.jobs.task import Engine
-from scorewell.services.jobs.winners import Winners
 from scorewell.services.machine import SMALLEST_WORKER_BYTES, worker_memory, workers_that_fit
 from scorewell.services.readiness import Readiness
-from scorewell.services.store.job_store import JobStore
+from scorewell.services.search.job import SearchJob
+from scorewell.services.search.refits import Refits
+from scorewell.services.search.searches import Searches
+from scorewell.services.search.store import SearchStore
+from scorewell.services.search.winners import Winners
 from scorewell.services.store.opening import open_store
+from scorewell.services.training.orders import WORKER_PROGRAM
 
 log = logging.getLogger(__name__)
 
@@ -34,14 +37,14 @@ class Backend:
         _check_extras(config)
         with ExitStack() as parts:
             self._store = open_store(config, parts)
-            jobs = JobStore(self._store)
+            self._jobs = jobs = SearchStore(self._store)
             if config.database_url is None:
                 # The folder's lock shows that whoever was at work here is gone.
                 with suppress(Refusal):
                     jobs.release(None)
                     self._store.clear_loose_folders(0)
             engine = _engine(config)
-            self._runner = Runner(jobs, engine, config.lease_s)
+            self._runner = Runner(jobs, engine, partial(SearchJob, jobs), config.lease_s)
             parts.callback(self._runner.close)
             refits = parts.enter_context(closing(Refits(jobs, engine)))
             self.searches, self.winners = Searches(jobs, self._runner), Winners(jobs, refits)
@@ -73,7 +76,7 @@ class Backend:
                 return
 
     def _finish_deleting(self) -> None:
-        self.searches.store.finish_deleting()
+        self._jobs.finish_deleting()
         self.datasets.items.finish_deleting()
 
     def _clear_loose_folders(self) -> None:
@@ -84,7 +87,7 @@ class Backend:
             return
         seconds = self._config.retention_days * 86400
         # An item whose files stay is hidden all the same, and `finish_deleting` reports it.
-        for job in self.searches.store.older_than("finished_at", seconds):
+        for job in self._jobs.older_than("finished_at", seconds):
             with suppress(Unavailable):
                 self.searches.delete(job.owner, job.id)
         for dataset in self.datasets.items.older_than("created_at", seconds):
@@ -107,7 +110,7 @@ def _engine(config: Config) -> Engine:
     if config.dask_address:
         from scorewell.services.jobs.dask_engine import DaskEngine
 
-        return DaskEngine(config.dask_address, config.fit_memory_bytes)
+        return DaskEngine(WORKER_PROGRAM, config.dask_address, config.fit_memory_bytes)
     # joblib's count follows the container's CPU quota.
     n_workers = config.workers or workers_that_fit(joblib.cpu_count(), config.fit_memory_bytes)
     fit_memory_bytes = config.fit_memory_bytes or worker_memory(n_workers)
@@ -116,4 +119,4 @@ def _engine(config: Config) -> Engine:
             f"Each of {n_workers:,} workers would get {fit_memory_bytes:,} bytes of memory, too little for any fit. "
             "Lower SCOREWELL_WORKERS, or leave it out."
         )
-    return LocalEngine(n_workers, fit_memory_bytes)
+    return LocalEngine(WORKER_PROGRAM, n_workers, fit_memory_bytes)

@@ -6,13 +6,14 @@ from typing import Any
 import sklearn
 
 from scorewell.services.decisions.thresholds import THRESHOLD_METRICS
+from scorewell.services.estimators.entry import REQUIRED, Entry
+from scorewell.services.estimators.table import ESTIMATORS, PREPROCESSORS
 from scorewell.services.families.choosing import METRICS
 from scorewell.services.limits import Limits
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.notes import NOTE_CODES
-from scorewell.services.search.estimators import ESTIMATORS, PREPROCESSORS, REQUIRED, Entry
-from scorewell.services.search.scoring import SCORES
 from scorewell.services.splits.kinds import SPLITTERS, SplitterKind
+from scorewell.services.training.scoring import SCORES
 
 NAME_TABLES = {
     **{

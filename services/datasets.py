@@ -9,7 +9,7 @@ from scorewell.schemas.base import Reply
 from scorewell.services.errors import WrongState
 from scorewell.services.inputs.table import Table, column_type
 from scorewell.services.notes import Notes
-from scorewell.services.store.items import TABLE_FILE, Caller, Items, Row, timestamp
+from scorewell.services.store.items import TABLE_FILE, Caller, Items, Record, timestamp
 from scorewell.services.store.job_store import UNFINISHED
 from scorewell.services.store.store import Store
 from scorewell.services.store.tables import datasets, jobs
@@ -18,7 +18,7 @@ from scorewell.services.store.tables import datasets, jobs
 _READING = ("text_columns", "na_values", "decimal", "label_separator")
 
 
-def describe(dataset: Row) -> Reply:
+def _describe(dataset: Record) -> Reply:
     shown = {name: dataset.description[name] for name in ("n_rows", "columns", "notes")}
     return {"id": dataset.id, "created_at": timestamp(dataset.created_at), **shown}
 
@@ -30,6 +30,11 @@ def _n_missing(series: pl.Series) -> int:
 class Datasets:
     def __init__(self, store: Store) -> None:
         self.items = Items(store, datasets, "dataset")
+
+    def repeated(self, caller: Caller) -> Reply | None:
+        """The dataset that an earlier request with the caller's idempotency key made."""
+        earlier = self.items.repeated(caller)
+        return None if earlier is None else _describe(earlier)
 
     def add(self, caller: Caller, table: Table) -> Reply:
         frame, notes = table.select(table.names), Notes()
@@ -43,7 +48,7 @@ class Datasets:
         }
         with tempfile.TemporaryFile() as file:
             frame.write_parquet(file, compression="lz4")
-            return describe(self.items.create(caller, {TABLE_FILE: file}, {"description": description}))
+            return _describe(self.items.create(caller, {TABLE_FILE: file}, {"description": description}))
 
     def open(self, owner: str, dataset_id: str) -> Table:
         description = self.items.get(owner, dataset_id).description
@@ -52,11 +57,11 @@ class Datasets:
         return Table(names, description["n_rows"], select, dataset_id=dataset_id, **description["reading"])
 
     def get(self, owner: str, dataset_id: str) -> Reply:
-        return describe(self.items.get(owner, dataset_id))
+        return _describe(self.items.get(owner, dataset_id))
 
     def page(self, owner: str, cursor: str | None, limit: int) -> Reply:
         rows, next_cursor = self.items.page(owner, cursor, limit)
-        return {"datasets": [describe(row) for row in rows], "next_cursor": next_cursor}
+        return {"datasets": [_describe(row) for row in rows], "next_cursor": next_cursor}
 
     def delete(self, owner: str, dataset_id: str) -> None:
         def refuse_if_needed(connection: sa.Connection) -> None:

@@ -116,7 +116,10 @@ def busy_workers(processes):
     busy = []
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            if process.status() == psutil.STATUS_RUNNING and "scorewell.services.jobs.worker_main" in process.cmdline():
+            if (
+                process.status() == psutil.STATUS_RUNNING
+                and "scorewell.services.training.worker_main" in process.cmdline()
+            ):
                 busy.append(process)
     return busy
 

@@ -14,7 +14,6 @@ from scorewell.schemas.base import Reply
 from scorewell.schemas.datasets import Dataset, DatasetPage
 from scorewell.schemas.queries import PageQuery, Query, ReadingOptions
 from scorewell.services.checkpoints import reserve
-from scorewell.services.datasets import describe
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 # A column, and its copy as Parquet.
@@ -24,8 +23,8 @@ DatasetId = Annotated[str, Path(alias="id", description="The `id` that POST /dat
 
 def _store(call: Call) -> Reply:
     caller, datasets = call.caller(), call.state.backend.datasets
-    if earlier := datasets.items.repeated(caller):
-        return describe(earlier)
+    if earlier := datasets.repeated(caller):
+        return earlier
     with call.table() as table:
         assert table is not None
         reserve(_BYTES_PER_CELL * table.n_rows * len(table.names))

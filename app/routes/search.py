@@ -26,8 +26,7 @@ from scorewell.services.errors import Malformed, Refusal
 from scorewell.services.inputs.source import Source
 from scorewell.services.reports.formats import SEARCH
 from scorewell.services.reports.json import dumps
-from scorewell.services.search.plan import make_plan
-from scorewell.services.store.items import Row
+from scorewell.services.store.items import Record
 from scorewell.services.store.job_store import UNFINISHED
 
 router = APIRouter(prefix="/search", tags=["Search"])
@@ -58,7 +57,7 @@ async def submit_search(request: Request) -> Response:
         return Json(job, 202, {"Location": f"{request.scope['root_path']}/search/{job['id']}"})
 
     def dry_run(body: wire.SearchRequest, source: Source) -> Response:
-        return Json(make_plan(body, source).plan.size())
+        return Json(searches.dry_run(body, source))
 
     if query.dry_run:
         return await answer(request, wire.SearchRequest, query, dry_run)
@@ -66,8 +65,8 @@ async def submit_search(request: Request) -> Response:
 
         def submit() -> Response:
             caller = call.caller()
-            if job := searches.store.repeated(caller):
-                return accepted(searches.describe(job))
+            if job := searches.repeated(caller):
+                return accepted(job)
             return call.serve(call.body(wire.SearchRequest), lambda *given: accepted(searches.submit(caller, *given)))
 
         return await call.in_thread(submit)
@@ -80,11 +79,11 @@ def list_searches(request: Request) -> Response:
     return Json(state_of(request).backend.searches.page(owner_of(request), query.status, query.cursor, query.limit))
 
 
-async def _states(request: Request, job_id: str, seconds: float) -> AsyncIterator[Row]:
+async def _states(request: Request, job_id: str, seconds: float) -> AsyncIterator[Record]:
     """The job now, and again whenever it may have changed, until it ends, the time is up or the caller leaves."""
     state, owner, deadline = state_of(request), owner_of(request), time.monotonic() + seconds
     read, leaving = (
-        partial(state.backend.searches.store.get, owner, job_id),
+        partial(state.backend.searches.record, owner, job_id),
         asyncio.ensure_future(caller_leaves(request)),
     )
     try:
@@ -121,7 +120,7 @@ async def search_events(request: Request, job_id: JobId) -> Response:
     """Server-sent events until the job ends. Each holds the job without its result."""
     read_query(request, Query)
     # Once the stream has begun, an error can no longer be a 404.
-    await run_in_threadpool(state_of(request).backend.searches.store.get, owner_of(request), job_id)
+    await run_in_threadpool(state_of(request).backend.searches.record, owner_of(request), job_id)
     # An EventSource connects again whenever a stream ends, until it gets this status.
     if request.headers.get("last-event-id") == _LAST_EVENT_ID:
         return Response(status_code=204)

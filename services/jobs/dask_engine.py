@@ -10,6 +10,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import distributed
 import msgspec
@@ -32,10 +33,10 @@ _NO_SCHEDULER = "The Dask scheduler cannot be reached."
 class DaskEngine:
     spare = 0
 
-    def __init__(self, address: str, fit_memory_bytes: int | None) -> None:
+    def __init__(self, program: str, address: str, fit_memory_bytes: int | None) -> None:
         # A job's data travels inside one task for each worker, which Dask would advise against every time.
         warnings.filterwarnings("ignore", "Sending large graph")
-        self._address, self._fit_memory_bytes = address, fit_memory_bytes
+        self._address, self._pool = address, dask_worker.Pool(program, fit_memory_bytes)
         self._client: distributed.Client | None = None
         # Usable workers with how many fits each runs at a time, and what is wrong with each of the others.
         self._workers: dict[str, int] = {}
@@ -56,8 +57,9 @@ class DaskEngine:
                 self._survey()
             except Exception as error:
                 self._workers, self.waiting_for = {}, _NO_SCHEDULER
-                if reported != (reported := type(error)):
+                if type(error) is not reported:
                     log.warning("%s (%s)", _NO_SCHEDULER, error)
+                reported = type(error)
                 self._disconnect()
             self._closing.wait(_WATCH_INTERVAL_S)
 
@@ -81,8 +83,8 @@ class DaskEngine:
         self.waiting_for = None if workers else next(iter(self._faults.values()), "The Dask cluster has no workers.")
 
     def _warm_up(self, client: distributed.Client, address: str) -> int:
-        limit = self._fit_memory_bytes
-        return int(client.run(dask_worker.warm_up, limit, workers=[address], callback_timeout=6 * _ANSWER_S)[address])
+        answers = client.run(dask_worker.warm_up, self._pool, workers=[address], callback_timeout=6 * _ANSWER_S)
+        return int(answers[address])
 
     def _check(self, client: distributed.Client, address: str) -> str | None:
         for library in _LIBRARIES:
@@ -98,7 +100,7 @@ class DaskEngine:
                 return f"The Dask workers have {has}, and this server has {version(library)}."
         return None
 
-    def submit(self, task: Task, load: Callable[[], JobData]) -> Running:
+    def submit(self, task: Task[Any], load: Callable[[], JobData]) -> Running:
         stop, deliveries = threading.Event(), self._deliveries[task.job_id]
         return Running(self._threads.submit(self._run, msgspec.msgpack.encode(task), load, deliveries, stop), stop.set)
 
@@ -120,9 +122,10 @@ class DaskEngine:
                     answer = self._call(task, None, list(self._workers), stop)
         except distributed.KilledWorker:
             WORKER_RESTARTS.inc()
-            return Outcome(interrupted=True, retry=True, error="The fit's Dask worker died.")
+            return Outcome(interruption="The fit's Dask worker died.", may_retry=True)
         outcome = Outcome.from_frames(partial(next, iter(answer)))
-        WORKER_RESTARTS.inc(outcome.interrupted)
+        if outcome.interruption is not None:
+            WORKER_RESTARTS.inc()
         return outcome
 
     def _call(self, task: bytes, data: JobData | None, workers: list[str], stop: threading.Event) -> list[bytes] | str:
@@ -131,7 +134,7 @@ class DaskEngine:
             raise Unavailable(self.waiting_for or _NO_SCHEDULER)
         try:
             key = f"scorewell-{uuid.uuid4().hex}"
-            future = client.submit(dask_worker.run, task, data, self._fit_memory_bytes, key=key, workers=workers)
+            future = client.submit(dask_worker.run, task, data, self._pool, key=key, workers=workers)
             future.add_done_callback(lambda _: done.set())
             while not done.wait(0.1):
                 if stop.is_set() or client is not self._client or self._workers.keys().isdisjoint(workers):

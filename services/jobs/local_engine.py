@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from scorewell.services.jobs.task import JobData, Running, Task
 from scorewell.services.jobs.worker import Workers
@@ -13,12 +14,12 @@ class LocalEngine:
     waiting_for: str | None = None
     spare = 1
 
-    def __init__(self, n_workers: int, fit_memory_bytes: int) -> None:
+    def __init__(self, program: str, n_workers: int, fit_memory_bytes: int) -> None:
         self.capacity, self._fit_memory_bytes = n_workers, fit_memory_bytes
-        self._workers = Workers(n_workers + self.spare, WORKER_RESTARTS.inc)
+        self._workers = Workers(program, n_workers + self.spare, WORKER_RESTARTS.inc)
         self._threads = ThreadPoolExecutor(n_workers + self.spare, "worker")
 
-    def submit(self, task: Task, load: Callable[[], JobData]) -> Running:
+    def submit(self, task: Task[Any], load: Callable[[], JobData]) -> Running:
         stop = threading.Event()
         return Running(
             self._threads.submit(self._workers.run, task, load, self._fit_memory_bytes, stop.is_set), stop.set

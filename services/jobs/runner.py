@@ -9,17 +9,16 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from scorewell.services.errors import Damaged, NotFound, Refusal, StorageFull, Unavailable
 from scorewell.services.jobs.held_job import HeldJob, Retries
-from scorewell.services.jobs.saving import Unsaved
-from scorewell.services.jobs.schedule import Schedule
+from scorewell.services.jobs.job import Job, News
 from scorewell.services.jobs.setbacks import Setback, setbacks
 from scorewell.services.jobs.task import Engine, JobData, Outcome, Task
-from scorewell.services.store.items import Row
+from scorewell.services.store.items import Record
 from scorewell.services.store.job_store import JobStore
-from scorewell.services.telemetry import FITS, JOBS, JOBS_WAITING
+from scorewell.services.telemetry import JOBS, JOBS_WAITING
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +35,9 @@ _NO_FREE_WORKER = "Other jobs are using every worker."
 
 
 class Runner:
-    def __init__(self, store: JobStore, engine: Engine, lease_s: float) -> None:
-        self._store, self.engine, self._lease_s = store, engine, lease_s
+    def __init__(self, store: JobStore, engine: Engine, load: Callable[[Record], Job], lease_s: float) -> None:
+        """`load` makes a job of what is stored of it."""
+        self._store, self.engine, self._load_job, self._lease_s = store, engine, load, lease_s
         self._holder = uuid.uuid4().hex
         self._jobs: dict[str, HeldJob] = {}
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -56,14 +56,14 @@ class Runner:
         """Raises unless jobs can go on."""
         if not self._thread.is_alive() or time.monotonic() > self._last_step + _STUCK_AFTER_S:
             raise Unavailable("The job runner has stopped.")
-        outages = [job.saves.reason for job in list(self._jobs.values()) if job.saves.is_outage]
+        outages = [held.saves.reason for held in list(self._jobs.values()) if held.saves.is_outage]
         if reason := self._outage or next(iter(outages), None):
             raise Unavailable(f"Jobs are waiting for the store. {reason}")
 
     def waiting_for_store(self, job_id: str) -> str | None:
         """The reason that a database which takes no writes cannot be told."""
-        job = self._jobs.get(job_id)
-        return (job.saves.reason if job else None) or self._outage
+        held = self._jobs.get(job_id)
+        return (held.saves.reason if held else None) or self._outage
 
     def wake(self) -> None:
         """Makes the runner look at the store now, for a job that was added, cancelled or deleted."""
@@ -82,19 +82,20 @@ class Runner:
                 log.exception("The job runner hit an error")
                 time.sleep(_POLL_S)
         self._save_last_results()
-        for job in list(self._jobs.values()):
-            self._drop(job)
+        for held in list(self._jobs.values()):
+            self._drop(held)
         with suppress(Refusal):
             self._store.release(self._holder)
         self.engine.close()
 
     def _save_last_results(self) -> None:
         """What is not stored in time is fitted again after the next start."""
-        for job in self._jobs.values():
-            job.stop_tasks()
-        wait([job.saving for job in self._jobs.values() if job.saving], _LAST_SAVES_S)
-        idle = [job for job in self._jobs.values() if job.has_news and (job.saving is None or job.saving.done())]
-        wait([self._savers.submit(job.unsaved().save, self._store, self._holder) for job in idle], _LAST_SAVES_S)
+        for held in self._jobs.values():
+            held.stop_tasks()
+        wait([held.saving for held in self._jobs.values() if held.saving], _LAST_SAVES_S)
+        idle = [held for held in self._jobs.values() if held.has_news and (held.saving is None or held.saving.done())]
+        saves = [self._savers.submit(held.job.news().save, self._holder, held.started_at) for held in idle]
+        wait(saves, _LAST_SAVES_S)
         self._savers.shutdown(wait=False, cancel_futures=True)
 
     def _step(self) -> None:
@@ -105,17 +106,19 @@ class Runner:
         if time.monotonic() >= self._next_lease:
             self._sync()
             self._next_lease = time.monotonic() + _POLL_S
+        for held in self._jobs.values():
+            if held.started_at is not None and not held.job.is_over:
+                held.job.watch_clock(time.time() - held.started_at, self.engine.capacity)
         # Workers get their next tasks before the store gets the last results.
         self._dispatch()
         due = time.monotonic() >= self._next_save
         if due:
             self._next_save = time.monotonic() + _SAVE_INTERVAL_S
-        for job in self._jobs.values():
-            job.check_timeout()
-            if job.is_over:
-                job.stop_tasks()
-            if (due or job.is_over) and job.has_news and job.saving is None and job.saves.is_due:
-                self._save(job)
+        for held in self._jobs.values():
+            if held.job.is_over:
+                held.stop_tasks()
+            if (due or held.job.is_over) and held.has_news and held.saving is None and held.saves.is_due:
+                self._save(held)
 
     def _sync(self) -> None:
         try:
@@ -129,7 +132,7 @@ class Runner:
             # A job can be cancelled even on a full disk, and its fits must then stop.
             with suppress(Refusal):
                 self._drop_all_but(set(self._store.held_by(self._holder)))
-        held_up = [job for job in self._jobs.values() if self._outage or job.saves.reason or job.loads.reason]
+        held_up = [held for held in self._jobs.values() if self._outage or held.saves.reason or held.loads.reason]
         JOBS_WAITING.set(len(held_up))
 
     def _renew_leases(self) -> None:
@@ -144,18 +147,17 @@ class Runner:
         for status in ("queued", "running"):
             JOBS.labels(status).set(sum(row.status == status for row in rows.values()))
 
-    def _reason_to_wait(self, job: HeldJob | None) -> str | None:
-        if job is None:
+    def _reason_to_wait(self, held: HeldJob | None) -> str | None:
+        if held is None:
             return self.engine.waiting_for
-        if job.is_over:
-            return job.saves.reason
-        reason = job.saves.reason or job.loads.reason or self.engine.waiting_for
-        return reason or (_NO_FREE_WORKER if not job.running and self._n_busy >= self.engine.capacity else None)
+        if held.job.is_over:
+            return held.saves.reason
+        reason = held.saves.reason or held.loads.reason or self.engine.waiting_for
+        return reason or (_NO_FREE_WORKER if not held.running and self._n_busy >= self.engine.capacity else None)
 
-    def _load(self, row: Row) -> None:
+    def _load(self, row: Record) -> None:
         try:
-            stored = self._store.plan(row.id), self._store.fits(row.id), self._store.predicted_folds(row.id)
-            self._jobs[row.id] = HeldJob(row, Schedule(row.id, *stored), row.started_at)
+            self._jobs[row.id] = HeldJob(row.id, self._load_job(row), row.started_at)
         except NotFound:
             return
         except Unavailable:
@@ -163,95 +165,94 @@ class Runner:
         except Exception as error:
             # One job that cannot be scheduled must not hold up the others.
             log.exception("Job %s could not be scheduled", row.id)
-            self._store.finish(self._holder, row.id, error.detail if isinstance(error, Damaged) else _OUR_FAULT, None)
+            self._store.finish(self._holder, row.id, error.detail if isinstance(error, Damaged) else _OUR_FAULT)
             self.on_change(row.id)
 
     @property
     def _n_busy(self) -> int:
-        return sum(len(job.running) for job in self._jobs.values())
+        return sum(len(held.running) for held in self._jobs.values())
 
     def _dispatch(self) -> None:
         capacity, now = self.engine.capacity, time.monotonic()
-        ready = [job for job in self._jobs.values() if not job.is_over and job.loads.is_due]
+        ready = [held for held in self._jobs.values() if not held.job.is_over and held.loads.is_due]
         while ready and capacity:
             busy = self._n_busy
             if busy >= capacity + self.engine.spare:
                 return
-            job = min(ready, key=lambda job: (bool(job.running), job.service(now)))
+            held = min(ready, key=lambda each: (bool(each.running), each.service(now)))
             # A spare worker is for a job that would otherwise wait behind others' long fits,
             # and for a job's last fit, which would otherwise run while the other workers idle.
-            may_run = busy < capacity or not job.running or job.schedule.n_waiting == 1
-            task = job.schedule.next_task(capacity) if may_run else None
+            may_run = busy < capacity or not held.running or held.job.n_waiting == 1
+            task = held.job.next_task(capacity) if may_run else None
             if task is None:
-                ready.remove(job)
+                ready.remove(held)
                 continue
-            running = self.engine.submit(task, partial(self._worker_data, job))
-            job.running[running.outcome] = running, now
-            job.started_at = job.started_at or time.time()
-            running.outcome.add_done_callback(partial(self._hand_over, partial(self._complete, job, task)))
+            running = self.engine.submit(task, partial(self._worker_data, held))
+            held.running[running.outcome] = running, now
+            held.started_at = held.started_at or time.time()
+            running.outcome.add_done_callback(partial(self._hand_over, partial(self._complete, held, task)))
 
-    def _worker_data(self, job: HeldJob) -> JobData:
+    def _worker_data(self, held: HeldJob) -> JobData:
         """Called from the engine's threads."""
         with setbacks(self._store.store, "The job's rows could not be read"):
-            data = self._store.worker_data(job.row, job.schedule.plan)
-        self._events.put(partial(setattr, job, "loads", Retries()))
+            data = held.job.data()
+        self._events.put(partial(setattr, held, "loads", Retries()))
         return data
 
     def _hand_over(self, handle: Callable[[Future[T]], None], future: Future[T]) -> None:
         """From the thread that finished `future` to the runner's own."""
         self._events.put(partial(handle, future))
 
-    def _complete(self, job: HeldJob, task: Task, outcome: Future[Outcome]) -> None:
-        if outcome not in job.running:
+    def _complete(self, held: HeldJob, task: Task[Any], outcome: Future[Outcome]) -> None:
+        if outcome not in held.running:
             return
-        job.seconds += time.monotonic() - job.running.pop(outcome)[1]
+        held.seconds += time.monotonic() - held.running.pop(outcome)[1]
         try:
-            job.schedule.complete(task, outcome.result())
-            if job.loads.is_outage:
-                job.loads = Retries()
+            held.job.complete(task, outcome.result())
+            if held.loads.is_outage:
+                held.loads = Retries()
         except Unavailable as error:
             # The task never ran, through no fault of its own.
-            job.schedule.put_back(task)
-            if not job.loads.note(error if isinstance(error, Setback) else Setback(error.detail)):
-                job.failure = error.detail
+            held.job.put_back(task)
+            if not held.loads.note(error if isinstance(error, Setback) else Setback(error.detail)):
+                held.job.fail(error.detail)
         except Refusal as error:
-            job.failure = error.detail
+            held.job.fail(error.detail)
         except Exception:
-            log.exception("A task of job %s could not be run", job.row.id)
-            job.failure = _OUR_FAULT
+            log.exception("A task of job %s could not be run", held.id)
+            held.job.fail(_OUR_FAULT)
 
-    def _save(self, job: HeldJob) -> None:
-        unsaved = job.unsaved()
-        job.saving = self._savers.submit(unsaved.save, self._store, self._holder)
-        job.saving.add_done_callback(partial(self._hand_over, partial(self._after_saving, job, unsaved)))
+    def _save(self, held: HeldJob) -> None:
+        news, is_last = held.job.news(), held.job.is_over
+        held.saving = self._savers.submit(news.save, self._holder, held.started_at)
+        held.saving.add_done_callback(partial(self._hand_over, partial(self._after_saving, held, news, is_last)))
 
-    def _after_saving(self, job: HeldJob, saved: Unsaved, saving: Future[None]) -> None:
-        job.saving = None
+    def _after_saving(self, held: HeldJob, news: News, is_last: bool, saving: Future[None]) -> None:
+        held.saving = None
         try:
             saving.result()
         except Setback as setback:
-            if setback.detail != job.saves.reason:
-                log.warning("Job %s is waiting for the store: %s", job.row.id, setback.detail)
-            if not job.saves.note(setback):
-                job.give_up_saving(setback.detail)
+            if setback.detail != held.saves.reason:
+                log.warning("Job %s is waiting for the store: %s", held.id, setback.detail)
+            if not held.saves.note(setback):
+                held.give_up_saving(setback.detail)
         except Exception as error:
-            log.exception("The results of job %s could not be stored", job.row.id)
-            job.give_up_saving(error.detail if isinstance(error, Refusal) else _OUR_FAULT_IN_STORING)
+            log.exception("The results of job %s could not be stored", held.id)
+            held.give_up_saving(error.detail if isinstance(error, Refusal) else _OUR_FAULT_IN_STORING)
         else:
-            job.mark_saved(saved)
-            for fit in saved.fits:
-                FITS.labels("failed" if fit.error else "succeeded").inc()
-            if saved.ending:
-                self._drop(job)
-        self.on_change(job.row.id)
+            held.job.mark_saved(news)
+            held.stored_as_running, held.saves = True, Retries()
+            if is_last:
+                self._drop(held)
+        self.on_change(held.id)
 
-    def _drop_all_but(self, held: set[str]) -> None:
-        for job_id in self._jobs.keys() - held:
+    def _drop_all_but(self, job_ids: set[str]) -> None:
+        for job_id in self._jobs.keys() - job_ids:
             self._drop(self._jobs[job_id])
 
-    def _drop(self, job: HeldJob) -> None:
-        job.stop_tasks()
+    def _drop(self, held: HeldJob) -> None:
+        held.stop_tasks()
         # A job whose lease was lost may have been taken again since.
-        if self._jobs.get(job.row.id) is job:
-            del self._jobs[job.row.id]
-            self.engine.forget(job.row.id)
+        if self._jobs.get(held.id) is held:
+            del self._jobs[held.id]
+            self.engine.forget(held.id)

@@ -1,81 +1,41 @@
-"""The plain data that passes between the runner, an engine and a worker."""
+"""The plain data that passes between the runner, an engine and a worker. What a task means is its job's affair."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-
-class Member(msgspec.Struct):
-    """A candidate: its place in the grid, and its steps."""
-
-    index: int
-    steps: list[dict[str, Any]]
+Order = TypeVar("Order")
+# What a worker needs once for each job. The parts travel apart, since MessagePack holds at most 4 GiB.
+JobData = tuple[bytes, ...]
 
 
-class Task(msgspec.Struct):
+class Task(msgspec.Struct, Generic[Order]):
     job_id: str
-    # None fits the one member on all rows and returns the model.
-    fold: int | None
-    # The members of a group share one fit.
-    groups: list[list[Member]]
+    order: Order
     timeout_s: float
-    keep_predictions: bool = False
-
-
-class JobData(NamedTuple):
-    """What a worker needs once for each job. The parts travel apart, since MessagePack holds at most 4 GiB."""
-
-    setup: bytes
-    arrays: bytes
-    # Parquet, or empty for a matrix.
-    table: bytes
-
-
-class Fit(msgspec.Struct, omit_defaults=True):
-    """One candidate on one fold, as it is stored."""
-
-    candidate: int
-    fold: int
-    scores: list[float | None] = []
-    train_scores: list[float | None] = []
-    # Why a score has no value, by its name.
-    undefined: dict[str, str] = {}
-    fit_time: float = 0.0
-    converged: bool = True
-    error: str | None = None
-    predictions: bytes | None = None
 
 
 class Outcome(msgspec.Struct):
-    fits: list[Fit] = []
-    model: bytes | None = None
-    error: str | None = None
-    # The task did not run to its end: its worker died, or was stopped for passing a limit.
-    interrupted: bool = False
-    retry: bool = False
+    # What the worker's program returned.
+    parts: list[bytes] = []
     seconds: float = 0.0
-    # The part of `seconds` that went into preprocessing.
-    preparing_seconds: float = 0.0
+    # Why the task did not run to its end: its worker died, or was stopped for passing a limit.
+    interruption: str | None = None
+    # Whether the cause may lie with the worker rather than with the task.
+    may_retry: bool = False
 
     def frames(self) -> list[bytes]:
-        """For sending. The model and the predictions follow the rest, since they may be too large for MessagePack."""
-        replace = msgspec.structs.replace
-        fits = [fit if fit.predictions is None else replace(fit, predictions=b"") for fit in self.fits]
-        rest = replace(self, fits=fits, model=None if self.model is None else b"")
-        large = [self.model, *(fit.predictions for fit in self.fits)]
-        return [msgspec.msgpack.encode(rest), *(part for part in large if part is not None)]
+        """For sending. The parts follow the rest, since they may be too large for MessagePack."""
+        rest = msgspec.structs.replace(self, parts=[b""] * len(self.parts))
+        return [msgspec.msgpack.encode(rest), *self.parts]
 
     @classmethod
     def from_frames(cls, next_frame: Callable[[], bytes]) -> "Outcome":
         outcome = msgspec.msgpack.decode(next_frame(), type=cls)
-        if outcome.model is not None:
-            outcome.model = next_frame()
-        for fit in outcome.fits:
-            if fit.predictions is not None:
-                fit.predictions = next_frame()
+        outcome.parts = [next_frame() for _ in outcome.parts]
         return outcome
 
 
@@ -100,7 +60,7 @@ class Engine(Protocol):
     def waiting_for(self) -> str | None:
         """Why no task can run just now."""
 
-    def submit(self, task: Task, load: Callable[[], JobData]) -> Running:
+    def submit(self, task: Task[Any], load: Callable[[], JobData]) -> Running:
         """`load` gives the job's data, for a worker that does not have it yet."""
 
     def forget(self, job_id: str) -> None: ...

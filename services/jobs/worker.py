@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from multiprocessing import Pipe
+from typing import Any
 
 import msgspec
 import psutil
@@ -17,7 +18,6 @@ from scorewell.services.errors import Refusal
 from scorewell.services.jobs.task import JobData, Outcome, Task
 
 NEED_DATA = b"need data"
-NO_DATA = b"no data"
 STARTED = b"started"
 
 _WATCH_INTERVAL_S = 0.05
@@ -37,14 +37,15 @@ class _OverMemory(_Stopped):
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, program: str) -> None:
+        """`program` is the module that the process runs."""
         self._connection, theirs = Pipe()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SCOREWELL_")}
         with theirs:
             # A fresh interpreter, since a fork after OpenMP deadlocks. -P keeps a stranger's `scorewell` folder
             # in the working directory from being imported; its own group keeps Ctrl-C for the parent.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "scorewell.services.jobs.worker_main", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", program, str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
@@ -62,7 +63,7 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, task: Task, load: Callable[[], JobData], max_bytes: int, stop: Callable[[], bool]) -> Outcome:
+    def run(self, task: Task[Any], load: Callable[[], JobData], max_bytes: int, stop: Callable[[], bool]) -> Outcome:
         was_fresh, self._is_fresh = self._is_fresh, False
         try:
             self._connection.send_bytes(msgspec.msgpack.encode((task, max_bytes)))
@@ -73,24 +74,26 @@ class Worker:
         except _Stopped as reason:
             self.kill()
             self.may_have_been_crowded = isinstance(reason, _OverMemory) and not was_fresh
-            return Outcome(interrupted=True, error=str(reason))
+            return Outcome(interruption=str(reason))
         except Refusal:
             raise
         except (EOFError, ConnectionError, psutil.NoSuchProcess):
             self.kill()
             error = f"The fit's worker process died (exit code {self._process.returncode})."
-            return Outcome(interrupted=True, retry=True, error=error)
+            return Outcome(interruption=error, may_retry=True)
         except BaseException:
             self.kill()
             raise
 
     def _send_data(self, load: Callable[[], JobData]) -> None:
+        """The number of parts, and then each of them."""
         try:
             data = load()
         except Refusal:
             # The store's fault need not cost a warm worker.
-            self._connection.send_bytes(NO_DATA)
+            self._connection.send_bytes(b"0")
             raise
+        self._connection.send_bytes(b"%d" % len(data))
         for part in data:
             self._connection.send_bytes(part)
 
@@ -121,13 +124,14 @@ class Worker:
 class Workers:
     """Warm workers for threads to borrow. The last one returned goes out first, as it has the job's data."""
 
-    def __init__(self, n_warm: int, on_restart: Callable[[], object] = lambda: None) -> None:
-        self._lock, self._on_restart, self._closed = threading.Lock(), on_restart, False
-        self._idle = [Worker() for _ in range(n_warm)]
+    def __init__(self, program: str, n_warm: int, on_restart: Callable[[], object] = lambda: None) -> None:
+        self._program, self._on_restart = program, on_restart
+        self._lock, self._closed = threading.Lock(), False
+        self._idle = [Worker(self._program) for _ in range(n_warm)]
 
-    def run(self, task: Task, load: Callable[[], JobData], max_bytes: int, stop: Callable[[], bool]) -> Outcome:
+    def run(self, task: Task[Any], load: Callable[[], JobData], max_bytes: int, stop: Callable[[], bool]) -> Outcome:
         with self._lock:
-            worker = self._idle.pop() if self._idle else Worker()
+            worker = self._idle.pop() if self._idle else Worker(self._program)
         if not worker.is_alive:
             worker = self._replace(worker)
         try:
@@ -149,7 +153,7 @@ class Workers:
     def _replace(self, dead: Worker) -> Worker:
         dead.kill()
         self._on_restart()
-        return Worker()
+        return Worker(self._program)
 
     def close(self) -> None:
         with self._lock:

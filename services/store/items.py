@@ -22,7 +22,7 @@ from scorewell.services.store.stored_table import StoredTable
 
 log = logging.getLogger(__name__)
 
-Row = sa.Row[*tuple[Any, ...]]
+Record = sa.Row[*tuple[Any, ...]]
 TABLE_FILE = "table.parquet"
 _ID = "[0-9a-f]{32}"
 
@@ -53,7 +53,7 @@ class Items:
             return sa.false()
         return (self.table.c.id == item_id) & (self.table.c.owner == owner)
 
-    def get(self, owner: str, item_id: str) -> Row:
+    def get(self, owner: str, item_id: str) -> Record:
         query = self.table.select().where(self._named(owner, item_id), ~self.table.c.deleted)
         with self.database.reading() as connection:
             row = connection.execute(query).first()
@@ -65,7 +65,7 @@ class Items:
         query = sa.select(self.table.c.id).where(self.table.c.id == item_id, ~self.table.c.deleted)
         return connection.scalar(query) is not None
 
-    def page(self, owner: str, cursor: str | None, limit: int, *conditions: Any) -> tuple[list[Row], str | None]:
+    def page(self, owner: str, cursor: str | None, limit: int, *conditions: Any) -> tuple[list[Record], str | None]:
         """Newest first, with the cursor of the next page."""
         columns = self.table.c
         query = self.table.select().where(columns.owner == owner, ~columns.deleted, *conditions)
@@ -80,14 +80,14 @@ class Items:
         last = rows[limit - 1] if len(rows) > limit else None
         return rows[:limit], None if last is None else f"{last.created_at!r}-{last.id}"
 
-    def repeated(self, caller: Caller) -> Row | None:
+    def repeated(self, caller: Caller) -> Record | None:
         """What an earlier request with the caller's idempotency key made."""
         if caller.idempotency_key is None:
             return None
         with self.database.reading() as connection:
             return self._repeated(connection, caller)
 
-    def _repeated(self, connection: sa.Connection, caller: Caller) -> Row | None:
+    def _repeated(self, connection: sa.Connection, caller: Caller) -> Record | None:
         same_key = self.table.c.owner == caller.owner, self.table.c.idempotency_key == caller.idempotency_key
         row = connection.execute(self.table.select().where(*same_key)).first() if caller.idempotency_key else None
         if row is not None and row.fingerprint != caller.fingerprint:
@@ -100,7 +100,7 @@ class Items:
         files: dict[str, IO[bytes]],
         values: dict[str, Any],
         also: Callable[[sa.Connection, str], None] = lambda *_: None,
-    ) -> Row:
+    ) -> Record:
         """Writes the files, then the row. `also` joins the row's transaction, and may refuse."""
         item_id = uuid.uuid4().hex
         folder, sums = self.folder(item_id), [Checksum.of_file(file).row(item_id, name) for name, file in files.items()]
@@ -139,13 +139,13 @@ class Items:
         self.store.files.check_present()
         return self.damaged(item_id, f"its file {name} {fault}")
 
-    def checksums(self, item_id: str, name: str) -> list[Row]:
+    def checksums(self, item_id: str, name: str) -> list[Record]:
         columns = tables.checksums.c
         query = tables.checksums.select().where(columns.item_id == item_id, columns.name == name)
         with self.database.reading() as connection:
             return list(connection.execute(query))
 
-    def read(self, item_id: str, name: str) -> tuple[bytes, Row]:
+    def read(self, item_id: str, name: str) -> tuple[bytes, Record]:
         """A file's content, and the row of `checksums` that it matches."""
         reserve(max((row.n_bytes for row in self.checksums(item_id, name)), default=0))
         try:
@@ -210,7 +210,7 @@ class Items:
     def _remove_parts(self, item_id: str) -> None:
         """Removes the rows that an item has in other tables, if they are too many for one transaction."""
 
-    def older_than(self, column: str, seconds: float) -> list[Row]:
+    def older_than(self, column: str, seconds: float) -> list[Record]:
         is_old = self.table.c[column] < time.time() - seconds
         query = sa.select(self.table.c.owner, self.table.c.id).where(is_old, ~self.table.c.deleted)
         with self.database.reading() as connection:

@@ -30,6 +30,8 @@ jobs = sa.Table(
     sa.Column("waiting_for", sa.Text),
     sa.Column("done", sa.Integer, nullable=False),
     sa.Column("total", sa.Integer, nullable=False),
+    # Progress is stored in numbered batches, so that a reader can ask for only the newer ones.
+    sa.Column("last_batch", sa.Integer, nullable=False, server_default="0"),
     sa.Column("dataset_id", sa.String(32)),
     sa.Column("lease_holder", sa.String(32)),
     sa.Column("lease_ends", sa.Double, nullable=False),
@@ -50,6 +52,18 @@ plans = sa.Table(
     sa.Column("crc", sa.BigInteger),
 )
 
+candidates = sa.Table(
+    "candidates",
+    metadata,
+    sa.Column("job_id", sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("json", sa.LargeBinary, nullable=False),
+    sa.Column("crc", sa.BigInteger, nullable=False),
+    # The batch in which its state last changed.
+    sa.Column("batch", sa.Integer, nullable=False, server_default="0"),
+    sa.Index("candidates_by_batch", "job_id", "batch"),
+)
+
 fits = sa.Table(
     "fits",
     metadata,
@@ -58,7 +72,6 @@ fits = sa.Table(
     sa.Column("fold", sa.Integer, primary_key=True),
     sa.Column("json", sa.LargeBinary, nullable=False),
     sa.Column("crc", sa.BigInteger),
-    # How many fits the job had before this one's transaction, so that a reader can ask for only the newer ones.
     sa.Column("batch", sa.Integer, nullable=False, server_default="0"),
     sa.Index("fits_by_batch", "job_id", "batch"),
 )

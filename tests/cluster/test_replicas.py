@@ -79,7 +79,7 @@ def test_a_dask_worker_needs_the_servers_skops_and_polars_and_fits_within_its_me
         assert progress(server, job) == 0
         dask.add_worker(threads=64, memory="2GiB")
         assert {candidate["error"] for candidate in server.finish(job)["result"]["candidates"]} == {None}
-        assert sum("scorewell.services.jobs.worker_main" in child.cmdline() for child in dask.children) == 2
+        assert sum("scorewell.services.training.worker_main" in child.cmdline() for child in dask.children) == 2
 
 
 def test_a_job_waits_visibly_for_fit_workers_and_outlives_the_scheduler(tmp_path, undisturbed):

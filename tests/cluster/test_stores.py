@@ -4,6 +4,7 @@ import io
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
@@ -16,13 +17,14 @@ from scorewell.schemas.search import SearchRequest
 from scorewell.services.config import Config
 from scorewell.services.errors import Invalid, NotFound, QueueFull
 from scorewell.services.inputs.source import Source
-from scorewell.services.jobs.task import Fit
-from scorewell.services.search.plan import make_plan
-from scorewell.services.search.problem import pack_arrays
+from scorewell.services.search.planning import make_plan
+from scorewell.services.search.store import SearchStore
+from scorewell.services.search.trials import Drop
 from scorewell.services.store import tables
 from scorewell.services.store.items import TABLE_FILE, Caller, Items
-from scorewell.services.store.job_store import JobStore
 from scorewell.services.store.opening import open_store
+from scorewell.services.training.data import pack_arrays
+from scorewell.services.training.orders import Fit
 from tests.helpers import QUICK
 
 PLANNED = make_plan(SearchRequest.model_validate(QUICK), Source(Config()))
@@ -37,11 +39,15 @@ def jobs(request, tmp_path, monkeypatch):
             monkeypatch.setenv(name, value)
         config = Config(data_dir=tmp_path, database_url=postgres.new_database(), storage_url=s3.new_bucket())
     with ExitStack() as parts:
-        yield JobStore(open_store(config, parts))
+        yield SearchStore(open_store(config, parts))
 
 
 def add(jobs, caller=None, limit=100):
     return jobs.add(caller or Caller(), PLANNED, limit).id
+
+
+def record(jobs, holder, job, fits, changed=None):
+    jobs.record(holder, job, 1.0, len(fits), fits, changed or {})
 
 
 def held(jobs, holder, seconds=60):
@@ -68,12 +74,12 @@ def test_a_job_comes_back_whole_and_goes_whole(jobs):
     job, small, large = add(jobs), np.arange(3), np.arange(10**5)
     assert (jobs.plan(job), jobs.arrays(job)[:2]) == (PLANNED.plan, b"PK")
     held(jobs, "a")
-    jobs.record("a", job, 1.0, [Fit(0, 0, [0.1 + 0.2])])
-    kept = [Fit(0, fold, predictions=pack_arrays({"y_pred": values})) for fold, values in enumerate([small, large])]
+    record(jobs, "a", job, [Fit(0, 0, [0.1 + 0.2])])
+    kept = {fold: pack_arrays({"y_pred": values}) for fold, values in enumerate([small, large])}
     jobs.keep_predictions("a", job, kept)
     jobs.keep_model(job, b"model")
-    jobs.finish("a", job, None, None)
-    assert jobs.fits(job)[0].scores == [0.1 + 0.2]
+    jobs.finish("a", job, None)
+    assert jobs.changes(job, 0).fits[0].scores == [0.1 + 0.2]
     assert [fold["y_pred"].tolist() for fold in jobs.predictions(job)] == [small.tolist(), large.tolist()]
     assert jobs.model(job) == (b"model", sklearn.__version__)
     assert sorted(jobs.predicted_folds(job)) == [0, 1]
@@ -90,7 +96,7 @@ def test_a_job_that_is_cancelled_during_its_refit_keeps_no_model(jobs):
     held(jobs, "a")
     jobs.cancel("", job)
     jobs.keep_model(job, b"model")
-    jobs.finish("a", job, None, None)
+    jobs.finish("a", job, None)
     assert jobs.get("", job).status == "cancelled"
     assert files_of(jobs, job) == ["arrays.npz"]
 
@@ -108,12 +114,21 @@ def test_a_job_that_is_deleted_while_its_model_is_written_leaves_no_file(jobs, m
 
 
 def test_a_reader_gets_only_the_fits_that_are_new_to_it(jobs):
-    job, batch = add(jobs), 0
+    job = add(jobs)
     held(jobs, "a")
     for stored, expected in (([], []), ([3, 1], [1, 3]), ([], []), ([1], []), ([1, 0], [0])):
-        jobs.record("a", job, 1.0, [Fit(0, fold, [1.0]) for fold in stored])
-        new, batch = jobs.fits_from(job, batch)
-        assert sorted(fit.fold for fit in new) == expected
+        record(jobs, "a", job, [Fit(0, fold, [1.0]) for fold in stored])
+        new = jobs.changes(job, jobs.job(job).last_batch)
+        assert sorted(fit.fold for fit in new.fits) == expected
+        assert new.candidates == {}
+
+
+def test_a_candidate_keeps_its_state(jobs):
+    job, dropped = add(jobs), msgspec.structs.replace(PLANNED.candidates[0], drop=Drop("race", 1))
+    held(jobs, "a")
+    record(jobs, "a", job, [Fit(0, 0, [1.0])], {0: dropped})
+    assert jobs.changes(job, 1).candidates == {0: dropped}
+    assert [trial.status for trial in jobs.trials(job, PLANNED.plan)] == ["dropped"]
 
 
 def test_racing_requests_with_one_key_make_one_job(jobs):
@@ -140,12 +155,12 @@ def test_each_job_has_one_holder(jobs):
 def test_a_lost_lease_ends_the_right_to_write_and_each_fit_counts_once(jobs):
     job = add(jobs)
     held(jobs, "a", seconds=-1)
-    jobs.record("a", job, 1.0, [Fit(0, 0, [1.0])])
+    record(jobs, "a", job, [Fit(0, 0, [1.0])])
     assert (held(jobs, "b"), held(jobs, "a")) == ({job}, set())
-    jobs.record("a", job, 1.0, [Fit(0, 1, [1.0])])
-    jobs.finish("a", job, "late", None)
-    jobs.record("b", job, 1.0, [Fit(0, 0, [2.0]), Fit(0, 2, [2.0])])
-    assert {fit.fold: fit.scores for fit in jobs.fits(job)} == {0: [1.0], 2: [2.0]}
+    record(jobs, "a", job, [Fit(0, 1, [1.0])])
+    jobs.finish("a", job, "late")
+    record(jobs, "b", job, [Fit(0, 0, [2.0]), Fit(0, 2, [2.0])])
+    assert {fit.fold: fit.scores for fit in jobs.changes(job, 0).fits} == {0: [1.0], 2: [2.0]}
     assert (jobs.get("", job).done, jobs.get("", job).status) == (2, "running")
 
 
@@ -154,10 +169,10 @@ def test_a_finished_job_never_changes(jobs):
     held(jobs, "a")
     jobs.cancel("", job)
     cancelled = jobs.get("", job)
-    jobs.record("a", job, 1.0, [Fit(0, 0, [1.0])])
-    jobs.finish("a", job, None, None)
+    record(jobs, "a", job, [Fit(0, 0, [1.0])])
+    jobs.finish("a", job, None)
     jobs.cancel("", job)
-    assert (jobs.get("", job), jobs.fits(job), held(jobs, "a")) == (cancelled, [], set())
+    assert (jobs.get("", job), jobs.changes(job, 0).fits, held(jobs, "a")) == (cancelled, [], set())
 
 
 def test_pages_cover_every_job_once(jobs):

@@ -11,8 +11,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import all_estimators
 
-from scorewell.services.search.estimators import ESTIMATORS, PREPROCESSORS
-from scorewell.services.search.scoring import SCORES
+from scorewell.services.estimators.table import ESTIMATORS, PREPROCESSORS
+from scorewell.services.training.scoring import SCORES
 from tests.helpers import close, fold_scores, peer_scores, plain
 
 CLASSES = dict(all_estimators())

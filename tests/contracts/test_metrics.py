@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from scorewell.services.families.choosing import METRICS
-from scorewell.services.search.scoring import SCORES
+from scorewell.services.training.scoring import SCORES
 from tests.contracts.oracles import ORACLES, WHOLE_WEIGHTS, Case
 from tests.helpers import bundle, close
 

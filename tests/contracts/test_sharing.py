@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone, is_classifier
 
-from scorewell.services.search.grid import Candidate
-from scorewell.services.search.params import build
-from scorewell.services.search.sharing import SHARING_OF, SHARINGS, Training, group_candidates
+from scorewell.services.estimators.inputs import TrainingSet
+from scorewell.services.estimators.table import ESTIMATORS, build
+from scorewell.services.search.sharing import shared_groups
+from scorewell.services.training.orders import Member
 from tests.helpers import close
 
 SIZES = [{"n_estimators": n} for n in (3, 1, 9)]
@@ -33,15 +34,23 @@ ORACLES = {
 }
 
 
+SHARING = [name for name, entry in ESTIMATORS.items() if entry.shared_parameters(entry.defaults)]
+
+
+def groups_of(specs):
+    groups = shared_groups(Member(number, [spec]) for number, spec in enumerate(specs))
+    return [[member.number for member in group] for group in groups]
+
+
 def stem(name):
     return name.removesuffix("Classifier").removesuffix("Regressor")
 
 
 def test_every_sharing_has_an_oracle():
-    assert {stem(name) for sharing in SHARINGS.values() for name in sharing.estimators} == ORACLES.keys()
+    assert {stem(name) for name in SHARING} == ORACLES.keys()
 
 
-@pytest.mark.parametrize("name", SHARING_OF)
+@pytest.mark.parametrize("name", SHARING)
 @settings(max_examples=15)
 @given(seed=st.integers(0, 10**6), data=st.data())
 def test_equals_separate_fits(name, seed, data):
@@ -50,7 +59,7 @@ def test_equals_separate_fits(name, seed, data):
     common = data.draw(st.sampled_from([c for c in commons if c.keys() <= known.keys()]))
     common = common | ({"random_state": seed} if "random_state" in known else {})
     specs = [{"name": name, "params": common | difference} for difference in differences]
-    assert len(group_candidates([Candidate({}, [spec]) for spec in specs])) == 1
+    assert len(groups_of(specs)) == 1
 
     X = rng.normal(size=(90, data.draw(st.sampled_from([3, 20]))))
     X = data.draw(st.sampled_from([X, X.round(), X.round(1)[rng.integers(0, 30, 90)]]))
@@ -58,9 +67,9 @@ def test_equals_separate_fits(name, seed, data):
     if is_classifier(models[0]):
         y = np.digitize(y, np.quantile(y, data.draw(st.sampled_from([[0.4], [0.3, 0.6]]))))
     weight = rng.integers(1, 4, 60) / 2 if "Neighbors" not in name and data.draw(st.booleans()) else None
-    training, new = Training(X[:60], y[:60], weight), X[60:]
-    apart = [training.fit(clone(model)) for model in models]
-    for shared, alone in zip(SHARING_OF[name].fit(models, training), apart, strict=True):
+    training, new = TrainingSet(X[:60], y[:60], weight), X[60:]
+    apart = [ESTIMATORS[name].fit(clone(model), training) for model in models]
+    for shared, alone in zip(ESTIMATORS[name].fit_shared(models, training), apart, strict=True):
         for method in ("predict", "predict_proba", "decision_function"):
             assert hasattr(shared, method) == hasattr(alone, method)
             for rows in (new, training.features) if hasattr(alone, method) else ():
@@ -79,5 +88,9 @@ def test_equals_separate_fits(name, seed, data):
     ],
 )
 def test_what_is_not_exact_is_fitted_apart(name, params, varying):
-    candidates = [Candidate({}, [{"name": name, "params": params | {varying: value}}]) for value in (1, 2)]
-    assert group_candidates(candidates) == [[0], [1]]
+    assert groups_of([{"name": name, "params": params | {varying: value}} for value in (1, 2)]) == [[0], [1]]
+
+
+def test_two_estimators_with_the_same_parameters_share_no_fit():
+    names = "RandomForestClassifier", "GradientBoostingClassifier", "RandomForestClassifier"
+    assert groups_of([{"name": name, "params": {"n_estimators": 5}} for name in names]) == [[0, 2], [1]]

@@ -1,6 +1,5 @@
 """Jobs with many candidates or many rows, and the memory of workers."""
 
-import random
 import sys
 from contextlib import closing
 
@@ -11,11 +10,11 @@ import pytest
 from scorewell.schemas.search import SearchRequest
 from scorewell.services.config import Config
 from scorewell.services.inputs.source import Source
-from scorewell.services.jobs.task import Fit, JobData, Member, Outcome, Task
+from scorewell.services.jobs.task import Outcome, Task
 from scorewell.services.jobs.worker import Workers
 from scorewell.services.machine import cgroup_memory_limits, worker_memory, workers_that_fit
-from scorewell.services.search.plan import make_plan
-from scorewell.services.search.ranking import Ranking, winner
+from scorewell.services.search.planning import make_plan
+from scorewell.services.training.orders import WORKER_PROGRAM, Delivery, Member, Score
 from tests.helpers import QUICK, codes
 from tests.servers import Server
 from tests.stores.checks import random_table, run_sql
@@ -24,30 +23,11 @@ MIB, GIB = 2**20, 2**30
 GRID = QUICK | {"param_grid": {"var_smoothing": [0.1, 0.2, 0.3, 0.4]}, "cv": 2}
 PLANNED = make_plan(SearchRequest.model_validate(GRID), Source(Config()))
 PLAN = PLANNED.plan
-FITS = [Fit(candidate, fold, [candidate / 10 + fold / 100]) for candidate in range(4) for fold in range(2)]
-
-
-def ranked(fits):
-    ranking = Ranking(PLAN)
-    ranking.add(fits)
-    return ranking.result()
-
-
-def test_a_ranking_that_grows_fit_by_fit_equals_one_made_at_once_and_leaves_earlier_results_alone():
-    fits, ranking, results = random.Random(0).sample(FITS, len(FITS)), Ranking(PLAN), []
-    for fit in fits:
-        ranking.add([fit])
-        results.append(ranking.result())
-    assert results == [ranked(fits[: count + 1]) for count in range(len(fits))]
-
-
-def test_the_winner_is_named_by_its_place_in_the_grid_although_a_candidate_is_incomplete():
-    assert winner(PLAN, FITS[1:]) == (3, None)
 
 
 def test_a_poll_does_not_read_again_what_an_earlier_one_read(server):
     job = server.search(GRID)
-    for table in ("plans", "fits"):
+    for table in ("plans", "candidates", "fits"):
         run_sql(server.folder / "scorewell-data", f"DELETE FROM {table} WHERE job_id = ?", job["id"])
     assert server.get(f"/search/{job['id']}") == job
     server.http.delete(f"/search/{job['id']}")
@@ -88,8 +68,8 @@ def test_the_limit_of_a_nested_control_group_is_found(tmp_path, membership, file
 
 
 def test_an_outcome_is_sent_with_its_large_parts_apart():
-    outcome = Outcome([Fit(0, 0, predictions=b"first"), Fit(1, 0), Fit(2, 0, predictions=b"second")], b"model")
-    assert outcome.frames()[1:] == [b"model", b"first", b"second"]
+    outcome = Outcome([b"first", b"second"], seconds=1.5)
+    assert outcome.frames()[1:] == [b"first", b"second"]
     assert Outcome.from_frames(iter(outcome.frames()).__next__) == outcome
 
 
@@ -98,11 +78,11 @@ def test_data_of_more_than_4_gib_reaches_a_worker():
     if psutil.virtual_memory().available < 10 * GIB:
         pytest.skip("This needs 10 GiB of free memory")
     # A job on a matrix makes no use of a table, so the worker has to hold these bytes only once.
-    data = JobData(msgspec.msgpack.encode(PLAN.setup), PLANNED.problem.pack(), bytes(4 * GIB + 1))
-    task = Task("job", 0, [[Member(0, PLAN.candidates[0].steps)]], timeout_s=60)
-    with closing(Workers(1)) as workers:
+    data = msgspec.msgpack.encode(PLAN.setup), PLANNED.data.pack(), bytes(4 * GIB + 1)
+    task = Task("job", Score(0, [[Member(0, PLANNED.candidates[0].steps)]]), timeout_s=60)
+    with closing(Workers(WORKER_PROGRAM, 1)) as workers:
         outcome = workers.run(task, lambda: data, 9 * GIB, lambda: False)
-    assert [fit.error for fit in outcome.fits] == [None]
+    assert [fit.error for fit in Delivery.from_parts(outcome.parts).summary.fits] == [None]
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scorewell.services.checkpoints import reserve
 from scorewell.services.inputs.arrays import Floats, Indices
 from scorewell.services.inputs.table import read_parquet
-from scorewell.services.search.features import Column, normalised
+from scorewell.services.training.features import Column, normalised
 
 
 class Setup(msgspec.Struct):
@@ -35,6 +35,14 @@ class Setup(msgspec.Struct):
     has_gaps: bool
     # The marks of a gap in the file that was searched on. New rows are read with them too.
     na_values: list[str]
+
+    @property
+    def number_columns(self) -> list[str]:
+        return [column.name for column in self.columns or () if column.kind == "number"]
+
+    @property
+    def category_columns(self) -> list[str]:
+        return [column.name for column in self.columns or () if column.kind != "number"]
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,7 @@ class Folds:
 
 
 @dataclass
-class Problem:
+class SearchData:
     setup: Setup
     features: Floats | pl.DataFrame | None
     # Positions in `setup.labels`, a boolean matrix, or regression targets.
@@ -113,7 +121,7 @@ class Problem:
         return pack_arrays(arrays)
 
     @classmethod
-    def unpack(cls, setup: Setup, packed: bytes, table: bytes | None = None) -> "Problem":
+    def unpack(cls, setup: Setup, packed: bytes, table: bytes | None = None) -> "SearchData":
         arrays = unpack_arrays(packed)
         features = arrays.pop("matrix", None)
         if table is not None and setup.columns is not None:

@@ -14,14 +14,14 @@ from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid, WrongState, listed
 from scorewell.services.families.classification.classes import positive_class
 from scorewell.services.inputs.source import Source
-from scorewell.services.jobs.refits import Refits
-from scorewell.services.search.batches import predict_in_batches
-from scorewell.services.search.new_rows import read_new_rows
-from scorewell.services.search.pipeline import known_categories
 from scorewell.services.search.plan import Plan
-from scorewell.services.search.problem import Problem, Setup
-from scorewell.services.store.items import Row
-from scorewell.services.store.job_store import JobStore
+from scorewell.services.search.refits import Refits
+from scorewell.services.search.store import SearchStore
+from scorewell.services.store.items import Record
+from scorewell.services.training.batches import predict_in_batches
+from scorewell.services.training.data import SearchData, Setup
+from scorewell.services.training.new_rows import read_new_rows
+from scorewell.services.training.pipeline import known_categories
 
 _CACHED_MODEL_BYTES = 2**29
 # Joined, put in order, and written as JSON, where a float of 8 bytes takes about 20.
@@ -39,13 +39,16 @@ def _reply(setup: Setup, pred: Any, score: Any) -> Reply:
     if setup.role != "classifier":
         return {"y_pred": pred}
     reply = {"y_pred": _as_labels(pred, setup), "y_score": score, "labels": setup.labels}
-    return reply if setup.positive is None or not setup.labels else reply | {"pos_label": setup.labels[setup.positive]}
+    if setup.labels and setup.positive is not None:
+        reply["pos_label"] = setup.labels[setup.positive]
+    return reply
 
 
 def _with_positive(setup: Setup, request: PredictRequest) -> Setup:
     is_binary = setup.role == "classifier" and not setup.multilabel and len(setup.labels or ()) == 2
-    for name in filter(request.given, () if is_binary else ("threshold", "pos_label")):
-        raise Invalid.at(f"/{name}", f"{name} needs a classifier of two classes.")
+    for name in ("threshold", "pos_label"):
+        if request.given(name) and not is_binary:
+            raise Invalid.at(f"/{name}", f"{name} needs a classifier of two classes.")
     if request.pos_label is not None:
         return msgspec.structs.replace(setup, positive=positive_class(setup.labels or [], request.pos_label))
     if request.threshold is not None and setup.positive is None:
@@ -64,7 +67,7 @@ def _load(packed: bytes) -> Any:
 
 
 class Winners:
-    def __init__(self, store: JobStore, refits: Refits) -> None:
+    def __init__(self, store: SearchStore, refits: Refits) -> None:
         self._store, self._refits, self._lock = store, refits, threading.Lock()
         # Requests that come together load a model once, while those for a loaded one do not wait.
         self._loading = threading.Lock()
@@ -85,14 +88,14 @@ class Winners:
         if len(folds) < plan.prediction_folds:
             raise WrongState("The winner's predictions could not be made; the job's notes say why.")
         reserve(_REPLY_BYTES_PER_STORED_BYTE * sum(array.nbytes for fold in folds for array in fold.values()))
-        problem = Problem.unpack(plan.setup, self._store.arrays(job_id))
-        rows = np.concatenate([problem.folds.test_rows(fold) for fold in range(len(folds))])
+        data = SearchData.unpack(plan.setup, self._store.arrays(job_id))
+        rows = np.concatenate([data.folds.test_rows(fold) for fold in range(len(folds))])
         # A single hold-out keeps the order that /splits gives; several folds go back into the rows' order.
         order = np.argsort(rows) if len(folds) > 1 else np.arange(len(rows))
         joined = {name: np.concatenate([fold[name] for fold in folds])[order] for name in folds[0]}
-        reply = {"y_true": _as_labels(problem.y[rows[order]], plan.setup)}
+        reply = {"y_true": _as_labels(data.y[rows[order]], plan.setup)}
         reply |= _reply(plan.setup, joined["y_pred"], joined.get("y_score"))
-        return reply if problem.weight is None else reply | {"sample_weight": problem.weight[rows[order]]}
+        return reply if data.weight is None else reply | {"sample_weight": data.weight[rows[order]]}
 
     def model_file(self, owner: str, job_id: str) -> bytes:
         self._plan(owner, job_id, "refit")
@@ -106,7 +109,7 @@ class Winners:
             # The old file is then the only one, and its own version still loads it.
             return packed
 
-    def _stored_model(self, job: Row) -> tuple[bytes, str | None]:
+    def _stored_model(self, job: Record) -> tuple[bytes, str | None]:
         if job.refit_error and not self._store.has_model(job.id):
             raise WrongState("The winner could not be refitted; the job's notes say why.")
         return self._store.model(job.id)

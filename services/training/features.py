@@ -82,16 +82,9 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
     if len(set(names)) < len(names):
         raise Invalid.at("/X", "A column is named twice.")
     source.make_room("/X", table.n_rows * len(names))
-    frame, dropped = table.select(names), {}
-    for series in checked(() if chosen else frame):
-        if is_row_index(series.name):
-            dropped[series.name] = "It has no name, like the row index that pandas writes."
-        elif series.name == "groups" and source.table:
-            dropped[series.name] = "It has the name of a role. To use it as a feature, name it in X."
-        elif series.null_count() == len(series):
-            dropped[series.name] = "It is empty."
-        elif _is_numbered_id(series):
-            dropped[series.name] = "It looks like an id. To use it all the same, name it in X."
+    frame = table.select(names)
+    reasons = {} if chosen else {series.name: _reason_to_drop(series, source) for series in checked(frame)}
+    dropped = {name: reason for name, reason in reasons.items() if reason}
     frame = normalised(series for series in frame if series.name not in dropped)
     if not frame.width:
         raise Invalid.at("/X", "No column is left to be a feature.")
@@ -103,6 +96,18 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
     if numbers := [series.name for series in frame if series.dtype == pl.Float64]:
         _note_copies_of_target(Table.of(frame).select(numbers).to_numpy(), target, source, numbers)
     return Features(frame, [_describe(series) for series in frame], dropped)
+
+
+def _reason_to_drop(series: pl.Series, source: Source) -> str | None:
+    if is_row_index(series.name):
+        return "It has no name, like the row index that pandas writes."
+    if series.name == "groups" and source.table:
+        return "It has the name of a role. To use it as a feature, name it in X."
+    if series.null_count() == len(series):
+        return "It is empty."
+    if _is_numbered_id(series):
+        return "It looks like an id. To use it all the same, name it in X."
+    return None
 
 
 def normalised(columns: Iterable[pl.Series]) -> pl.DataFrame:

@@ -9,10 +9,11 @@ import sklearn
 
 from scorewell.services.checkpoints import checkpoint
 from scorewell.services.errors import NotFound, Refusal, Unavailable, WrongState
-from scorewell.services.jobs.task import Engine, Member, Outcome, Task
-from scorewell.services.search.ranking import winner
-from scorewell.services.store.items import Row
-from scorewell.services.store.job_store import JobStore
+from scorewell.services.jobs.task import Engine, Outcome, Task
+from scorewell.services.search.choice import choose_winner
+from scorewell.services.search.store import SearchStore
+from scorewell.services.store.items import Record
+from scorewell.services.training.orders import Delivery, Refit
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +24,13 @@ _POLL_S = 0.25
 class Refits:
     """One at a time, in a worker and within the limits of any fit. A refit goes on when its caller has left."""
 
-    def __init__(self, store: JobStore, engine: Engine) -> None:
+    def __init__(self, store: SearchStore, engine: Engine) -> None:
         self._store, self._engine = store, engine
         self._thread, self._closing = ThreadPoolExecutor(1, "refit"), threading.Event()
         self._lock = threading.Lock()
         self._refits: dict[str, Future[bytes]] = {}
 
-    def model(self, job: Row, fitted_by: str | None) -> bytes:
+    def model(self, job: Record, fitted_by: str | None) -> bytes:
         with self._lock:
             if job.id not in self._refits:
                 self._refits[job.id] = self._thread.submit(self._refit, job)
@@ -54,24 +55,27 @@ class Refits:
         with self._lock:
             self._refits.pop(job_id, None)
 
-    def _refit(self, job: Row) -> bytes:
+    def _refit(self, job: Record) -> bytes:
         outcome = self._fit_winner(job)
-        if outcome.model is None:
-            raise Unavailable(str(outcome.error)) if outcome.retry else WrongState(str(outcome.error))
+        if outcome.interruption is not None:
+            raise Unavailable(outcome.interruption) if outcome.may_retry else WrongState(outcome.interruption)
+        delivery = Delivery.from_parts(outcome.parts)
+        if delivery.file is None:
+            raise WrongState(str(delivery.summary.error))
         try:
-            self._store.keep_model(job.id, outcome.model)
+            self._store.keep_model(job.id, delivery.file)
             self._forget(job.id)
         except Refusal as error:
             log.warning("The refitted model of job %s could not be stored: %s", job.id, error.detail)
-        return outcome.model
+        return delivery.file
 
-    def _fit_winner(self, job: Row) -> Outcome:
+    def _fit_winner(self, job: Record) -> Outcome:
         plan = self._store.plan(job.id)
-        best, why_none = winner(plan, self._store.fits(job.id))
-        if best is None:
-            return Outcome(error=why_none)
+        winner = choose_winner(plan, self._store.trials(job.id, plan))
+        if winner is None:
+            raise WrongState("No candidate has a score.")
         data = self._store.worker_data(job, plan)
-        task = Task(job.id, None, [[Member(best, plan.candidates[best].steps)]], plan.fit_timeout_s)
+        task = Task(job.id, Refit(winner.member), plan.fit_timeout_s)
         running = self._engine.submit(task, lambda: data)
         try:
             while not wait([running.outcome], _POLL_S).done:

@@ -18,8 +18,8 @@ from scorewell.services.inputs.source import Source
 from scorewell.services.inputs.spelling import plain_spelling
 from scorewell.services.inputs.table import Table, column_type, is_row_index
 from scorewell.services.notes import Notes
-from scorewell.services.search.features import Column, table_or_matrix
-from scorewell.services.search.problem import Setup
+from scorewell.services.training.data import Setup
+from scorewell.services.training.features import Column, table_or_matrix
 
 
 def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categories: dict[str, list[Any]]) -> Any:

@@ -5,46 +5,49 @@ import threading
 from cachetools import LRUCache
 
 from scorewell.schemas.base import Reply
+from scorewell.services.search.leaderboard import Leaderboard
 from scorewell.services.search.plan import Plan
-from scorewell.services.search.ranking import Ranking
-from scorewell.services.store.items import Row
-from scorewell.services.store.job_store import JobStore
+from scorewell.services.search.store import SearchStore
+from scorewell.services.store.items import Record
 
 _KEPT_BYTES = 2**27
-_BYTES_PER_CANDIDATE = 1500
-_BYTES_PER_SCORE = 64
+_BYTES_PER_CANDIDATE = 2500
+_BYTES_PER_SCORE = 400
 
 
 class _Known:
     def __init__(self, plan: Plan) -> None:
         self.facts = {
-            "estimator": plan.candidates[0].steps[-1]["name"],
+            "estimator": plan.estimators[0],
             "scoring": plan.setup.scoring,
             "cv": plan.cv,
             "random_state": plan.setup.seed,
             "columns": plan.columns,
         }
-        self.ranking, self.next_batch, self.lock = Ranking(plan), 0, threading.Lock()
-        n_bytes = _BYTES_PER_CANDIDATE * len(plan.candidates) + _BYTES_PER_SCORE * plan.n_fits * len(plan.setup.scoring)
+        self.plan, self.last_batch, self.lock = plan, 0, threading.Lock()
+        self.leaderboard: Leaderboard | None = None
+        n_bytes = _BYTES_PER_CANDIDATE * plan.n_candidates + _BYTES_PER_SCORE * plan.n_fits * len(plan.setup.scoring)
         # One job is always kept, however large; small ones do not pile up.
         self.n_bytes = min(max(n_bytes, _KEPT_BYTES // 256), _KEPT_BYTES)
 
 
 class Results:
-    def __init__(self, store: JobStore) -> None:
+    def __init__(self, store: SearchStore) -> None:
         self._store, self._lock = store, threading.Lock()
         self._jobs: LRUCache[str, _Known] = LRUCache(_KEPT_BYTES, lambda known: known.n_bytes)
 
-    def of(self, job: Row) -> Reply:
+    def of(self, job: Record) -> Reply:
         """The facts of the job's plan, and its result so far. Callers share their parts, and must not change them."""
         known = self._known(job.id)
         if job.status == "queued":
             return known.facts | {"result": None}
         with known.lock:
-            fits, next_batch = self._store.fits_from(job.id, known.next_batch)
-            known.ranking.add(fits)
-            known.next_batch = next_batch
-            result = known.ranking.result()
+            if known.leaderboard is None:
+                known.leaderboard = Leaderboard(known.plan, self._store.trials(job.id, known.plan))
+            elif job.last_batch > known.last_batch:
+                known.leaderboard.update(self._store.changes(job.id, known.last_batch + 1))
+            known.last_batch = max(known.last_batch, job.last_batch)
+            result = known.leaderboard.result()
         if job.refit_error:
             note = {"code": "refit_failed", "message": job.refit_error, "metrics": []}
             result = result | {"notes": [*result["notes"], note]}

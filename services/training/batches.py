@@ -7,8 +7,10 @@ import sklearn
 from sklearn.pipeline import Pipeline
 
 from scorewell.services.checkpoints import borrowed, checked, reserve
-from scorewell.services.search.problem import Setup
-from scorewell.services.search.scoring import Outputs
+from scorewell.services.estimators.entry import Entry
+from scorewell.services.training.data import Setup
+from scorewell.services.training.pipeline import entry_of_model
+from scorewell.services.training.scoring import Outputs
 
 _BATCH_CELLS = 2**21
 # A step's input, its output and its working copies.
@@ -21,27 +23,24 @@ _BATCH_COMPARISONS = 2**26
 _DISTANCE_MIB = 32
 
 
-def _widest(model: Pipeline, setup: Setup) -> int:
+def _widest(model: Pipeline, entry: Entry, setup: Setup) -> int:
     """The most values that any step holds for one row."""
-    widths = [getattr(step, "n_features_in_", 1) for _, step in model.steps]
-    hidden_layers = [len(biases) for biases in getattr(model[-1], "intercepts_", ())]
-    n_classes = len(setup.labels or ())
-    # An SVC has a value for each pair of classes, and neighbours have a vote each.
-    n_pairs = n_classes**2 if hasattr(model[-1], "support_") else 0
-    return max(*widths, *hidden_layers, n_classes, n_pairs, getattr(model[-1], "n_neighbors", 1))
+    widths, n_classes = [getattr(step, "n_features_in_", 1) for _, step in model.steps], len(setup.labels or ())
+    return max(*widths, n_classes, entry.row_width(model[-1], n_classes))
 
 
-def _batch_size(model: Pipeline, width: int) -> int:
-    n_kept = getattr(model[-1], "n_samples_fit_", len(getattr(model[-1], "support_", ())))
-    return max(min(_BATCH_CELLS // width, max(_BATCH_COMPARISONS // max(n_kept * width, 1), 64), _MOST_ROWS), 1)
+def _batch_size(width: int, n_kept_rows: int) -> int:
+    by_comparisons = max(_BATCH_COMPARISONS // max(n_kept_rows * width, 1), 64)
+    return max(min(_BATCH_CELLS // width, by_comparisons, _MOST_ROWS), 1)
 
 
 def predict_in_batches(model: Pipeline, features: Any, setup: Setup, threshold: float | None) -> tuple[Any, Any]:
     """The predictions, and the scores or None."""
     reserve(_BYTES_PER_OUTPUT * len(features) * (1 + len(setup.labels or ())))
-    width, preds = _widest(model, setup), []
+    entry = entry_of_model(model)
+    width, preds = _widest(model, entry, setup), []
     scores: list[Any] = []
-    size = min(_batch_size(model, width), len(features))
+    size = min(_batch_size(width, entry.n_kept_rows(model[-1])), len(features))
     with borrowed(_BYTES_PER_BATCH_CELL * size * width), sklearn.config_context(working_memory=_DISTANCE_MIB):
         for start in checked(range(0, len(features), size)):
             outputs = Outputs(model, features[start : start + size], setup)

@@ -1,5 +1,6 @@
 """A candidate as scikit-learn objects, with the step in front that turns a table into numbers."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,13 +11,10 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from scorewell.services.errors import listed
-from scorewell.services.inputs.arrays import Floats
-from scorewell.services.search.estimators import ESTIMATORS, Spec
-from scorewell.services.search.features import Column
-from scorewell.services.search.grid import step_names
-from scorewell.services.search.params import build
-from scorewell.services.search.problem import Problem, Setup
+from scorewell.services.estimators.entry import Entry, Spec
+from scorewell.services.estimators.inputs import Columns, TrainingSet
+from scorewell.services.estimators.table import ESTIMATORS, STEPS, build
+from scorewell.services.training.data import SearchData, Setup
 
 NamedSteps = list[tuple[str, Any]]
 
@@ -35,12 +33,12 @@ class Encoding:
 
     @classmethod
     def choose(cls, steps: list[Spec], setup: Setup) -> "Encoding":
-        entry, direct = ESTIMATORS[steps[-1]["name"]], len(steps) == 1
+        entry = ESTIMATORS[steps[-1]["name"]]
         has_categories = any(column.kind != "number" for column in setup.columns or ())
-        native = (
-            steps[-1]["params"].get("max_bins", 255) if entry.native_categories and direct and has_categories else 0
-        )
-        return cls(setup.has_gaps and needs_imputer(steps), native, entry.sparse and direct and has_categories)
+        imputes = setup.has_gaps and needs_imputer(steps)
+        if not has_categories or len(steps) > 1:
+            return cls(imputes, 0, False)
+        return cls(imputes, entry.native_categories(steps[-1]["params"]), entry.takes_sparse)
 
     def steps(self, setup: Setup) -> NamedSteps:
         imputer = SimpleImputer(strategy="median", keep_empty_features=True) if self.imputes else None
@@ -54,26 +52,32 @@ class Encoding:
             encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=self.sparse)
         if self.takes_nan_categories:
             encoder = make_pipeline(SimpleImputer(strategy="constant", keep_empty_features=True), encoder)
-        numbers = [column.name for column in setup.columns if column.kind == "number"]
-        categories = [column.name for column in setup.columns if column.kind != "number"]
+        numbers, categories = setup.number_columns, setup.category_columns
         parts = [("numbers", imputer or "passthrough", numbers), ("categories", encoder, categories)]
         return [("columns", ColumnTransformer([part for part in parts if part[2]]))]
 
 
-def refit(steps: list[Spec], problem: Problem) -> Pipeline:
+def refit(steps: list[Spec], data: SearchData) -> Pipeline:
     """A candidate fitted on all rows, ready for rows that differ from these."""
-    setup, encoding = problem.setup, Encoding.choose(steps, problem.setup)
+    setup, encoding = data.setup, Encoding.choose(steps, data.setup)
     if setup.columns is not None:
         # New rows may have gaps where these had none.
         holds_objects = any(c.kind == "string" or (c.kind == "boolean" and c.n_missing) for c in setup.columns)
         encoding = replace(encoding, imputes=needs_imputer(steps), takes_nan_categories=holds_objects)
     fitted = transformers(steps, encoding, setup)
-    features = fit_transformers(fitted, problem.features, problem.targets)
+    features = fit_transformers(fitted, data.features, data.targets)
     if encoding.takes_nan_categories:
         # As a fill_value, None would ask for the default one.
         fitted[0][1].named_transformers_["categories"][0].statistics_[:] = None
-    model = fit(estimator(steps[-1], encoding, setup), features, problem.targets, problem.weight)
+    model = ESTIMATORS[steps[-1]["name"]].fit(
+        estimator(steps, encoding, setup), TrainingSet(features, data.targets, data.weight)
+    )
     return Pipeline([*fitted, (steps[-1]["name"].lower(), model)])
+
+
+def entry_of_model(model: Pipeline) -> Entry:
+    """A refitted pipeline's last step is named after its estimator."""
+    return next(entry for name, entry in ESTIMATORS.items() if name.lower() == model.steps[-1][0])
 
 
 def known_categories(model: Pipeline) -> dict[str, list[Any]]:
@@ -86,11 +90,20 @@ def known_categories(model: Pipeline) -> dict[str, list[Any]]:
 
 def needs_imputer(steps: list[Spec]) -> bool:
     for spec in steps:
-        if spec["name"] == "SimpleImputer":
+        if STEPS[spec["name"]].fills_gaps:
             return False
         if not get_tags(build(spec)).input_tags.allow_nan:
             return True
     return False
+
+
+def step_names(class_names: list[str]) -> list[str]:
+    """Lower-case class names, numbered where one repeats, as `make_pipeline` does."""
+    total, seen, names = Counter(class_names), Counter[str](), []
+    for name in class_names:
+        seen[name] += 1
+        names.append(name.lower() + (f"-{seen[name]}" if total[name] > 1 else ""))
+    return names
 
 
 def transformers(steps: list[Spec], encoding: Encoding, setup: Setup) -> NamedSteps:
@@ -100,21 +113,16 @@ def transformers(steps: list[Spec], encoding: Encoding, setup: Setup) -> NamedSt
     ]
 
 
-def estimator(spec: Spec, encoding: Encoding, setup: Setup) -> Any:
+def estimator(steps: list[Spec], encoding: Encoding, setup: Setup) -> Any:
+    """The last step, unfitted."""
+    spec = steps[-1]
     model = build(spec)
-    if encoding.native_categories and setup.columns:
-        model.categorical_features = sorted(column.kind != "number" for column in setup.columns)
-    if setup.columns and isinstance(spec["params"].get("monotonic_cst"), dict | list):
-        model.monotonic_cst = monotonic_constraints(spec["params"]["monotonic_cst"], setup.columns)
+    if setup.columns:
+        numbers, categories = setup.number_columns, setup.category_columns
+        arrive_whole = len(steps) == 1 and (not categories or encoding.native_categories > 0)
+        columns = Columns([column.name for column in setup.columns], numbers, categories, arrive_whole)
+        ESTIMATORS[spec["name"]].fit_to_columns(model, spec["params"], columns)
     return model
-
-
-def monotonic_constraints(given: dict[str, int] | list[int], columns: list[Column]) -> list[int]:
-    """From the table's names or order to that of the encoded features, where numbers come first."""
-    by_name = given if isinstance(given, dict) else dict(zip((column.name for column in columns), given, strict=True))
-    if unknown := by_name.keys() - {column.name for column in columns}:
-        raise ValueError(f"monotonic_cst names {listed(sorted(unknown))}, which is no feature.")
-    return [by_name.get(column.name, 0) for column in sorted(columns, key=lambda column: column.kind != "number")]
 
 
 def takes_weights(model: Any) -> bool:
@@ -126,7 +134,3 @@ def fit_transformers(steps: NamedSteps, features: Any, targets: Any) -> Any:
     for _, step in steps:
         features = step.fit_transform(features, targets)
     return features
-
-
-def fit(model: Any, features: Any, targets: Any, weight: Floats | None) -> Any:
-    return model.fit(features, targets) if weight is None else model.fit(features, targets, sample_weight=weight)

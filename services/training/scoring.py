@@ -17,7 +17,7 @@ from scorewell.services.metrics.metric import Metric
 from scorewell.services.metrics.options import DEFAULT_OPTIONS
 from scorewell.services.metrics.rows import Rows
 from scorewell.services.notes import Notes
-from scorewell.services.search.problem import Problem, Setup
+from scorewell.services.training.data import SearchData, Setup
 
 # scikit-learn's scorer name for each metric that is better when lower.
 NEGATED = {f"neg_{name}": metric for name, metric in METRICS.items() if not metric.higher_is_better}
@@ -38,7 +38,7 @@ class Outputs:
 
     @cached_property
     def pred(self) -> NDArray[Any]:
-        """In the form of `Problem.y`."""
+        """In the form of `SearchData.y`."""
         pred = np.asarray(self.model.predict(self.features))
         if self.setup.role != "classifier":
             return _finite(pred) if self.setup.role == "regressor" else pred
@@ -129,18 +129,18 @@ def value_of(metric: Metric, rows: Rows) -> tuple[float | None, str | None]:
     return (None, reasons[0].removesuffix(", and is left out.")) if reasons else (value, None)
 
 
-def score(problem: Problem, outputs: Outputs, rows: Indices) -> tuple[list[float | None], dict[str, str]]:
+def score(data: SearchData, outputs: Outputs, rows: Indices) -> tuple[list[float | None], dict[str, str]]:
     """Every score of the job on these rows, and the reasons for those without a value."""
-    true, weight = problem.y[rows], None if problem.weight is None else problem.weight[rows]
+    true, weight = data.y[rows], None if data.weight is None else data.weight[rows]
     by_need: dict[str, Rows] = {}
     values, reasons = [], {}
-    for name in problem.setup.scoring:
+    for name in data.setup.scoring:
         metric = SCORES[name]
         if metric.needs not in by_need:
             if metric.needs == "predictions":
-                by_need[metric.needs] = rows_of(problem.setup, true, outputs.pred, weight)
+                by_need[metric.needs] = rows_of(data.setup, true, outputs.pred, weight)
             else:
-                by_need[metric.needs] = rows_of(problem.setup, true, None, weight, *outputs.scores(metric.needs))
+                by_need[metric.needs] = rows_of(data.setup, true, None, weight, *outputs.scores(metric.needs))
         value, reason = value_of(metric, by_need[metric.needs])
         values.append(0.0 - value if value is not None and name in NEGATED else value)
         if reason:

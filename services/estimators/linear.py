@@ -1,0 +1,76 @@
+"""Linear models."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from scorewell.services.estimators.entry import Entry, Parameter, Params, cost_of_c, pair
+from scorewell.services.estimators.inputs import TrainingSet
+from scorewell.services.estimators.private import StrOptions
+
+_MODULE = "sklearn.linear_model"
+
+
+class Logistic(Entry):
+    own_parameters: ClassVar[Mapping[str, Parameter]] = {
+        "penalty": Parameter("l2", [StrOptions({"l1", "l2", "elasticnet"}), None])
+    }
+    unbounded = ("C",)
+    ability_parameters = ("penalty",)
+
+    def build(self, params: Params, seed: int) -> Any:
+        """`penalty`, which scikit-learn is retiring, becomes `l1_ratio` and `C`."""
+        if "penalty" not in params:
+            return self.cls(**params)
+        params = dict(params)
+        penalty = params.pop("penalty")
+        if penalty is None:
+            params["C"] = math.inf
+        elif penalty != "elasticnet":
+            params["l1_ratio"] = 1.0 if penalty == "l1" else 0.0
+        elif params.get("l1_ratio") is None:
+            raise ValueError('The penalty "elasticnet" needs l1_ratio.')
+        return self.cls(**params)
+
+    def cost(self, params: Params) -> float:
+        return cost_of_c(params)
+
+
+class Ridge(Entry):
+    def shared_parameters(self, params: Params) -> tuple[str, ...]:
+        # Iterative solvers stop by a tolerance, and near alpha 0 a singular matrix changes the solver for all targets.
+        is_direct = params["solver"] in ("auto", "cholesky", "svd") and not params["positive"]
+        has_plain_alpha = not isinstance(params["alpha"], list) and params["alpha"] >= 1e-8
+        return ("alpha",) if is_direct and has_plain_alpha else ()
+
+    def can_share_on(self, training: TrainingSet) -> bool:
+        return training.is_dense and training.targets.ndim == 1
+
+    def fit_shared(self, models: list[Any], training: TrainingSet) -> Iterator[Any]:
+        """Ridge takes one alpha for each target and factors X once, so repeat the target."""
+        joint = copy.copy(models[0])
+        joint.alpha = np.array([model.alpha for model in models], np.float64)
+        self.fit(joint, replace(training, targets=np.repeat(training.targets[:, None], len(models), 1)))
+        intercepts = np.broadcast_to(joint.intercept_, len(models))
+        for model, coefficients, intercept in zip(models, joint.coef_, intercepts, strict=True):
+            model.coef_, model.intercept_, model.n_features_in_ = coefficients, intercept, joint.n_features_in_
+            yield model
+
+
+class Sgd(Entry):
+    ability_parameters = ("loss", "penalty")
+
+
+LINEAR = [
+    Entry(_MODULE, "LinearRegression", "regressor"),
+    Logistic(_MODULE, "LogisticRegression", "classifier", takes_sparse=True),
+    Entry(_MODULE, "RidgeClassifier", "classifier"),
+    Ridge(_MODULE, "Ridge", "regressor"),
+    Entry(_MODULE, "Lasso", "regressor"),
+    Entry(_MODULE, "ElasticNet", "regressor"),
+    *pair(Sgd, _MODULE, "SGD"),
+]

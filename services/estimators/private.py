@@ -1,0 +1,51 @@
+"""Every private name of scikit-learn that searches use. The contract suite shows whether a new version keeps them."""
+
+from numbers import Integral
+from typing import Any
+
+from sklearn.utils._param_validation import Hidden, Interval, StrOptions, make_constraint
+
+__all__ = ["Interval", "StrOptions"]
+
+# The list of a histogram boosting model's trees.
+HISTOGRAM_TREES = "_predictors"
+
+
+def declared_rules(cls: type, parameter: str) -> list[Any] | None:
+    """What a class allows for one of its parameters; None if it allows anything."""
+    rules = getattr(cls, "_parameter_constraints", {}).get(parameter, "no_validation")
+    return None if rules == "no_validation" else list(rules)
+
+
+class Constraints:
+    """A parameter's rules, of which a value must meet one."""
+
+    def __init__(self, rules: list[Any]) -> None:
+        made = [make_constraint(rule) for rule in rules if not isinstance(rule, Hidden)]
+        self._constraints = [part for constraint in made for part in getattr(constraint, "_constraints", [constraint])]
+
+    def allow(self, value: Any) -> bool:
+        constraints = self._constraints
+        if isinstance(value, bool):
+            # To Python a boolean is an integer; to a caller it is not.
+            constraints = [constraint for constraint in constraints if not isinstance(constraint, Interval)]
+        return any(constraint.is_satisfied_by(value) for constraint in constraints)
+
+    @property
+    def take_counts_and_fractions(self) -> bool:
+        intervals = [constraint for constraint in self._constraints if isinstance(constraint, Interval)]
+        return {interval.type is Integral for interval in intervals} == {True, False}
+
+    def __str__(self) -> str:
+        """Only what JSON can hold."""
+        texts = map(str, self._constraints)
+        return ", or ".join(text for text in texts if "callable" not in text and "implementing" not in text)
+
+
+def searches_by_brute_force(neighbours: Any) -> bool:
+    return bool(neighbours._fit_method == "brute")
+
+
+def predict_through_kneighbors(neighbours: Any) -> None:
+    """With brute force, `predict` would take a shortcut that does not call `kneighbors`."""
+    neighbours._fit_method = "shared"

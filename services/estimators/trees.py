@@ -1,0 +1,105 @@
+"""scikit-learn's trees, and its ensembles of them."""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from scorewell.services.estimators.entry import Entry, Params, pair
+from scorewell.services.estimators.inputs import Columns, TrainingSet
+from scorewell.services.estimators.private import HISTOGRAM_TREES
+
+_MODULE = "sklearn.ensemble"
+_DEEPEST = 20
+# HistGradientBoosting turns early stopping on above this many training rows.
+_AUTO_EARLY_STOPPING_ROWS = 10_000
+
+
+def _depth(params: Params) -> int:
+    return int(min(params["max_depth"] or _DEEPEST, _DEEPEST))
+
+
+class Tree(Entry):
+    ability_parameters: ClassVar[tuple[str, ...]] = ("splitter", "monotonic_cst")
+
+    def fit_to_columns(self, model: Any, params: Params, columns: Columns) -> None:
+        if params.get("monotonic_cst") is not None:
+            model.monotonic_cst = columns.directions("monotonic_cst", params["monotonic_cst"])
+
+    def cost(self, params: Params) -> float:
+        return _depth(params)
+
+
+class Ensemble(Tree):
+    """Its first members are the smaller ensemble, since they draw the same random numbers.
+
+    That holds with early stopping too, which stops at the same member whatever the limit.
+    """
+
+    ability_parameters: ClassVar[tuple[str, ...]] = ("loss", "monotonic_cst")
+    size_parameter: ClassVar[str] = "n_estimators"
+    # The fitted attributes that have an item for each member.
+    member_lists: ClassVar[tuple[str, ...]] = ("estimators_",)
+
+    def cost(self, params: Params) -> float:
+        return float(params[self.size_parameter] * _depth(params))
+
+    def shared_parameters(self, params: Params) -> tuple[str, ...]:
+        return (self.size_parameter,)
+
+    def fit_shared(self, models: list[Any], training: TrainingSet) -> Iterator[Any]:
+        sizes = [getattr(model, self.size_parameter) for model in models]
+        largest = self.fit(copy.copy(models[sizes.index(max(sizes))]), training)
+        for size in sizes:
+            smaller = copy.copy(largest)
+            setattr(smaller, self.size_parameter, size)
+            for name in self.member_lists:
+                setattr(smaller, name, getattr(largest, name)[:size])
+            yield smaller
+
+
+class AdaBoost(Ensemble):
+    ability_parameters = ("estimator",)
+    member_lists = ("estimators_", "estimator_weights_")
+
+    def cost(self, params: Params) -> float:
+        return float(params["n_estimators"])
+
+
+class HistogramBoosting(Ensemble):
+    ability_parameters = ("loss", "monotonic_cst", "interaction_cst")
+    size_parameter = "max_iter"
+    member_lists = (HISTOGRAM_TREES,)
+
+    def weighted_classes(self, labels: list[Any]) -> list[Any]:
+        # It numbers the classes before it reads their weights.
+        return list(range(len(labels)))
+
+    def for_dependent_rows(self, params: Params, n_rows: int) -> Params:
+        stops_by_itself = n_rows > _AUTO_EARLY_STOPPING_ROWS and "early_stopping" not in params
+        return {"early_stopping": False} if stops_by_itself else {}
+
+    def native_categories(self, params: Params) -> int:
+        return int((self.defaults | params)["max_bins"])
+
+    def fit_to_columns(self, model: Any, params: Params, columns: Columns) -> None:
+        super().fit_to_columns(model, params, columns)
+        if not columns.categories:
+            return
+        if isinstance(params.get("interaction_cst"), list):
+            raise ValueError("interaction_cst cannot name columns of a table that has categories.")
+        if columns.arrive_whole:
+            model.categorical_features = columns.is_category
+
+    def cost(self, params: Params) -> float:
+        return super().cost(params) * math.log2(params["max_leaf_nodes"] or 1000)
+
+
+TREES = [
+    *pair(Tree, "sklearn.tree", "DecisionTree"),
+    *pair(Ensemble, _MODULE, "RandomForest"),
+    *pair(Ensemble, _MODULE, "ExtraTrees"),
+    *pair(Ensemble, _MODULE, "GradientBoosting", takes_sparse=True),
+    *pair(HistogramBoosting, _MODULE, "HistGradientBoosting"),
+    *pair(AdaBoost, _MODULE, "AdaBoost"),
+]

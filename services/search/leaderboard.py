@@ -1,0 +1,133 @@
+"""A search's candidates as a ranked result."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from scorewell.schemas.base import Reply
+from scorewell.services.errors import listed
+from scorewell.services.notes import Notes
+from scorewell.services.search.choice import winner_among
+from scorewell.services.search.plan import Plan
+from scorewell.services.search.remarks import note_close_runners_up, note_edges
+from scorewell.services.search.store import Changes
+from scorewell.services.search.trials import Status, Trial
+from scorewell.services.training.orders import Fit
+
+
+@dataclass(frozen=True)
+class _Settled:
+    """A candidate that needs no more fits."""
+
+    trial: Trial
+    status: Status
+    entry: Reply
+    converged: bool
+    # Why a score has no value, by its name.
+    undefined: dict[str, str]
+
+
+def _summaries(names: list[str], candidates: list[list[list[float | None]]]) -> list[dict[str, Any]]:
+    """From each candidate's scores on each fold. A fit that failed or did not run has none."""
+    summaries: list[dict[str, Any]] = [{} for _ in candidates]
+    for place, name in enumerate(names):
+        by_fold = [[scores[place] if scores else None for scores in folds] for folds in candidates]
+        values = np.array(by_fold, float)
+        with np.errstate(all="ignore"):
+            means, deviations = values.mean(axis=1).tolist(), values.std(axis=1).tolist()
+        for summary, folds, mean, std in zip(summaries, by_fold, means, deviations, strict=True):
+            has_value = None not in folds
+            summary[name] = {"mean": mean if has_value else None, "std": std if has_value else None, "folds": folds}
+    return summaries
+
+
+def _mean_fit_time(fits: list[Fit]) -> float | None:
+    if not fits or any(fit.error for fit in fits):
+        return None
+    return sum(fit.fit_time for fit in fits) / len(fits)
+
+
+class Leaderboard:
+    """The result over the candidates that are settled. Each is summarised again only when it has changed."""
+
+    def __init__(self, plan: Plan, trials: list[Trial]) -> None:
+        self._plan, self._trials = plan, trials
+        self._settled: dict[int, _Settled] = {}
+        self._result: Reply | None = None
+        self._summarise(trials)
+
+    def update(self, changes: Changes) -> None:
+        for number, candidate in changes.candidates.items():
+            self._trials[number].candidate = candidate
+        for fit in changes.fits:
+            self._trials[fit.candidate].fits[fit.fold] = fit
+        changed = changes.candidates.keys() | {fit.candidate for fit in changes.fits}
+        self._summarise([self._trials[number] for number in changed])
+
+    def _summarise(self, changed: list[Trial]) -> None:
+        for trial in changed:
+            if self._settled.pop(trial.number, None):
+                self._result = None
+        trials = [trial for trial in changed if trial.n_settled == trial.n_folds]
+        if not trials:
+            return
+        self._result, names = None, self._plan.setup.scoring
+        by_fold = [trial.counted_fits for trial in trials]
+        summaries = {"scores": _summaries(names, [[fit.scores if fit else [] for fit in fits] for fits in by_fold])}
+        if self._plan.setup.return_train_score:
+            train_scores = [[fit.train_scores if fit else [] for fit in fits] for fits in by_fold]
+            summaries["train_scores"] = _summaries(names, train_scores)
+        for position, trial in enumerate(trials):
+            fits, status = [fit for fit in by_fold[position] if fit is not None], trial.status
+            entry = {
+                "index": trial.number,
+                "params": trial.candidate.params,
+                "rank": None,
+                "error": trial.error(names[0]) if status == "failed" else None,
+                "fit_time": _mean_fit_time(fits),
+                **{kind: each[position] for kind, each in summaries.items()},
+            }
+            undefined = {name: why for fit in fits for name, why in fit.undefined.items()}
+            self._settled[trial.number] = _Settled(trial, status, entry, all(fit.converged for fit in fits), undefined)
+
+    def result(self) -> Reply:
+        """It stays the same object until a candidate changes."""
+        if self._result is None:
+            self._result = self._rank([self._settled[number] for number in sorted(self._settled)])
+        return self._result
+
+    def _rank(self, settled: list[_Settled]) -> Reply:
+        plan, first = self._plan, self._plan.setup.scoring[0]
+        # Copies, since an earlier result with other ranks may still be on its way to a caller.
+        entries = {each.trial.number: each.entry.copy() for each in settled}
+        finished = [each.trial for each in settled if each.status == "finished"]
+        ranked = [entries[trial.number] for trial in finished]
+        means = np.array([entry["scores"][first]["mean"] for entry in ranked])
+        for entry, place in zip(ranked, rankdata(-plan.sign * means, "min").tolist(), strict=True):
+            entry["rank"] = int(place)
+        best = entries[winner_among(plan, finished, means).number] if finished else None
+
+        notes = Notes()
+        notes.extend(plan.notes)
+        if failed := sum(each.status == "failed" for each in settled):
+            notes.add("candidates_failed", f"{failed:,} of {len(entries):,} candidates failed; each carries its error.")
+        _note_doubtful_fits(settled, best, notes)
+        reply: Reply = dict.fromkeys(("best_index", "best_params", "best_score"))
+        if best is not None:
+            note_edges(best, ranked, notes)
+            note_close_runners_up(best, ranked, first, notes)
+            reply["best_index"] = list(entries).index(best["index"])
+            reply |= {"best_params": best["params"], "best_score": best["scores"][first]["mean"]}
+        return reply | {"notes": notes.reply(), "candidates": list(entries.values())}
+
+
+def _note_doubtful_fits(settled: list[_Settled], best: Reply | None, notes: Notes) -> None:
+    if stuck := [each.trial.number for each in settled if not each.converged]:
+        whom = " (the winner too)" if best and best["index"] in stuck else ""
+        message = f"Fits of candidate {listed(stuck)}{whom} did not converge. Raise max_iter, or scale the features."
+        notes.add("not_converged", message)
+    reasons = {name: why for each in settled for name, why in each.undefined.items()}
+    for name, reason in reasons.items():
+        notes.add("undefined_score", reason, name)

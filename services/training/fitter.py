@@ -1,0 +1,176 @@
+"""What a worker does with each kind of order."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import orjson
+import skops.io
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from scorewell.services.allocator import keep_freed_memory, return_freed_memory
+from scorewell.services.estimators.entry import Spec
+from scorewell.services.estimators.inputs import TrainingSet
+from scorewell.services.estimators.table import ESTIMATORS
+from scorewell.services.inputs.arrays import Indices
+from scorewell.services.jobs.task import JobData
+from scorewell.services.training import pipeline
+from scorewell.services.training.data import SearchData, Setup, pack_arrays
+from scorewell.services.training.kept import Kept
+from scorewell.services.training.orders import Delivery, Fit, Member, Order, Predict, Refit, Score, Summary
+from scorewell.services.training.pipeline import Encoding
+from scorewell.services.training.scoring import Outputs, score
+
+_ERROR_CHARACTERS = 500
+# Other jobs' rows, other folds and freed memory may each take this much, and this share of a fit's room at most.
+_KEPT_BYTES = 2**29
+_KEPT_SHARE = 1 / 8
+_read_order = msgspec.msgpack.Decoder(Order).decode
+
+
+@dataclass
+class _Fold:
+    """A fold after preprocessing."""
+
+    encoding: Encoding
+    training: TrainingSet
+    test_features: Any
+    train_rows: Indices
+    test_rows: Indices
+
+    @property
+    def n_bytes(self) -> int:
+        parts = self.training.features, self.test_features
+        size = sum(2 * part.data.nbytes if sparse.issparse(part) else part.nbytes for part in parts)
+        return int(size + 4 * self.train_rows.nbytes)
+
+
+class Fitter:
+    """Keeps jobs' rows and preprocessed folds for the orders that follow."""
+
+    def __init__(self) -> None:
+        self._jobs = Kept[SearchData](lambda data: data.n_bytes)
+        self._folds = Kept[_Fold](lambda fold: fold.n_bytes)
+        self._job_id, self._kept_bytes, self._preparing_seconds = "", _KEPT_BYTES, 0.0
+        self._data: SearchData
+
+    def prepare(self, job_id: str, fetch: Callable[[], JobData], free_bytes: int) -> None:
+        self._job_id, self._kept_bytes = job_id, min(_KEPT_BYTES, int(_KEPT_SHARE * free_bytes))
+
+        def receive() -> SearchData:
+            self._folds.trim(self._kept_bytes)
+            keep_freed_memory(self._kept_bytes)
+            return_freed_memory()
+            setup, arrays, table = fetch()
+            return SearchData.unpack(msgspec.msgpack.decode(setup, type=Setup), arrays, table or None)
+
+        self._data = self._jobs.get(job_id, receive, self._kept_bytes)
+
+    def run(self, order: msgspec.Raw) -> list[bytes]:
+        try:
+            return self.deliver(_read_order(order)).parts()
+        finally:
+            # The next job's rows may need the room.
+            del self._data
+
+    def deliver(self, order: Order) -> Delivery:
+        if isinstance(order, Score):
+            return self._score(order)
+        try:
+            file = self._refit(order) if isinstance(order, Refit) else self._predict(order)
+        except Exception as error:
+            return Delivery(Summary(error=_describe(error)))
+        return Delivery(Summary(), file)
+
+    def _refit(self, order: Refit) -> bytes:
+        self._folds.trim(self._kept_bytes)
+        return bytes(skops.io.dumps(pipeline.refit(order.member.steps, self._data)))
+
+    def _predict(self, order: Predict) -> bytes:
+        fold, spec, setup = self._fold(order.fold, order.member.steps), order.member.steps[-1], self._data.setup
+        model = ESTIMATORS[spec["name"]].fit(
+            pipeline.estimator(order.member.steps, fold.encoding, setup), fold.training
+        )
+        return _packed(Outputs(model, fold.test_features, setup))
+
+    def _score(self, order: Score) -> Delivery:
+        self._preparing_seconds = 0.0
+        kept: list[bytes] | None = [] if order.keep_predictions else None
+        fits = [fit for members in order.groups for fit in self._score_group(order.fold, members, kept)]
+        return Delivery(Summary(fits, preparing_seconds=self._preparing_seconds), kept[0] if kept else None)
+
+    def _score_group(self, fold: int, members: list[Member], kept: list[bytes] | None) -> list[Fit]:
+        try:
+            return self._fit_and_score(fold, members, kept)
+        except Exception as error:
+            if len(members) == 1:
+                return [Fit(members[0].number, fold, error=_describe(error))]
+        # The fault may lie with one member only.
+        return [fit for member in members for fit in self._score_group(fold, [member], kept)]
+
+    def _fit_and_score(self, number: int, members: list[Member], kept: list[bytes] | None) -> list[Fit]:
+        """`kept` gets the predictions."""
+        data, setup = self._data, self._data.setup
+        fold, entry = self._fold(number, members[0].steps), ESTIMATORS[members[0].steps[-1]["name"]]
+        models = [pipeline.estimator(member.steps, fold.encoding, setup) for member in members]
+        if len(models) > 1 and entry.can_share_on(fold.training):
+            fitted = entry.fit_shared(models, fold.training)
+        else:
+            fitted = (entry.fit(model, fold.training) for model in models)
+        fits, seconds = [], 0.0
+        for member in members:
+            started = time.perf_counter()
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", ConvergenceWarning)
+                model = next(fitted)
+            seconds += time.perf_counter() - started
+            fit = Fit(member.number, number, converged=not any(w.category is ConvergenceWarning for w in caught))
+            outputs = Outputs(model, fold.test_features, setup)
+            fit.scores, fit.undefined = score(data, outputs, fold.test_rows)
+            if setup.return_train_score:
+                fit.train_scores, _ = score(data, Outputs(model, fold.training.features, setup), fold.train_rows)
+            if kept is not None:
+                kept.append(_packed(outputs))
+            fits.append(fit)
+        for fit in fits:
+            fit.fit_time = seconds / len(members)
+        return fits
+
+    def _fold(self, number: int, steps: list[Spec]) -> _Fold:
+        encoding = Encoding.choose(steps, self._data.setup)
+
+        def prepare() -> _Fold:
+            started = time.perf_counter()
+            prepared = _prepare(self._data, number, steps, encoding)
+            self._preparing_seconds += time.perf_counter() - started
+            return prepared
+
+        return self._folds.get((self._job_id, number, encoding, orjson.dumps(steps[:-1])), prepare, self._kept_bytes)
+
+
+def _prepare(data: SearchData, fold: int, steps: list[Spec], encoding: Encoding) -> _Fold:
+    assert data.features is not None
+    train, test = data.folds.train_rows(fold), data.folds.test_rows(fold)
+    transformers, targets = pipeline.transformers(steps, encoding, data.setup), data.targets[train]
+    features = pipeline.fit_transformers(transformers, data.features[train], targets)
+    test_features = data.features[test]
+    for _, transformer in transformers:
+        test_features = transformer.transform(test_features)
+    if not sparse.issparse(features):
+        features, test_features = np.asarray(features), np.asarray(test_features)
+    weight = None if data.weight is None else data.weight[train]
+    return _Fold(encoding, TrainingSet(features, targets, weight), test_features, train, test)
+
+
+def _packed(outputs: Outputs) -> bytes:
+    return pack_arrays({"y_pred": outputs.pred, "y_score": outputs.reported_score})
+
+
+def _describe(error: Exception) -> str:
+    # PostgreSQL cannot store a NUL in text.
+    return f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS].replace("\0", "")

@@ -1,0 +1,82 @@
+"""What a search asks of a worker, and what comes back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+WORKER_PROGRAM = "scorewell.services.training.worker_main"
+
+
+class Member(msgspec.Struct):
+    """A candidate: its number in the search, and its steps."""
+
+    number: int
+    steps: list[dict[str, Any]]
+
+
+class Score(msgspec.Struct, tag=True):
+    """Fit candidates on a fold's training rows, and score them on its test rows."""
+
+    fold: int
+    # The members of a group share one fit.
+    groups: list[list[Member]]
+    # Only where there is a single member.
+    keep_predictions: bool = False
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for group in self.groups for member in group]
+
+
+class Predict(msgspec.Struct, tag=True):
+    """Fit a candidate on a fold's training rows, and return its predictions for the test rows."""
+
+    fold: int
+    member: Member
+
+
+class Refit(msgspec.Struct, tag=True):
+    """Fit a candidate on all rows, and return the model."""
+
+    member: Member
+
+
+Order = Score | Predict | Refit
+
+
+class Fit(msgspec.Struct, omit_defaults=True):
+    """One candidate on one fold, as it is stored."""
+
+    candidate: int
+    fold: int
+    scores: list[float | None] = []
+    train_scores: list[float | None] = []
+    # Why a score has no value, by its name.
+    undefined: dict[str, str] = {}
+    fit_time: float = 0.0
+    converged: bool = True
+    error: str | None = None
+
+
+class Summary(msgspec.Struct):
+    fits: list[Fit] = []
+    # Why there are no predictions, or no model.
+    error: str | None = None
+    # The part of the task's time that went into preprocessing.
+    preparing_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Delivery:
+    summary: Summary
+    # The predictions or the model, if the order asked for them.
+    file: bytes | None = None
+
+    def parts(self) -> list[bytes]:
+        summary = msgspec.msgpack.encode(self.summary)
+        return [summary] if self.file is None else [summary, self.file]
+
+    @classmethod
+    def from_parts(cls, parts: list[bytes]) -> "Delivery":
+        return cls(msgspec.msgpack.decode(parts[0], type=Summary), *parts[1:])
