@@ -8,7 +8,6 @@ from scorewell.app.cli.output import show
 from scorewell.app.cli.requests import read_request
 from scorewell.app.python.pool import TemporaryBackend
 from scorewell.app.python.progress import progress_bar
-from scorewell.app.python.waiting import wait
 from scorewell.schemas.search import SearchRequest
 from scorewell.services.errors import Invalid
 from scorewell.services.inputs.source import Source
@@ -35,7 +34,7 @@ def search(arguments: Namespace, source: Source) -> int:
         job_id = backend.searches.submit(Caller(), request, source)["id"]
         try:
             with progress_bar() as on_progress:
-                job = wait(backend.searches, "", job_id, on_progress)
+                job = backend.searches.wait("", job_id, on_progress)
             if job["status"] != "succeeded":
                 return EXIT_CODES["error"]
             # The files come first: the folder goes with any error, such as a plot that cannot be drawn.

@@ -14,7 +14,6 @@ from scorewell.app.python.pool import running_backend, shared_backend
 from scorewell.app.python.progress import progress_bar
 from scorewell.app.python.replies import as_received, refusals_as_problems
 from scorewell.app.python.rows import rows_of
-from scorewell.app.python.waiting import wait
 from scorewell.client.arguments import Progress
 from scorewell.client.call import Call
 from scorewell.client.fields import Body
@@ -42,7 +41,7 @@ def search(call: Call, translation: Translation, progress: Progress | None, limi
                 with using_sklearn():
                     job_id = backend.searches.submit(Caller(owner), request, rows.source())["id"]
             with nullcontext(progress) if progress else progress_bar() as on_progress:
-                job = wait(backend.searches, owner, job_id, on_progress)
+                job = backend.searches.wait(owner, job_id, on_progress)
         except BaseException:
             if running := running_backend():
                 _delete_jobs(running, owner)

@@ -15,7 +15,7 @@ from scorewell.schemas.base import Bulk
 from scorewell.schemas.search import PredictRequest, SearchRequest
 from scorewell.schemas.splits import Cv
 from scorewell.services.computations import COMPUTATIONS
-from scorewell.services.search.estimators import RESERVED
+from scorewell.services.estimators.entry import RESERVED
 from scorewell.services.splits.kinds import SPLITTERS
 from tests.servers import BIN, ROOT
 

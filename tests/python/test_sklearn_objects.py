@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import scorewell
 from scorewell.client.sklearn_objects import STRATEGIES, step_form
-from scorewell.services.search.estimators import STEPS
+from scorewell.services.estimators.table import STEPS
 from tests.helpers import close, fold_scores, peer_scores
 
 X, Y = make_classification(120, 6, n_informative=4, flip_y=0.1, random_state=0)
