@@ -21,9 +21,10 @@ Headers = dict[bytes, bytes]
 
 
 def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    return False
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _split(text: str) -> list[str]:
@@ -67,7 +68,9 @@ class Access:
     def of(cls, settings: Settings) -> "Access":
         keys = _split(settings.api_keys.get_secret_value()) if settings.api_keys else []
         generated = _kept_key(settings.data_dir / "api-key") if _needs_generated_key(settings) else None
-        owners = frozenset(_owner(key.encode()) for key in ([generated] if generated else keys))
+        if generated:
+            keys = [generated]
+        owners = frozenset(_owner(key.encode()) for key in keys)
         hosts = frozenset(_split(settings.allowed_hosts.lower())) | {"localhost", "127.0.0.1"}
         return cls(owners, hosts, not settings.no_auth, generated)
 
@@ -77,25 +80,46 @@ class Access:
             return ""
         if path in _OPEN_PATHS or path.startswith(_DOCS_FILES):
             return ""
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        scheme = scheme.lower()
-        if scheme == b"basic" and opens_job_page(scope, path, headers):
-            with suppress(ValueError):
-                scheme, key = b"bearer", base64.b64decode(key).partition(b":")[2]
-        if scheme != b"bearer" or (owner := _owner(key.strip())) not in self.owners:
+        key = _given_key(scope, path, headers)
+        owner = None if key is None else _owner(key.strip())
+        if owner is None or owner not in self.owners:
             raise Unauthorized("Send a valid key as the header Authorization: Bearer KEY.")
         return owner
 
     def _refuse_other_sites(self, scope: Scope, headers: Headers) -> None:
         """A web page can send requests to loopback, directly or through a name that it points there."""
-        host, origin = (headers.get(name, b"").decode("latin-1").lower() for name in (b"host", b"origin"))
-        if self.checks_host and (name := _host_name(host)) not in self.allowed_hosts and not is_loopback(name):
+        host = headers.get(b"host", b"").decode("latin-1").lower()
+        name = _host_name(host)
+        if self.checks_host and name not in self.allowed_hosts and not is_loopback(name):
             raise Forbidden("Without keys, the service answers only as localhost. See the setting allowed_hosts.")
-        caller = origin.partition("://")[2]
-        is_own = caller == host or (_host_name(caller) in self.allowed_hosts and not is_loopback(_host_name(caller)))
-        is_link = scope["method"] == "GET" and headers.get(b"sec-fetch-dest") == b"document"
-        if (origin and not is_own) or (headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and not is_link):
+        if self._has_other_origin(host, headers) or _is_fetched_by_other_site(scope, headers):
             raise Forbidden("Web pages of other origins may not call this service.")
+
+    def _has_other_origin(self, host: str, headers: Headers) -> bool:
+        origin = headers.get(b"origin")
+        if not origin:
+            return False
+        caller = origin.decode("latin-1").lower().partition("://")[2]
+        name = _host_name(caller)
+        # Another port on loopback is another program, but an allowed name is this service behind a proxy.
+        is_own = caller == host or (name in self.allowed_hosts and not is_loopback(name))
+        return not is_own
+
+
+def _is_fetched_by_other_site(scope: Scope, headers: Headers) -> bool:
+    is_link = scope["method"] == "GET" and headers.get(b"sec-fetch-dest") == b"document"
+    return headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site") and not is_link
+
+
+def _given_key(scope: Scope, path: str, headers: Headers) -> bytes | None:
+    scheme, _, credentials = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() == b"bearer":
+        return credentials
+    if scheme.lower() == b"basic" and opens_job_page(scope, path, headers):
+        with suppress(ValueError):
+            _user, _, password = base64.b64decode(credentials).partition(b":")
+            return password
+    return None
 
 
 def opens_job_page(scope: Scope, path: str, headers: Headers) -> bool:

@@ -14,6 +14,7 @@ from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid
+from scorewell.services.files.options import options_without_effect
 from scorewell.services.files.reader import FileReader
 from scorewell.services.inputs.body import parse
 from scorewell.services.inputs.source import Source
@@ -55,15 +56,19 @@ class Call:
     @contextmanager
     def table(self, dataset_id: str | None = None) -> Iterator[Table | None]:
         if self.payload.file is None:
-            for name in self.options.model_fields_set & ReadingOptions.model_fields.keys() - {"label_separator"}:
-                advice = " A dataset is read once, so upload the file again with this option." if dataset_id else ""
-                raise Invalid.at(name, f"{name} has no effect without a file in this request.{advice}")
+            self._refuse_reading_options(dataset_id)
             yield None if dataset_id is None else self.state.backend.datasets.open(owner_of(self.request), dataset_id)
             return
         if dataset_id is not None:
             raise Invalid.at("/dataset", "Send a file or name a dataset, not both.")
         with ExitStack() as resources:
             yield FileReader(self.options, self.state.settings, resources).read(self.payload.file)
+
+    def _refuse_reading_options(self, dataset_id: str | None) -> None:
+        unwanted = options_without_effect(self.options, "label_separator")
+        if unwanted:
+            advice = " A dataset is read once, so upload the file again with this option." if dataset_id else ""
+            raise Invalid.at(unwanted[0], f"{unwanted[0]} has no effect without a file in this request.{advice}")
 
     def serve(self, body: Body, service: Callable[[Body, Source], Response]) -> Response:
         with self.table(body.dataset) as table:

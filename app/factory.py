@@ -35,6 +35,8 @@ def create_app(state: State) -> FastAPI:
         description=_DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
+        # The middleware logs and times requests. FastAPI would look for an OpenTelemetry provider at each one.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         # A redirect would name the address behind a proxy.
         redirect_slashes=False,
         swagger_ui_parameters={
@@ -46,9 +48,9 @@ def create_app(state: State) -> FastAPI:
         },
     )
     app.state.scorewell = state
-    for routes in (computations, search, datasets, plots, service):
-        # include_router would add layers that cost a small request 4%, for options that these routers do not use.
-        app.router.routes.extend(routes.router.routes)
+    computations.add_routes(app)
+    for routes in (search, datasets, plots, service):
+        app.include_router(routes.router)
     problems.install(app)
     app.add_middleware(Front, settings=state.settings, access=state.access)
     app.openapi = cache(partial(openapi.document, app))  # type: ignore[method-assign]

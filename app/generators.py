@@ -13,6 +13,8 @@ _FORMATS = {"number": "double", "integer": "int64"}
 # This constrains nothing. Beside `anyOf`, it makes the generator write `Object` or `interface{}` instead of a class
 # for the union, which in Java does not compile if a member is a list. Validators and TypeScript still read `anyOf`.
 _UNTYPED: Schema = {"items": {}}
+# Inside a name such as LinearSVC or SGDClassifier.
+_START_OF_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def reference(name: str) -> Schema:
@@ -67,5 +69,5 @@ def mention(forms: Iterable[str]) -> Schema:
 
 def enum_schema(prefix: str, values: Sequence[str]) -> Schema:
     """Go's constants share one namespace and several enums hold `accuracy`, so each constant has a prefix."""
-    words = (re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", prefix + "_" + value) for value in values)
-    return {"type": "string", "enum": values, "x-enum-varnames": [word.upper() for word in words]}
+    names = [_START_OF_WORD.sub("_", f"{prefix}_{value}").upper() for value in values]
+    return {"type": "string", "enum": values, "x-enum-varnames": names}

@@ -32,7 +32,10 @@ class Watch:
         return await run_in_threadpool(self._read)
 
     def close(self) -> None:
-        if self._reading is not None and not self._reading.cancel():
+        if self._reading is None:
+            return
+        self._reading.cancel()
+        if self._reading.done():
             # Takes note of an error that nobody stayed for.
             self._reading.exception()
 

@@ -28,7 +28,8 @@ class JsonBody:
         if self._file is not None:
             await run_in_threadpool(self._file.write, chunk)
         else:
-            if self.size < _LARGE_BYTES <= end <= self._declared_size:
+            becomes_large = self.size < _LARGE_BYTES <= end
+            if becomes_large and end <= self._declared_size:
                 self._make_room_for_all()
             self._buffer[self.size : end] = chunk
         self.size = end

@@ -54,7 +54,9 @@ class Reservation:
     """One request's share of the budget."""
 
     def __init__(self, budget: MemoryBudget) -> None:
-        self.budget, self.n_bytes, self._waited_s = budget, 0, 0.0
+        self.budget = budget
+        self.n_bytes = 0
+        self._waited_s = 0.0
 
     def try_to_grow(self, n_bytes: int, share: float = 1) -> bool:
         """Whether it now holds at least `n_bytes` in all."""
@@ -69,9 +71,11 @@ class Reservation:
         if self.n_bytes > self.budget.n_bytes // 4:
             # Otherwise what the C library keeps for reuse would add to the next large request's memory.
             return_freed_memory()
-        if self.n_bytes > max(n_bytes, TINY_BYTES) and not self.budget.try_to_hold(self, n_bytes):
+        if n_bytes >= self.n_bytes:
             return
-        self.n_bytes = min(n_bytes, self.n_bytes)
+        is_counted = self.n_bytes > TINY_BYTES
+        if not is_counted or self.budget.try_to_hold(self, n_bytes):
+            self.n_bytes = n_bytes
 
     async def wait_for(self, n_bytes: int) -> None:
         """Gives up what it holds, so that no two requests wait for each other, and queues for `n_bytes`."""

@@ -39,6 +39,15 @@ def _histogram(method: str, route: str, status: int) -> Any:
     return REQUEST_SECONDS.labels(method, route, status)
 
 
+async def _compress(start: Message, whole: Message) -> None:
+    if len(whole["body"]) > _GZIP_IN_THREAD_BYTES:
+        whole["body"] = await run_in_threadpool(igzip.compress, whole["body"], 1)
+    else:
+        whole["body"] = igzip.compress(whole["body"], 1)
+    others = [(name, value) for name, value in start["headers"] if name != b"content-length"]
+    start["headers"] = [*others, (b"content-length", b"%d" % len(whole["body"])), (b"content-encoding", b"gzip")]
+
+
 @dataclass
 class _Reply:
     """Passes a reply on, with the common headers, and compressed if it is large and comes whole.
@@ -58,18 +67,15 @@ class _Reply:
         if message["type"] == "http.response.start":
             self.status, self._start = message["status"], message
             return
-        if (start := self._start) is not None:
-            headers, body, self._start = start["headers"], message.get("body", b""), None
-            if len(body) >= _GZIP_BYTES and not message.get("more_body") and self.status == 200:
-                headers = [*headers, (b"vary", b"Accept-Encoding")]
+        if self._start is not None:
+            start, self._start = self._start, None
+            is_large = len(message.get("body", b"")) >= _GZIP_BYTES
+            if is_large and self.status == 200 and not message.get("more_body"):
+                start["headers"] = [*start["headers"], (b"vary", b"Accept-Encoding")]
                 if self.may_compress:
-                    large = len(body) > _GZIP_IN_THREAD_BYTES
-                    body = message["body"] = (
-                        await run_in_threadpool(igzip.compress, body, 1) if large else igzip.compress(body, 1)
-                    )
-                    headers = [header for header in headers if header[0] != b"content-length"]
-                    headers += [(b"content-length", b"%d" % len(body)), (b"content-encoding", b"gzip")]
-            start["headers"] = [*headers, (b"x-request-id", self.request_id), (b"x-content-type-options", b"nosniff")]
+                    await _compress(start, message)
+            common = [(b"x-request-id", self.request_id), (b"x-content-type-options", b"nosniff")]
+            start["headers"] = [*start["headers"], *common]
             await self.send(start)
         if len(message.get("body", b"")) > _PIECE_BYTES:
             await self._send_in_pieces(message)
@@ -99,7 +105,8 @@ class Front:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
-        started, headers, prefix = time.perf_counter(), dict(scope["headers"]), self.settings.root_path
+        started = time.perf_counter()
+        headers, prefix = dict(scope["headers"]), self.settings.root_path
         given = headers.get(b"x-request-id", b"")
         request_id = given if _REQUEST_ID.fullmatch(given) else os.urandom(8).hex().encode()
         reply = _Reply(send, request_id, _accepts_gzip(headers.get(b"accept-encoding", b"")), scope["state"])
@@ -133,5 +140,5 @@ class Front:
         method = scope["method"] if scope["method"] in _METHODS else "other"
         _histogram(method, route, reply.status).observe(seconds)
         if self.settings.access_log:
-            fields = {"method": method, "route": route, "status": reply.status, "ms": round(1000 * seconds, 2)}
-            logs.write("info", "request", request_id=reply.request_id.decode(), **fields)
+            request_id, ms = reply.request_id.decode(), round(1000 * seconds, 2)
+            logs.write("info", "request", request_id=request_id, method=method, route=route, status=reply.status, ms=ms)

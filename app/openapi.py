@@ -17,6 +17,8 @@ from scorewell.services.catalog import NAME_TABLES
 
 # What each operation declared, by its id.
 _DECLARED: dict[str, Schema] = {}
+_REFUSALS = {401, 403, 422, 503}
+_REFUSALS_OF_BODIES = {400, 404, 409, 413, 415, 507}
 _FILE = {"type": "string", "format": "binary"}
 _MEDIA_SCHEMAS: dict[str, Schema] = {
     **{kind: {"type": "string"} for kind in REPORT_MEDIA.values()},
@@ -71,15 +73,23 @@ def operation(
     responses: Schema = {}
     for code, model in replies.items():
         content: Schema = {"application/json": {"schema": _ref(model)}} if model else {}
-        content |= {kind: {"schema": _MEDIA_SCHEMAS.get(kind, _FILE)} for kind in media if code == status}
+        if code == status:
+            content |= {kind: {"schema": _MEDIA_SCHEMAS.get(kind, _FILE)} for kind in media}
         # A generated method returns the reply with the lowest status, and a range sorts after every status.
         key = "2XX" if code < status else str(code)
-        responses[key] = {"description": HTTPStatus(code).phrase} | ({"content": content} if content else {})
-    for code in sorted({401, 403, 422, 503, *errors, *((400, 404, 409, 413, 415, 507) if body or upload else ())}):
+        responses[key] = {"description": HTTPStatus(code).phrase}
+        if content:
+            responses[key]["content"] = content
+    refusals = {*_REFUSALS, *errors}
+    if body or upload:
+        refusals |= _REFUSALS_OF_BODIES
+    for code in sorted(refusals):
         problem = {problems.MEDIA_TYPE: {"schema": _ref(Problem)}}
         responses[str(code)] = {"description": HTTPStatus(code).phrase, "content": problem}
     properties = query.model_json_schema()["properties"] if query else {}
-    parameters = [_parameter(*item) for item in properties.items()] + [_IDEMPOTENCY_KEY] * idempotent
+    parameters = [_parameter(name, schema) for name, schema in properties.items()]
+    if idempotent:
+        parameters.append(_IDEMPOTENCY_KEY)
     extra: Schema = {"responses": responses, "parameters": parameters, "models": [*replies.values(), body, Problem]}
     if body:
         shown = {name: {"summary": name, "value": value} for name, value in (examples or {}).items()}
@@ -138,14 +148,18 @@ def _singular(table: str) -> str:
 
 def document(app: FastAPI) -> Schema:
     spec = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
-    models: dict[Any, None] = {}
+    models: list[type[BaseModel]] = []
     for path in spec["paths"].values():
         for described in path.values():
             declared = dict(_DECLARED[described["operationId"]])
-            models |= {(model, "validation"): None for model in declared.pop("models") if model}
+            models += [model for model in declared.pop("models") if model is not None]
             declared["parameters"] = described.get("parameters", []) + declared["parameters"]
             described.update(declared)
-    _, found = models_json_schema(list(models), ref_template="#/components/schemas/{model}", schema_generator=_Plain)
+    _, found = models_json_schema(
+        [(model, "validation") for model in dict.fromkeys(models)],
+        ref_template="#/components/schemas/{model}",
+        schema_generator=_Plain,
+    )
     used: set[str] = set()
     schemas = portable(_finish(found["$defs"], used))
     schemas |= exact_labels(schemas) | _FORMS

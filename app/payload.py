@@ -3,13 +3,14 @@
 import asyncio
 import hashlib
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
-from typing import IO, TypeVar, get_origin
+from functools import cache, partial
+from typing import IO, Any, TypeVar, get_origin
 
 from fastapi import Request
+from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -42,9 +43,17 @@ class Payload:
         return digest.hexdigest()
 
 
+@cache
+def _defaults(model: type[Query]) -> Any:
+    return model()
+
+
 def read_query(request: Request, model: type[QueryModel]) -> QueryModel:
+    if not request.scope["query_string"]:
+        defaults: QueryModel = _defaults(model)
+        return defaults
     fields: dict[str, str | list[str]] = {}
-    for name in request.query_params if request.scope["query_string"] else ():
+    for name in request.query_params:
         values = request.query_params.getlist(name)
         if name not in model.model_fields:
             raise Invalid.at(name[:100], unknown("query parameter", name, model.model_fields))
@@ -80,7 +89,8 @@ async def _chunks(request: Request, limits: Limits, *, is_file: bool) -> AsyncIt
             raise Malformed(f"No more of the body came for {STALL_S} seconds.") from None
         if message["type"] == "http.disconnect":
             raise Malformed("The request broke off before its end.")
-        size, more = size + len(message["body"]), message.get("more_body", False)
+        size += len(message["body"])
+        more = message.get("more_body", False)
         _check_size(size, limits, is_file=is_file)
         yield message["body"]
 
@@ -116,16 +126,17 @@ async def receive(
 async def _receive_form(
     request: Request, limits: Limits, resources: ExitStack, payload: Payload, parts: tuple[str, ...]
 ) -> None:
-    closing = request.headers["content-type"].partition("boundary=")[2].split(";")[0].strip('" ').encode() + b"--"
+    _, parameters = parse_options_header(request.headers["content-type"])
+    closing = parameters.get(b"boundary", b"") + b"--"
     tail = b""
 
-    async def chunks() -> AsyncIterator[bytes]:
+    async def chunks() -> AsyncGenerator[bytes, None]:
         nonlocal tail
         async for chunk in _chunks(request, limits, is_file=True):
             tail = (tail + chunk[-1024:])[-1024:]
             yield chunk
 
-    parser = MultiPartParser(request.headers, chunks(), max_files=4, max_fields=4, max_part_size=2**24)  # type: ignore[arg-type]
+    parser = MultiPartParser(request.headers, chunks(), max_files=4, max_fields=4, max_part_size=2**24)
     try:
         form = await parser.parse()
     except (MultiPartException, ValueError) as error:
@@ -141,9 +152,10 @@ async def _receive_form(
     data, text = form.get("data"), form.get("request", "")
     if not isinstance(data, UploadFile):
         raise Invalid.at("/data", "The form needs a file in a part called data, as with curl -F data=@file.csv.")
-    # A small upload waits in memory, but the readers want a real file.
-    data.file.rollover()  # type: ignore[attr-defined]
-    payload.file = data.file._file  # type: ignore[attr-defined]
+    # A small upload waits in memory, but the readers want a real file. Asking for its descriptor moves it to disk.
+    descriptor = data.file.fileno()
+    data.file.flush()
+    payload.file = resources.enter_context(open(descriptor, "rb", closefd=False))
     if isinstance(text, str):
         await payload.json.append(text.encode())
         return

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
@@ -33,8 +34,13 @@ def refusal(error: errors.Refusal) -> Json:
 
 
 def _allowed_methods(request: Request) -> str:
-    routes = [route for route in request.app.routes if route.matches(request.scope)[0] != Match.NONE]
-    return ", ".join(sorted({method for route in routes for method in getattr(route, "methods", ("GET", "HEAD"))}))
+    methods: set[str] = set()
+    for route in iter_route_contexts(request.app.routes):
+        match, _ = route.matches(request.scope)
+        if match != Match.NONE:
+            # The folder of the docs' files names no methods.
+            methods |= route.methods or {"GET", "HEAD"}
+    return ", ".join(sorted(methods))
 
 
 def install(app: FastAPI) -> None:

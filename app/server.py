@@ -36,7 +36,9 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._state.stopping.begin()
         # Unlike uvicorn's own handler, this does not raise the signal again: a clean stop exits with 0.
-        self.force_exit, self.should_exit = self.should_exit and sig == signal.SIGINT, True
+        is_second_ctrl_c = self.should_exit and sig == signal.SIGINT
+        self.force_exit = is_second_ctrl_c
+        self.should_exit = True
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -50,7 +52,8 @@ def _listen(settings: Settings) -> socket.socket:
 def serve(settings: Settings) -> None:
     check_settings(settings)
     logs.configure()
-    listener, backend = _listen(settings), Backend(settings)
+    listener = _listen(settings)
+    backend = Backend(settings)
     memory = MemoryBudget(settings.request_memory_bytes or machine_memory() // 2, settings.request_wait_s)
     keep_freed_memory(memory.n_bytes // 10)
     sys.setswitchinterval(_SWITCH_INTERVAL_S)

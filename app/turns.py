@@ -39,7 +39,8 @@ class Turn:
     def place(self) -> tuple[int, int]:
         """The newest of a rank goes first, since a burst before it may all be long. The longest go in order."""
         rank = self.rank_now()
-        return rank, self.number if rank == len(_RANK_ENDS_S) else -self.number
+        is_last_rank = rank == len(_RANK_ENDS_S)
+        return (rank, self.number) if is_last_rank else (rank, -self.number)
 
 
 class Turns:
@@ -69,10 +70,10 @@ class Turns:
             if turn.rank != turn.rank_now():
                 self._drop_rank(turn)
             now, place = time.monotonic(), turn.place()
-            is_ahead = sum(other.place() < place for other in self._turns) < self._n_at_once
+            n_ahead = sum(other.place() < place for other in self._turns)
             # A paused request still takes a step now and then, since it may hold a lock that the others need.
             is_overdue = turn.paused_since is not None and now - turn.paused_since > len(self._turns) * _PAUSE_S
-            if is_ahead or is_overdue:
+            if n_ahead < self._n_at_once or is_overdue:
                 turn.paused_since = None
                 return True
             turn.paused_since = turn.paused_since or now
@@ -80,7 +81,8 @@ class Turns:
             return False
 
     def _drop_rank(self, turn: Turn) -> None:
-        if not turn.rank and sum(other.rank > 0 for other in self._turns) >= MOST_LONG_REQUESTS:
+        n_long = sum(other.rank > 0 for other in self._turns)
+        if turn.rank == 0 and n_long >= MOST_LONG_REQUESTS:
             raise Unavailable("The server is busy with many long requests. Try again shortly.")
         turn.rank = turn.rank_now()
         self._changed.notify_all()

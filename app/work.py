@@ -94,10 +94,12 @@ class _InThread:
         return None
 
     def check(self) -> None:
-        while (reason := self.reason_to_stop()) is None:
+        while True:
+            reason = self.reason_to_stop()
+            if reason is not None:
+                raise reason
             if self._state.turns.may_go_on(self._turn):
                 return
-        raise reason
 
     def reserve(self, n_bytes: int) -> None:
         self._n_bytes += n_bytes
@@ -128,7 +130,10 @@ async def in_thread(
     supervisor, leaving = _InThread(state, memory), asyncio.ensure_future(caller_leaves(request))
 
     async def watch(step: asyncio.Future[Any], *, is_thread: bool) -> None:
-        while not (await asyncio.wait([step], timeout=_WATCH_S))[0]:
+        while True:
+            await asyncio.wait([step], timeout=_WATCH_S)
+            if step.done():
+                return
             supervisor.caller_has_left = leaving.done()
             reason = supervisor.reason_to_stop()
             # A thread keeps its memory and files until its next checkpoint, unless the whole process is ending.

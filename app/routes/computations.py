@@ -1,11 +1,9 @@
 """The endpoints that take rows and answer at once: /metrics/*, /splits, /compare, /gate and /thresholds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import FastAPI, Request, Response
 
 from scorewell.app import examples
 from scorewell.app.calls import answer
@@ -97,22 +95,17 @@ _BY_TAG = {
 }
 
 
-class _DirectRoute(APIRoute):
-    """These routes take only the request, so FastAPI has no parameters to work out for them."""
-
-    def get_route_handler(self) -> Callable[[Request], Any]:
-        return self.endpoint
-
-
-router = APIRouter(route_class=_DirectRoute)
-for tag, endpoints in _BY_TAG.items():
-    for each in endpoints:
-        declared = operation(
-            each.operation_id,
-            each.computation.reply,
-            body=each.computation.request,
-            examples=each.examples,
-            query=each.query,
-            media=REPORT_MEDIA.values() if each.has_report else (),
-        )
-        router.post(each.computation.path, summary=each.summary, tags=[tag], **declared)(each.route)
+def add_routes(app: FastAPI) -> None:
+    """To the application itself, which finds its own routes faster than those of an included router."""
+    for tag, endpoints in _BY_TAG.items():
+        for each in endpoints:
+            declared = operation(
+                each.operation_id,
+                each.computation.reply,
+                body=each.computation.request,
+                examples=each.examples,
+                query=each.query,
+                media=REPORT_MEDIA.values() if each.has_report else (),
+            )
+            path = each.computation.path
+            app.add_api_route(path, each.route, methods=["POST"], summary=each.summary, tags=[tag], **declared)

@@ -1,7 +1,5 @@
 """POST /plots/*: one path for each kind, so that each has its own typed body."""
 
-from functools import partial
-
 from fastapi import APIRouter, Request, Response
 
 from scorewell.app import examples
@@ -14,6 +12,7 @@ from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
 from scorewell.schemas.queries import PlotQuery
 from scorewell.schemas.splits import SplitsRequest
 from scorewell.services.evaluation.plotting import KINDS, plot
+from scorewell.services.inputs.source import Source
 
 router = APIRouter(prefix="/plots", tags=["Plots"])
 _MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
@@ -28,16 +27,17 @@ _EXAMPLES = {
 def _add(kind: str, model: type[RowsRequest]) -> None:
     async def route(request: Request) -> Response:
         query = read_query(request, PlotQuery)
-        draw = partial(plot, kind, query.format)
-        return await answer(
-            request, model, query, lambda *given: Response(draw(*given), media_type=_MEDIA[query.format])
-        )
+
+        def serve(body: RowsRequest, source: Source) -> Response:
+            return Response(plot(kind, query.format, body, source), media_type=_MEDIA[query.format])
+
+        return await answer(request, model, query, serve)
 
     operation_id = "plot" + kind.title().replace("_", "")
     declared = operation(
         operation_id, None, body=model, examples=_EXAMPLES[model], query=PlotQuery, media=_MEDIA.values()
     )
-    router.post(f"/{kind}", summary=f"Plot {kind.replace('_', ' ')}", **declared)(route)
+    router.add_api_route(f"/{kind}", route, methods=["POST"], summary=f"Plot {kind.replace('_', ' ')}", **declared)
 
 
 for kind, model in KINDS.items():

@@ -10,7 +10,7 @@ from scorewell.services.files.dates import with_dates
 from scorewell.services.inputs.source import BYTES_PER_CELL
 from scorewell.services.inputs.table import Table, column_type
 
-_NAMES = tuple(ReadingOptions.model_fields)
+_NAMES = frozenset(ReadingOptions.model_fields)
 FOR_EVERY_FORMAT = ("na_values", "text_columns", "date_format", "label_separator")
 
 
@@ -27,8 +27,7 @@ def _split_at_commas(values: list[str]) -> list[str]:
 
 def options_without_effect(options: ReadingOptions, *with_effect: str) -> list[str]:
     """The reading options that were given, apart from these."""
-    given = options.model_fields_set
-    return [name for name in _NAMES if name in given and name not in with_effect]
+    return sorted((options.model_fields_set & _NAMES).difference(with_effect))
 
 
 def text_column_names(table: Table, options: ReadingOptions) -> list[str]:
