@@ -1,7 +1,6 @@
 """`scorewell serve`."""
 
 import gc
-import os
 import signal
 import socket
 import sys
@@ -49,7 +48,8 @@ def _listen(settings: Settings) -> socket.socket:
         raise CannotStart(f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}.") from None
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings) -> bool:
+    """Serves until a signal comes, and returns whether everything was then stored and closed."""
     check_settings(settings)
     logs.configure()
     listener = _listen(settings)
@@ -79,7 +79,6 @@ def serve(settings: Settings) -> None:
     gc.freeze()
     # Python spaces full collections by the size of the last one, which this resets to next to nothing.
     gc.collect()
-    _Server(config, state).run([listener])
-    # Everything is stored and closed. A thread may still be computing a reply that nobody waits for.
-    sys.stderr.flush()
-    os._exit(0)
+    server = _Server(config, state)
+    server.run([listener])
+    return not server.lifespan.shutdown_failed

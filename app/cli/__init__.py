@@ -1,43 +1,77 @@
-"""The `scorewell` command. Nothing heavy is imported until a command runs, so that --help is quick."""
+"""The `scorewell` command, and how it ends.
+
+Python's own exit code for a crash is 1, which CI would read as a failed gate. So this file imports only the standard
+library, and all else loads inside `main`.
+"""
 
 import os
 import signal
 import sys
+from contextlib import suppress
+from typing import TextIO
 
-from scorewell.app.cli.arguments import EXIT_CODES, parser
-
-
-def _report(message: str) -> int:
-    print(f"scorewell: {message}", file=sys.stderr)
-    return EXIT_CODES["error"]
+_ERROR = 2
+_INTERRUPTED = 130
 
 
 def main() -> int:
-    arguments = parser().parse_args()
+    try:
+        code = _run()
+        if sys.stdout is not None:
+            sys.stdout.flush()
+        return code
+    except KeyboardInterrupt as error:
+        _report(error)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough.
+        return _ERROR
+    # Not only Exception: a panic in Rust is none, and a library's SystemExit may have any code.
+    except BaseException as error:
+        _report(error)
+        return _ERROR
+    finally:
+        _flush_or_discard(sys.stdout)
+        _flush_or_discard(sys.stderr)
+
+
+def _run() -> int:
+    from scorewell.app.cli.arguments import parser
+
+    try:
+        arguments = parser().parse_args()
+    except SystemExit as ending:
+        # argparse has printed its help, or what is wrong with the arguments.
+        return 0 if ending.code == 0 else _ERROR
     # Stopping the command, like Ctrl-C, must also stop its workers and remove its files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Only now, so that --help is quick.
+    from scorewell.app.cli.commands import run
+
+    return run(arguments)
+
+
+def _report(error: BaseException) -> None:
+    # The exit code must hold even where no message can be made or written.
+    with suppress(BaseException):
+        sys.stderr.write(f"scorewell: {_describe(error)}\n")
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return f"unexpected {type(error).__name__}: {error}"
+
+
+def _flush_or_discard(stream: TextIO | None) -> None:
+    """Python flushes once more at its end, and would replace the exit code if that failed."""
+    if stream is None or stream.closed:
+        return
     try:
-        from pydantic import ValidationError
-
-        from scorewell.services.errors import Refusal
-
-        try:
-            from scorewell.app.cli.commands import run
-
-            return run(arguments)
-        except Refusal as error:
-            return _report("\n  ".join([error.detail, *(f"{place}: {detail}" for place, detail in error.faults[1:5])]))
-        except ValidationError as error:
-            return _report("; ".join(f"SCOREWELL_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()))
-    except KeyboardInterrupt:
-        print("scorewell: interrupted", file=sys.stderr)
-        return 130
-    except BrokenPipeError:
-        # The reader, such as `head`, has seen enough; Python must not try to flush to it again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return EXIT_CODES["error"]
-    except OSError as error:
-        return _report(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except Exception as error:
-        # Python's own exit code for a crash is 1, which CI would read as a failed gate.
-        return _report(f"unexpected {type(error).__name__}: {error}")
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

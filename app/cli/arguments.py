@@ -1,9 +1,9 @@
 """The command line's options. Most are fields of the matching request, with dashes for underscores."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 
@@ -16,33 +16,39 @@ def _columns(text: str) -> str | list[str]:
     return _names(text) if "," in text else text
 
 
-# Each request field that has a flag: how to read it, its placeholder, and its help.
-FIELDS: dict[str, tuple[Any, str, str]] = {
-    "y_true": (_columns, "COLUMN", "true labels or values (default: y_true)"),
-    "y_pred": (_columns, "COLUMN", "predictions (default: y_pred)"),
-    "y_score": (
+class Flag(NamedTuple):
+    read: Callable[[str], Any]
+    placeholder: str
+    help: str
+
+
+# Each request field that has a flag.
+FIELDS = {
+    "y_true": Flag(_columns, "COLUMN", "true labels or values (default: y_true)"),
+    "y_pred": Flag(_columns, "COLUMN", "predictions (default: y_pred)"),
+    "y_score": Flag(
         _columns,
         "COLUMN[,...]",
         "scores, or a column for each class, or a pattern as in 'p_*' (default: y_score)",
     ),
-    "y": (str, "COLUMN", "the target"),
-    "sample_weight": (str, "COLUMN", "weights (default: sample_weight)"),
-    "weights_are": (str, "KIND", "sampling (default), or counts: a weight of 10 is 10 observations"),
-    "pos_label": (str, "LABEL", "the positive class"),
-    "score_of": (str, "WHAT", "what one score a row is the score of: pos_label (default) or predicted_class"),
-    "labels": (_names, "LABEL,...", "all classes, in the order of the score columns"),
-    "threshold": (float, "NUMBER", "predict positive from this score up"),
-    "curves": (_names, "NAME,...", "curves to compute and plot (default: roc,precision_recall)"),
-    "maximize": (str, "METRIC", "the metric to make as high as possible"),
-    "minimize": (str, "METRIC", "the metric to make as low as possible"),
-    "metrics": (_names, "NAME,...", "metrics to compute"),
-    "confidence": (float, "LEVEL", "the level of intervals, such as 0.95"),
-    "groups": (str, "COLUMN", "rows of one group are not independent (default: groups; '' for none)"),
-    "slices": (_names, "COLUMN,...", "also give the metrics for each value of these"),
-    "task": (str, "TASK", "classification (default) or regression"),
-    "baseline": (str, "NAME", "the model to compare with"),
-    "n_samples": (int, "N", "the number of rows, without a file"),
-    "random_state": (int, "SEED", "makes the result repeatable"),
+    "y": Flag(str, "COLUMN", "the target"),
+    "sample_weight": Flag(str, "COLUMN", "weights (default: sample_weight)"),
+    "weights_are": Flag(str, "KIND", "sampling (default), or counts: a weight of 10 is 10 observations"),
+    "pos_label": Flag(str, "LABEL", "the positive class"),
+    "score_of": Flag(str, "WHAT", "what one score a row is the score of: pos_label (default) or predicted_class"),
+    "labels": Flag(_names, "LABEL,...", "all classes, in the order of the score columns"),
+    "threshold": Flag(float, "NUMBER", "predict positive from this score up"),
+    "curves": Flag(_names, "NAME,...", "curves to compute and plot (default: roc,precision_recall)"),
+    "maximize": Flag(str, "METRIC", "the metric to make as high as possible"),
+    "minimize": Flag(str, "METRIC", "the metric to make as low as possible"),
+    "metrics": Flag(_names, "NAME,...", "metrics to compute"),
+    "confidence": Flag(float, "LEVEL", "the level of intervals, such as 0.95"),
+    "groups": Flag(str, "COLUMN", "rows of one group are not independent (default: groups; '' for none)"),
+    "slices": Flag(_names, "COLUMN,...", "also give the metrics for each value of these"),
+    "task": Flag(str, "TASK", "classification (default) or regression"),
+    "baseline": Flag(str, "NAME", "the model to compare with"),
+    "n_samples": Flag(int, "N", "the number of rows, without a file"),
+    "random_state": Flag(int, "SEED", "makes the result repeatable"),
 }
 CV_FIELDS: dict[str, dict[str, Any]] = {
     "strategy": {"metavar": "NAME", "help": "such as kfold or stratified_kfold"},
@@ -63,6 +69,11 @@ READING = {
 }
 _ROWS = ("y_true", "sample_weight", "pos_label", "labels", "score_of", "groups", "random_state")
 _BUNDLES = (*_ROWS, "metrics", "curves", "confidence", "slices", "weights_are")
+_REQUEST_FLAGS = {
+    "--request": "a JSON request body, as the API takes it",
+    "--spec": "a JSON request body, as the API takes it",
+    "--rules": "a JSON list of rules, or a whole /gate body",
+}
 _REPORT_FILES = {
     "html": "also write a self-contained page",
     "markdown": "also write the report as Markdown",
@@ -94,15 +105,17 @@ def _data_command(
     command.add_argument(
         "file", metavar="FILE", nargs="?", help="CSV, TSV, Parquet, Arrow, JSON Lines or xlsx; - for stdin"
     )
-    what = (
-        "a JSON list of rules, or a whole /gate body"
-        if request == "--rules"
-        else "a JSON request body, as the API takes it"
+    command.add_argument(
+        request,
+        dest="request",
+        type=Path,
+        metavar="FILE",
+        required=request != "--request",
+        help=_REQUEST_FLAGS[request],
     )
-    command.add_argument(request, dest="request", type=Path, metavar="FILE", required=request != "--request", help=what)
     for name in fields:
-        read, placeholder, text = FIELDS[name]
-        command.add_argument(_flag(name), type=read, metavar=placeholder, help=text)
+        flag = FIELDS[name]
+        command.add_argument(_flag(name), type=flag.read, metavar=flag.placeholder, help=flag.help)
     output = command.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the API's JSON reply instead of tables")
     command.set_defaults(**dict.fromkeys(_REPORT_FILES))
@@ -152,9 +165,9 @@ def parser() -> argparse.ArgumentParser:
 
     thresholds = commands.add_parser("thresholds", help="the best threshold for a score")
     _data_command(thresholds, *_ROWS, "y_score", "y_pred", "maximize", "minimize", files=("html", "markdown"))
-    for bound in ("min", "max"):
-        text = f"a constraint's {bound}imum; repeat it"
-        thresholds.add_argument(_flag(bound), action="append", type=_named_number, metavar="METRIC=NUMBER", help=text)
+    for flag, bound in (("--min", "minimum"), ("--max", "maximum")):
+        text = f"a constraint's {bound}; repeat it"
+        thresholds.add_argument(flag, action="append", type=_named_number, metavar="METRIC=NUMBER", help=text)
 
     splits = commands.add_parser("splits", help="training and test indices")
     _data_command(splits, "y", "labels", "groups", "n_samples", "random_state", files=())

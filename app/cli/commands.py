@@ -1,8 +1,13 @@
 """What each command does."""
 
+import os
+import sys
 import warnings
 from argparse import Namespace
 from contextlib import ExitStack
+from typing import NoReturn
+
+from pydantic import ValidationError
 
 from scorewell.app.cli.arguments import EXIT_CODES
 from scorewell.app.cli.output import show
@@ -11,6 +16,7 @@ from scorewell.app.settings import Settings
 from scorewell.services.allocator import keep_freed_memory
 from scorewell.services.computations import COMPUTATIONS
 from scorewell.services.decisions.junit import gate_junit
+from scorewell.services.errors import CannotStart, Refusal
 from scorewell.services.inputs.source import Source
 
 
@@ -27,17 +33,41 @@ def _compute(arguments: Namespace, source: Source) -> int:
     return 0
 
 
+def _serve(settings: Settings) -> NoReturn:
+    from scorewell.app.server import serve
+
+    has_closed = serve(settings)
+    # A thread may still be computing a reply that nobody waits for, and a plain exit would wait for it.
+    os._exit(0 if has_closed else EXIT_CODES["error"])
+
+
+def _settings(arguments: Namespace) -> Settings:
+    try:
+        return Settings(**given_flags(arguments, ("host", "port", "data_dir")))
+    except ValidationError as error:
+        faults = [f"SCOREWELL_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()]
+        raise CannotStart("; ".join(faults)) from None
+
+
 def run(arguments: Namespace) -> int:
+    try:
+        return _run(arguments)
+    except Refusal as error:
+        # The detail already tells of the first fault.
+        further = [f"{place}: {detail}" for place, detail in error.faults[1:5]]
+        sys.stderr.write("\n  ".join([f"scorewell: {error.detail}", *further]) + "\n")
+        return EXIT_CODES["error"]
+
+
+def _run(arguments: Namespace) -> int:
+    settings = _settings(arguments)
     # What scikit-learn warns of reaches callers as notes.
     warnings.filterwarnings("ignore", module="sklearn")
     if arguments.command == "serve":
-        from scorewell.app.server import serve
-
-        serve(Settings(**given_flags(arguments, ("host", "port", "data_dir"))))
-        return 0
+        _serve(settings)
     keep_freed_memory()
     with ExitStack() as resources:
-        source = read_source(arguments, Settings(), resources)
+        source = read_source(arguments, settings, resources)
         if arguments.command != "search":
             return _compute(arguments, source)
         from scorewell.app.cli.search import search

@@ -17,9 +17,17 @@ def show(arguments: Namespace, answer: Answer) -> None:
         if arguments.plot:
             from scorewell.services.plots.canvas import render
 
-            if (draw := next(iter(answer.drawings()), None)) is None:
+            draw = next(iter(answer.drawings()), None)
+            if draw is None:
                 raise Invalid.at("--plot", "This result has nothing to plot.")
             arguments.plot.write_bytes(render(draw, arguments.plot.suffix[1:].lower()))
     finally:
-        sys.stdout.buffer.write(dumps(answer.reply) + b"\n" if arguments.json else answer.render("text").encode())
-        sys.stdout.flush()
+        _print(dumps(answer.reply) + b"\n" if arguments.json else answer.render("text").encode())
+
+
+def _print(text: bytes) -> None:
+    if sys.stdout is None:
+        raise OSError("Standard output is closed.")
+    # With PYTHONUNBUFFERED, sys.stdout.buffer may write only a part and raise no error.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        output.write(text)

@@ -4,7 +4,8 @@ import shutil
 import sys
 import tempfile
 from argparse import Namespace
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -26,21 +27,30 @@ from scorewell.services.limits import Limits
 Request = TypeVar("Request", bound=RowsRequest)
 
 
-def given_flags(arguments: Namespace, names: Any) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+def given_flags(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    flags = {name: getattr(arguments, name, None) for name in names}
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _open(path: str, resources: ExitStack) -> IO[bytes]:
+    """The readers need to seek, so what comes through a pipe is copied."""
+    file = sys.stdin.buffer if path == "-" else resources.enter_context(Path(path).open("rb"))
+    if file.seekable():
+        return file
+    copy = resources.enter_context(tempfile.TemporaryFile())
+    shutil.copyfileobj(file, copy)
+    return copy
 
 
 def read_source(arguments: Namespace, limits: Limits, resources: ExitStack) -> Source:
     if arguments.file is None:
         return Source(limits, label_separator=arguments.label_separator)
-    given = {k: [v] if k in ("na_values", "text_columns") else v for k, v in given_flags(arguments, READING).items()}
-    file: IO[bytes] = (
-        sys.stdin.buffer if arguments.file == "-" else resources.enter_context(Path(arguments.file).open("rb"))
-    )
-    if not file.seekable():
-        piped, file = file, resources.enter_context(tempfile.TemporaryFile())
-        shutil.copyfileobj(piped, file)
-    return Source(limits, FileReader(validate(given, ReadingOptions), limits, resources).read(file))
+    options = given_flags(arguments, READING)
+    for name in ("na_values", "text_columns"):
+        if name in options:
+            options[name] = [options[name]]
+    file = _open(arguments.file, resources)
+    return Source(limits, FileReader(validate(options, ReadingOptions), limits, resources).read(file))
 
 
 def _from_file(path: Path | None, command: str) -> dict[str, Any]:
@@ -50,7 +60,8 @@ def _from_file(path: Path | None, command: str) -> dict[str, Any]:
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Malformed(f"{path} is not JSON: {error}") from None
     refuse_repeated_keys(text, content, "")
-    content = {"rules": content} if command == "gate" and isinstance(content, list) else content
+    if command == "gate" and isinstance(content, list):
+        return {"rules": content}
     if not isinstance(content, dict):
         raise Invalid(f"{path} must hold a JSON object.")
     return content
@@ -69,27 +80,40 @@ def _as_label(text: str, source: Source, target: Any) -> Any:
     """A flag is always text, so the target column says whether 1 is a number or a word."""
     table = source.table
     column = table.lookup(target, "/y_true") if table and isinstance(target, str) else None
-    if table is None or column is None or not _holds_words(table.select([column]).to_series(), source):
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(text.lower())
-    return text
+    if table is not None and column is not None and _holds_words(table.select([column]).to_series(), source):
+        return text
+    try:
+        return msgspec.json.decode(text.lower())
+    except msgspec.DecodeError:
+        return text
 
 
 def _add_models(arguments: Namespace, body: dict[str, Any]) -> None:
     for flag, field in (("score", "y_score"), ("pred", "y_pred")):
         for text in getattr(arguments, flag):
             name, _, columns = text.rpartition("=")
-            body.setdefault("models", {}).setdefault(name or columns, {})[field] = FIELDS[field][0](columns)
+            model = body.setdefault("models", {}).setdefault(name or columns, {})
+            model[field] = FIELDS[field].read(columns)
     models = body.get("models", {})
     if len(models) < 2 and (arguments.command == "compare" or arguments.baseline):
         raise Invalid("Give each model its own --score or --pred, as in --score old --score new.")
-    # A model's own threshold comes after the one for all.
-    for name, threshold in sorted(arguments.thresholds or (), key=lambda given: bool(given[0])):
-        if name and name not in models:
-            raise Invalid.at("--threshold", unknown("model", name, models))
+    _add_thresholds(dict(arguments.thresholds or ()), body)
+
+
+def _add_thresholds(by_name: dict[str, float], body: dict[str, Any]) -> None:
+    """The one without a name is for every model that has no predictions and no threshold of its own."""
+    models = body.get("models", {})
+    if "" in by_name:
+        threshold = by_name.pop("")
         scored = [model for model in models.values() if "y_pred" not in model]
-        for model in [models[name]] if name else scored or [body]:
+        for model in scored:
             model["threshold"] = threshold
+        if not scored:
+            body["threshold"] = threshold
+    for name, threshold in by_name.items():
+        if name not in models:
+            raise Invalid.at("--threshold", unknown("model", name, models))
+        models[name]["threshold"] = threshold
 
 
 def read_request(arguments: Namespace, model: type[Request], source: Source, **defaults: Any) -> Request:
@@ -103,9 +127,11 @@ def read_request(arguments: Namespace, model: type[Request], source: Source, **d
     if "labels" in flags:
         body["labels"] = [_as_label(label, source, target) for label in flags["labels"]]
     if cv := given_flags(arguments, CV_FIELDS):
-        body["cv"] = (body["cv"] if isinstance(body.get("cv"), dict) else {}) | cv
+        cv_in_file = body["cv"] if isinstance(body.get("cv"), dict) else {}
+        body["cv"] = cv_in_file | cv
     for bound, limits in given_flags(arguments, ("min", "max")).items():
-        body["subject_to"] = [*body.get("subject_to", ()), *({"metric": name, bound: n} for name, n in limits)]
+        constraints = [{"metric": metric, bound: limit} for metric, limit in limits]
+        body["subject_to"] = [*body.get("subject_to", ()), *constraints]
     if arguments.command in ("compare", "gate"):
         _add_models(arguments, body)
     request = parse(msgspec.json.encode(body), model, source.limits)

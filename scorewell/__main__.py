@@ -1,0 +1,3 @@
+from scorewell.app.cli import main
+
+raise SystemExit(main())
