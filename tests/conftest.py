@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, settings
 
 from tests.servers import ROOT, Server
 
+# These hold asserts too, which should show their values when they fail.
+pytest.register_assert_rewrite("tests.pages", "tests.stores.released")
+
 # Two test processes share the cores, where idle OpenMP and BLAS threads would only spin.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
