@@ -62,16 +62,14 @@ class Client(Functions):
     @spelt_out
     def dry_run(self, **fields: Unpack[SearchArguments]) -> Body:
         """Checks a search and returns the size of its plan."""
-        translation = Translation()
-        message = Message.of(self._call(translation.request(fields)))
+        call, translation = self._search_call(fields)
         with translation.problems():
-            return dict(self._connection.post("/search", message, {"dry_run": True}).json())
+            return dict(self._connection.post("/search", Message.of(call), {"dry_run": True}).json())
 
     @spelt_out
     def submit(self, **fields: Unpack[SearchArguments]) -> SearchResult:
         """Starts a search and returns the queued job."""
-        translation = Translation()
-        call = self._call(translation.request(fields))
+        call, translation = self._search_call(fields)
         with translation.problems():
             return self._submit(call, translation)
 

@@ -29,6 +29,14 @@ class Functions(ABC):
     def _call(self, fields: Mapping[str, Any], **positional: Any) -> Call:
         return Call.of({**given(**positional), **fields}, self._max_cells)
 
+    def _search_call(self, fields: Mapping[str, Any]) -> tuple[Call, Translation]:
+        translation = Translation()
+        call = self._call(translation.request(fields))
+        # Only now, since the index of a frame has to order the rows first.
+        if "X" in call.fields:
+            call.fields["X"] = translation.features(call.fields["X"])
+        return call, translation
+
     @spelt_out
     def classification(
         self,
@@ -102,8 +110,7 @@ class Functions(ABC):
         The arguments are those of `GridSearchCV`, and with `n_iter` of `RandomizedSearchCV`. `progress` is called
         with the finished and the total number of fits. Raises `JobFailed` unless the search succeeds.
         """
-        translation = Translation()
-        call = self._call(translation.request(fields))
+        call, translation = self._search_call(fields)
         with translation.problems():
             return succeeded(self._search(call, translation, progress))
 

@@ -12,7 +12,7 @@ from .errors import Problem
 from .fields import Body, given
 from .grids import distribution_form, is_distribution, is_listing, one_grid_a_candidate
 from .sklearn_objects import exact_count, is_estimator, is_pipeline, named_steps, parameter_form, step_form
-from .values import is_frame, plain
+from .values import columns_or_matrix, is_frame, plain
 
 
 @dataclass
@@ -32,22 +32,23 @@ class Translation:
         if fields.get("cv") is None:
             fields.pop("cv", None)
         _check_scoring(fields.get("scoring"))
-        if "X" in fields:
-            fields["X"] = self._features(fields["X"])
         fields |= self._steps(fields)
         return fields | self._grid(fields)
 
     def new_rows(self, X: Any) -> Body:
         """The arguments that give these rows to the winner."""
-        return {"data": self._features(X)} if is_frame(X) else given(X=X)
+        X = self.features(X)
+        return {"data": X} if is_frame(X) else given(X=X)
 
-    def _features(self, X: Any) -> Any:
-        """To scikit-learn a column of booleans, as `get_dummies` makes, holds numbers and not categories."""
+    def features(self, X: Any) -> Any:
+        """To scikit-learn, booleans such as those of `get_dummies` are numbers, and numbered columns are a matrix."""
         if not (self.follows_sklearn and is_frame(X)):
             return X
         flags = [name for name, dtype in zip(X.columns, X.dtypes, strict=True) if str(dtype).lower().startswith("bool")]
         as_floats = dict.fromkeys(flags, float)
-        return X.cast(as_floats) if hasattr(type(X), "cast") else X.astype(as_floats)
+        X = X.cast(as_floats) if hasattr(type(X), "cast") else X.astype(as_floats)
+        matrix = columns_or_matrix(X)
+        return X if isinstance(matrix, dict) or matrix.dtype.kind not in "iuf" else matrix
 
     def _steps(self, fields: Body) -> Body:
         estimator, preprocessing = fields.get("estimator"), fields.get("preprocessing", [])

@@ -183,6 +183,17 @@ def test_any_two_columns(client, true, other, form, field):
     same(client, "classification", y_true=form(true), **{field: form(other)})
 
 
+def test_frames_go_by_their_names(client):
+    true = RNG.choice(["cat", "dog", "owl"], 30)
+    for frame in (pd.DataFrame, pl.DataFrame, dict):
+        scores = frame({name: 0.1 + 0.7 * (true == name) for name in ("dog", "cat", "owl")})
+        assert scorewell.classification(true, y_score=scores)["metrics"]["accuracy"] == 1
+        assert same(client, "classification", y_true=true, y_score=scores)
+        columns = {name: RNG.integers(0, 2, 30) for name in ("a", "b", "c")}
+        for name in ("classification", "regression"):
+            assert same(client, name, y_true=frame(columns), y_pred=frame(dict(reversed(columns.items()))))
+
+
 def test_categories_keep_their_order(client):
     for values in (
         pd.cut([50, 5, 500], [0, 9, 99, 999]),

@@ -124,6 +124,14 @@ def test_dummies_are_numbers(api, frame):
     assert result.model().predict(rows).tolist() == peer.predict(rows).tolist()
 
 
+def test_a_frame_without_names_is_a_matrix(api):
+    rows, grid = pd.DataFrame(X, np.arange(120) + 1), {"C": [0.01, 1]}
+    result = api.search(estimator=SVC(), param_grid=grid, X=rows, y=pd.Series(Y, rows.index)[::-1])
+    peer = selection.GridSearchCV(SVC(), grid).fit(rows, Y)
+    assert_same_search(result, peer, rows)
+    assert result.model().predict(rows).tolist() == peer.predict(X).tolist()
+
+
 def test_default_parameters_are_left_out():
     for name in STEPS.keys() - {"OneVsRestClassifier"}:
         assert step_form(STEPS[name].cls(), "") == {"name": name, "params": {}}
