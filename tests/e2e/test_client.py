@@ -47,7 +47,8 @@ def test_every_kind_of_array_gives_the_json_result(server, client, monkeypatch, 
 def test_problems_are_exceptions_that_name_the_place(client, n):
     with pytest.raises(Problem) as caught:
         client.regression(np.ones(n), np.append(np.ones(n - 1), np.nan))
-    assert (caught.value.status, caught.value.errors[0]["pointer"]) == (422, f"/y_pred/{n - 1}")
+    assert caught.value.status == 422
+    assert caught.value.errors[0]["pointer"] == f"/y_pred/{n - 1}"
 
 
 def test_files_and_frames(client, tmp_path):
@@ -75,7 +76,8 @@ def test_a_search_with_progress(client, n, as_frame):
     X = pd.DataFrame(X, columns=["a", "sample_weight"]) if as_frame else X
     estimator = {"name": "LogisticRegression", "params": {"C": np.inf}}
     job = client.search(lambda *done: seen.append(done), X=X, y=y, estimator=estimator, return_predictions=True)
-    assert (seen[-1], job["columns"] is not None) == ((5, 5), as_frame)
+    assert seen[-1] == (5, 5)
+    assert (job["columns"] is not None) == as_frame
     assert np.mean(client.predict(job["id"], X)["y_pred"] == y) > 0.95
     assert client.classification(**client.predictions(job["id"]))["metrics"]["roc_auc"] > 0.95
     assert client.model(job["id"]).startswith(b"PK")

@@ -107,4 +107,5 @@ def test_a_problem_shows_all_its_errors(client):
 
 def test_reading_options_reach_the_service(client):
     reply = client.classification(["a;b", "a"], ["b;a", "b"], label_separator=";")
-    assert (reply["task"], reply["metrics"]["accuracy"]) == ("multilabel", 0.5)
+    assert reply["task"] == "multilabel"
+    assert reply["metrics"]["accuracy"] == 0.5
