@@ -21,6 +21,11 @@ build-system = {{ requires = ["hatchling"], build-backend = "hatchling.build" }}
 project = {{ name = "shop", version = "1" }}
 tool.hatch.build.packages = {SOURCE_FOLDERS}
 """
+USERS_SCRIPT = """
+import json, scorewell
+assert scorewell.regression([1, 2], [1, 4])["metrics"]["max_error"] == 2
+assert scorewell.search(**json.load(open("search.json")))["status"] == "succeeded"
+"""
 
 
 def run(*command, **options):
@@ -101,6 +106,10 @@ def test_one_machine(tmp_path, source, tools, project):
         evaluate = [*command, "evaluate", "regression", "rows.csv", "--json", "--html", "report.html"]
         reply = subprocess.check_output(evaluate, cwd=project, env=os.environ | tools)
         assert json.loads(reply)["metrics"]["max_error"] == 2
+
+    (project / "search.json").write_text(json.dumps(QUICK))
+    (project / "script.py").write_text(USERS_SCRIPT)
+    run(environment / "bin" / "python", "script.py", cwd=project)
 
     # The oldest store needs every migration, and workers to finish its search.
     replies = unpack(ARCHIVES[0], tmp_path)
