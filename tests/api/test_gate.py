@@ -51,11 +51,9 @@ def test_degradation_follows_the_metrics_direction(metric, baseline, verdict):
     rule = judge(
         {"y_true": true, "models": models, "baseline": baseline, "rules": [{"metric": metric, "max_degradation": 0.01}]}
     )["rules"][0]
-    assert (rule["verdict"], rule["value"] > 0, rule["low"] < rule["value"] < rule["high"]) == (
-        verdict,
-        verdict == "fail",
-        True,
-    )
+    assert rule["verdict"] == verdict
+    assert (rule["value"] > 0) == (verdict == "fail")
+    assert rule["low"] < rule["value"] < rule["high"]
 
 
 def test_two_flawless_models_on_few_rows_prove_nothing():

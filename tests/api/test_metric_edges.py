@@ -78,7 +78,9 @@ def test_a_class_that_never_occurs_is_left_out_of_the_auc(server):
 
 def test_without_a_positive_class_its_metrics_are_left_out(server):
     reply = server.post(CLASSES, {"y_true": ["a", "b"], "y_pred": ["a", "b"]})
-    assert (reply["pos_label"], "f1" in reply["metrics"], reply["metrics"]["f1_macro"]) == (None, False, 1)
+    assert reply["pos_label"] is None
+    assert "f1" not in reply["metrics"]
+    assert reply["metrics"]["f1_macro"] == 1
 
 
 def test_large_counts_do_not_overflow(server):
@@ -186,7 +188,9 @@ def test_numbers_that_are_not_numbers(server, padding, token, status):
 def test_an_error_stays_small_and_does_not_echo(server):
     reply = server.http.post(VALUES, json={"y_true": [1] * 100_000, "y_pred": ["secret"] * 100_000})
     assert (reply.status_code, reply.headers["content-type"]) == (422, "application/problem+json")
-    assert (len(reply.json()["errors"]), len(reply.content) < 4000, "secret" in reply.text) == (20, True, False)
+    assert len(reply.json()["errors"]) == 20
+    assert len(reply.content) < 4000
+    assert "secret" not in reply.text
 
 
 @pytest.mark.parametrize(

@@ -30,9 +30,11 @@ def texts(reply):
 def test_every_kind_is_drawn_the_same_each_time(server, kind):
     body = BODIES.get(KINDS[kind], {"cv": {"strategy": "kfold"}, "n_samples": 20})
     first, second = (server.http.post(f"/plots/{kind}", json=body) for _ in range(2))
-    assert (len(texts(first)) > 5, first.content) == (True, second.content)
+    assert len(texts(first)) > 5
+    assert first.content == second.content
     image = Image.open(io.BytesIO(server.http.post(f"/plots/{kind}?format=png", json=body).content))
-    assert (image.format, len(image.getcolors(2**24)) > 50) == ("PNG", True)
+    assert image.format == "PNG"
+    assert len(image.getcolors(2**24)) > 50
 
 
 def test_labels_stay_text_and_the_legend_has_the_areas(server):
@@ -68,7 +70,8 @@ def test_a_control_character_does_not_break_the_svg(server):
 )
 def test_large_inputs_give_small_pictures(server, kind, body):
     reply = server.http.post(f"/plots/{kind}", json=plain(body))
-    assert (len(texts(reply)) < 40, len(reply.content) < 500_000) == (True, True)
+    assert len(texts(reply)) < 40
+    assert len(reply.content) < 500_000
 
 
 def test_a_plot_without_content_says_why(server):

@@ -38,7 +38,8 @@ def test_a_job_from_submit_to_delete(server):
         events = [json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:")]
     assert (events[-1]["status"], events[-1]["progress"]) == ("succeeded", {"done": 10, "total": 10})
     job = Job.model_validate(server.get(path))
-    assert (job.result.best_params, job.created_at <= job.started_at <= job.finished_at) == ({"max_depth": 3}, True)
+    assert job.result.best_params == {"max_depth": 3}
+    assert job.created_at <= job.started_at <= job.finished_at
     assert server.post(f"{path}/cancel") == server.get(path)
     assert server.get(f"{path}/predictions", 409)["detail"].count("return_predictions")
     assert [server.http.delete(path).status_code for _ in range(2)] == [204, 204]
@@ -217,7 +218,8 @@ def test_failed_candidates_carry_their_error_and_the_rest_are_ranked(server):
         (1, None),
     ]
     job = server.finish(server.post("/search", body | {"param_grid": {"n_neighbors": [500]}}, 202))
-    assert (job["status"], "n_neighbors" in job["error"]) == ("failed", True)
+    assert job["status"] == "failed"
+    assert "n_neighbors" in job["error"]
     server.post(f"/search/{job['id']}/predict", {"X": [[1, 2, 3, 4]]}, 409)
 
 

@@ -6,7 +6,8 @@ from scorewell.schemas.service import Catalog
 def test_the_catalog_lists_parameters_and_limits(server):
     catalog = Catalog.model_validate(server.get("/catalog"))
     forest = next(entry for entry in catalog.estimators if entry.name == "RandomForestClassifier")
-    assert (forest.params["n_estimators"], "n_jobs" in forest.params) == (100, False)
+    assert forest.params["n_estimators"] == 100
+    assert "n_jobs" not in forest.params
     assert catalog.limits["max_json_bytes"] >= 256 * 2**20
 
 

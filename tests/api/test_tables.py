@@ -157,7 +157,8 @@ def test_unseen_values_are_noted_and_a_misspelt_key_is_refused(server, trained):
         ("unseen_values", seen) for seen in (True, False)
     ]
     refusal = server.post(path, {"X": [known, {"agee": 1, "city": "Oslo", "member": True}]}, 422)
-    assert (refusal["errors"][0]["pointer"], '"agee"' in refusal["detail"]) == ("/X/1", True)
+    assert refusal["errors"][0]["pointer"] == "/X/1"
+    assert '"agee"' in refusal["detail"]
     server.post(path, {"X": [known, {"AGE": 1, "city": "Oslo", "member": True}]}, 422)
     assert server.post(path, {"X": [known, known | {"age": None, "age_note": "refused"}]})["notes"] == []
 

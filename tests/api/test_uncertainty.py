@@ -81,7 +81,8 @@ def test_proportions_get_wilsons_interval(server, found, missed):
 )
 def test_too_little_data_is_null_with_a_note(server, path, body, code):
     reply = server.post(path, body | {"confidence": 0.95})
-    assert (set(reply["intervals"].values()), code in codes(reply)) == ({None}, True)
+    assert set(reply["intervals"].values()) == {None}
+    assert code in codes(reply)
 
 
 def test_groups_without_confidence_are_refused(server):

@@ -89,11 +89,13 @@ def test_cancel_kills_the_fit_keeps_what_finished_and_spares_other_jobs(engine):
 
 def test_a_fit_that_times_out_fails_only_its_candidate(engine):
     quick, endless = engine[0].search(ONE_QUICK_ONE_ENDLESS | {"fit_timeout_s": 1})["result"]["candidates"]
-    assert (quick["rank"], "fit_timeout_s" in endless["error"]) == (1, True)
+    assert quick["rank"] == 1
+    assert "fit_timeout_s" in endless["error"]
 
 
 def test_a_search_that_times_out_fails_and_frees_its_workers(engine):
     server, processes = engine
     job = server.finish(server.post("/search", ENDLESS | {"timeout_s": 0.5}, 202))
-    assert (job["status"], "timeout_s" in job["error"]) == ("failed", True)
+    assert job["status"] == "failed"
+    assert "timeout_s" in job["error"]
     wait_for(lambda: not busy_workers(processes()), "idle workers")

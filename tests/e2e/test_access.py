@@ -123,7 +123,8 @@ def test_logs_are_json_with_request_ids_and_hold_no_key_or_data(keyed):
 def test_workers_open_no_port_and_get_no_key(keyed):
     assert len(keyed.workers) == 2
     for worker in keyed.workers:
-        assert (worker.net_connections("inet"), "SCOREWELL_API_KEYS" in worker.environ()) == ([], False)
+        assert worker.net_connections("inet") == []
+        assert "SCOREWELL_API_KEYS" not in worker.environ()
 
 
 def test_prometheus_metrics(server):

@@ -32,7 +32,8 @@ def run(tmp_path):
         done = subprocess.run(
             [BIN / "scorewell", *line.split()], cwd=tmp_path, capture_output=True, text=True, input=stdin
         )
-        assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
         return done.stdout or done.stderr
 
     return scorewell

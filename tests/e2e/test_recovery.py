@@ -87,7 +87,9 @@ def test_a_task_that_keeps_killing_workers_fails_only_its_candidate(own):
 
     wait_for(kill_until_over, "the job to end")
     quick, killer = own.finish(job)["result"]["candidates"]
-    assert (quick["rank"], killer["rank"], "died" in killer["error"]) == (1, None, True)
+    assert quick["rank"] == 1
+    assert killer["rank"] is None
+    assert "died" in killer["error"]
     own.search(QUICK)
 
 
