@@ -67,7 +67,8 @@ async def submit_search(request: Request) -> Response:
             caller = call.caller()
             if job := searches.repeated(caller):
                 return accepted(job)
-            return call.serve(call.body(wire.SearchRequest), lambda *given: accepted(searches.submit(caller, *given)))
+            body = call.body(wire.SearchRequest)
+            return call.serve(body, lambda body, source: accepted(searches.submit(caller, body, source)))
 
         return await call.in_thread(submit)
 
@@ -81,18 +82,18 @@ def list_searches(request: Request) -> Response:
 
 async def _states(request: Request, job_id: str, seconds: float) -> AsyncIterator[Record]:
     """The job now, and again whenever it may have changed, until it ends, the time is up or the caller leaves."""
-    state, owner, deadline = state_of(request), owner_of(request), time.monotonic() + seconds
-    read, leaving = (
-        partial(state.backend.searches.record, owner, job_id),
-        asyncio.ensure_future(caller_leaves(request)),
-    )
+    state, owner = state_of(request), owner_of(request)
+    deadline = time.monotonic() + seconds
+    read = partial(state.backend.searches.record, owner, job_id)
+    leaving = asyncio.ensure_future(caller_leaves(request))
     try:
         with state.jobs.watch(owner, job_id, read) as watch:
             job = await run_in_threadpool(read)
             yield job
             while job.status in UNFINISHED and time.monotonic() < deadline and not state.stopping.has_begun:
-                reading, left = watch.next_state(), min(deadline - time.monotonic(), _KEEPALIVE_S)
-                await asyncio.wait([reading, leaving], timeout=left, return_when=asyncio.FIRST_COMPLETED)
+                reading = watch.next_state()
+                wait_s = min(deadline - time.monotonic(), _KEEPALIVE_S)
+                await asyncio.wait([reading, leaving], timeout=wait_s, return_when=asyncio.FIRST_COMPLETED)
                 if leaving.done():
                     raise Malformed("The caller left before the reply.")
                 if reading.done():
@@ -129,7 +130,8 @@ async def search_events(request: Request, job_id: JobId) -> Response:
         last, sent_at = None, time.monotonic()
         with suppress(Refusal):
             async for job in _states(request, job_id, float("inf")):
-                if (current := state_of(request).backend.searches.summary(job)) != last:
+                current = state_of(request).backend.searches.summary(job)
+                if current != last:
                     event_id = None if job.status in UNFINISHED else _LAST_EVENT_ID
                     yield format_sse_event(data_str=dumps(current).decode(), id=event_id)
                 elif time.monotonic() - sent_at > _KEEPALIVE_S:
