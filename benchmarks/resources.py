@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks import data
 from benchmarks.timing import Caller, duration, encoded, form, hand_written, heading, row, scorewell, seconds
-from scorewell.services.families.choosing import METRICS
+from scorewell.services.families.table import family_of_task
 
 CLASSES = "/metrics/classification"
 
@@ -65,11 +65,10 @@ def growth(server):
     call = Caller(server)
     for shape, (task, n, make) in SHAPES.items():
         bodies, growths = [encoded(make(size))[:-1] for size in (n, 10 * n)], {}
-        for metric in (metric for metric in METRICS.values() if task in metric.tasks):
-            options = encoded(
-                {"metrics": [metric.name]} | ({"curves": []} if metric.family == "classification" else {})
-            )
-            calls = [partial(call, f"/metrics/{metric.family}", body + b"," + options[1:]) for body in bodies]
+        family = family_of_task(task)
+        for metric in (metric for metric in family.metrics if task in metric.tasks):
+            options = encoded({"metrics": [metric.name]} | ({"curves": []} if family.name == "classification" else {}))
+            calls = [partial(call, f"/metrics/{family.name}", body + b"," + options[1:]) for body in bodies]
             growths[metric.name] = statistics.median(seconds(calls[1]) / seconds(calls[0]) for _ in range(3))
         worst = max(growths, key=growths.get)
         row(

@@ -12,22 +12,22 @@ import numpy as np
 import orjson
 
 from benchmarks.data import SEED
-from scorewell.schemas.decisions import CompareRequest, GateRequest
-from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
-from scorewell.services.decisions.compare import compare
-from scorewell.services.decisions.gate import gate
-from scorewell.services.evaluation.bundle import evaluate
-from scorewell.services.families.choosing import METRICS
+from scorewell.services.computations import COMPUTATIONS
+from scorewell.services.families.choosing import all_metrics
+from scorewell.services.families.table import family_of_task
 from scorewell.services.inputs.body import parse
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits
 
+METRICS = {metric.name: metric for metric in all_metrics()}
 POPULATION = 2_000_000
 KINDS = ("level", "difference", "gate", "degradation", "good")
 
 
-def _call(service, model, body):
-    return service(parse(orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), model, Limits()), Source(Limits()))
+def _call(name, body):
+    computation = COMPUTATIONS[name]
+    request = parse(orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), computation.request, Limits())
+    return computation.run(request, Source(Limits())).reply
 
 
 @cache
@@ -35,8 +35,8 @@ def true_values(design):
     """Of the new and the old model."""
     rows, models = design.draw(np.random.default_rng(SEED), POPULATION)
     rows.pop("groups", None)
-    request = RegressionRequest if design.task == "regression" else ClassificationRequest
-    measured = [_call(evaluate, request, rows | model | {"metrics": design.metrics})["metrics"] for model in models]
+    family = family_of_task(design.task).name
+    measured = [_call(family, rows | model | {"metrics": design.metrics})["metrics"] for model in models]
     return [values | exact for values, exact in zip(measured, design.exact_values(), strict=True)]
 
 
@@ -71,7 +71,7 @@ def simulate(design, n_trials, n_resamples=1000):
         rows, models = design.draw(np.random.default_rng([SEED, 1, trial]), design.n)
         body = rows | task | {"random_state": trial, "n_resamples": n_resamples}
         both = {"models": {"new": models[0], "old": models[1]}, "baseline": "old", "metrics": names}
-        reply = _call(compare, CompareRequest, body | both)
+        reply = _call("compare", body | both)
         for name, difference in zip(names, reply["comparisons"], strict=True):
             interval = reply["models"]["new"]["intervals"][name]
             low, high = _bounds(interval)
@@ -80,6 +80,6 @@ def simulate(design, n_trials, n_resamples=1000):
             counts["difference", name] += bool(low <= new[name] - old[name] <= high)
             counts["degradation", name] += bool(_clears(name, difference, new[name] - old[name]))
             counts["good", name] += bool(_clears(name, interval, _twice_the_error(name, new[name])))
-        for rule in _call(gate, GateRequest, body | models[0] | {"rules": rules})["rules"]:
+        for rule in _call("gate", body | models[0] | {"rules": rules})["rules"]:
             counts["gate", rule["metric"]] += rule["verdict"] == "pass"
     return {kind: {name: counts[kind, name] / n_trials for name in names} for kind in KINDS}

@@ -1,9 +1,12 @@
-"""Requests and replies of /compare, /gate and /thresholds."""
+"""Requests and replies of /compare, /gate and /thresholds.
+
+`services.decisions.wire` completes those of /compare and /gate from the table of families: the choices of `task`, the
+fields that only a further family has, and the kinds of bundle.
+"""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
-from typing_extensions import TypeAliasType
 
 from scorewell.schemas.base import (
     Count,
@@ -21,13 +24,12 @@ from scorewell.schemas.base import (
     names_from,
 )
 from scorewell.schemas.metrics import (
+    AnyBundle,
     Classes,
-    ClassificationBundle,
     ClassificationRequest,
     Confidence,
     LabelChoices,
     Presentation,
-    RegressionBundle,
     RegressionOptions,
     Sampling,
     ScoreOf,
@@ -52,13 +54,13 @@ class CurvesRequest(ClassificationRequest):
     models: dict[str, Model] | None = Field(None, min_length=1, description="Several models, to draw in one plot.")
 
 
-class Models(Presentation, Classes, RegressionOptions, Sampling):
-    task: Literal["classification", "regression"] = "classification"
+class DecisionRequest(Presentation, Classes, RegressionOptions, Sampling):
+    task: str = "classification"
     y_true: Targets = None
     confidence: Confidence = 0.95
 
 
-class CompareRequest(Models):
+class CompareRequest(DecisionRequest):
     models: dict[str, Model] = Field(min_length=2)
     baseline: str | None = Field(None, description="The model that the others are compared with. Default: all pairs.")
     metrics: Items[MetricName] | None = Field(None, min_length=1, description="Default: a few headline metrics.")
@@ -76,24 +78,11 @@ class Comparison(Wire):
     method: str | None
 
 
-_BUNDLE_OF_TASK = {
-    "propertyName": "task",
-    "mapping": {
-        **dict.fromkeys(("binary", "multiclass", "multilabel"), "#/components/schemas/ClassificationBundle"),
-        "regression": "#/components/schemas/RegressionBundle",
-    },
-}
-ModelBundle = TypeAliasType(
-    "ModelBundle",
-    Annotated[ClassificationBundle | RegressionBundle, Field(json_schema_extra={"discriminator": _BUNDLE_OF_TASK})],
-)
-
-
 class ModelBundles(Wire):
     confidence: float
     random_state: int
     n_groups: int | None = None
-    models: dict[str, ModelBundle]
+    models: dict[str, AnyBundle]
     notes: list[Note]
 
 
@@ -114,7 +103,7 @@ class Rule(Wire):
     )
 
 
-class GateRequest(Models, Model):
+class GateRequest(DecisionRequest, Model):
     models: dict[str, Model] | None = Field(
         None, min_length=1, max_length=2, description="The candidate and any baseline. Default: `y_pred` and `y_score`."
     )

@@ -224,13 +224,18 @@ class WorstSlice(SliceName):
     metric_value: float
 
 
-class Bundle(Scores):
-    task: Literal["binary", "multiclass", "multilabel", "regression", "clustering"]
+# What the bundles of all families have in common.
+class AnyBundle(Scores):
+    task: str
     confidence: float | None = None
     random_state: int | None = None
     n_groups: int | None = None
     slices: list[Slice] | None = None
     worst_slices: dict[str, WorstSlice | None] | None = Field(None, description="Where each metric is worst.")
+
+
+class Bundle(AnyBundle):
+    task: Literal["binary", "multiclass", "multilabel", "regression", "clustering"]
 
 
 class ClassificationBundle(Bundle):

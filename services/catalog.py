@@ -8,7 +8,8 @@ import sklearn
 from scorewell.services.decisions.thresholds import THRESHOLD_METRICS
 from scorewell.services.estimators.entry import REQUIRED, Entry
 from scorewell.services.estimators.table import ESTIMATORS, PREPROCESSORS
-from scorewell.services.families.choosing import METRICS
+from scorewell.services.families.choosing import all_metrics
+from scorewell.services.families.table import all_families
 from scorewell.services.limits import Limits
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.notes import NOTE_CODES
@@ -16,11 +17,8 @@ from scorewell.services.splits.kinds import SPLITTERS, SplitterKind
 from scorewell.services.training.scoring import SCORES
 
 NAME_TABLES = {
-    **{
-        family: [name for name, metric in METRICS.items() if metric.family == family]
-        for family in ("classification", "regression", "clustering")
-    },
-    "metrics": list(METRICS),
+    **{family.name: [metric.name for metric in family.metrics] for family in all_families()},
+    "metrics": list(dict.fromkeys(metric.name for metric in all_metrics())),
     "threshold_metrics": list(THRESHOLD_METRICS),
     "scores": list(SCORES),
     "splitters": list(SPLITTERS),
@@ -62,7 +60,7 @@ def _step(entry: Entry) -> dict[str, Any]:
 
 def catalog(limits: Limits) -> dict[str, Any]:
     return {
-        "metrics": [_metric(metric) for metric in METRICS.values()],
+        "metrics": [_metric(metric) for metric in all_metrics()],
         "splitters": [_splitter(name, kind) for name, kind in SPLITTERS.items()],
         "estimators": [_step(entry) for entry in ESTIMATORS.values()],
         "preprocessors": [_step(entry) for entry in PREPROCESSORS.values()],

@@ -1,17 +1,25 @@
 """The table of what is computed at once from a request's rows. HTTP, the command line and Python all call these.
 
-Each entry imports its own service when it runs, so that a command starts without loading the others.
+The entries that need scikit-learn import their service when they run, so that the others start without it.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from scorewell.schemas import decisions, metrics, splits
+from scorewell.schemas import decisions, splits
 from scorewell.schemas.base import RowsRequest, Wire
+from scorewell.services.decisions.compare import compare
+from scorewell.services.decisions.gate import gate
+from scorewell.services.decisions.reports import COMPARISON, GATE
+from scorewell.services.decisions.wire import completed_reply, completed_request
+from scorewell.services.evaluation.bundle import evaluate
+from scorewell.services.evaluation.report import BUNDLE
+from scorewell.services.families.family import Family
+from scorewell.services.families.table import all_families
 from scorewell.services.inputs.source import Source
-from scorewell.services.reports import formats
-from scorewell.services.reports.formats import Answer
+from scorewell.services.reports.formats import SPLITS, Answer
 
 
 @dataclass(frozen=True)
@@ -22,44 +30,40 @@ class Computation:
     run: Callable[[Any, Source], Answer]
 
 
-def _metrics(request: Any, source: Source) -> Answer:
-    from scorewell.services.evaluation.bundle import evaluate
-
-    return formats.BUNDLE.of(evaluate(request, source))
+def _metrics(family: Family, request: RowsRequest, source: Source) -> Answer:
+    return BUNDLE.of(evaluate(family, request, source))
 
 
 def _splits(request: splits.SplitsRequest, source: Source) -> Answer:
     from scorewell.services.splits.indices import split
 
-    return formats.SPLITS.of(split(request, source))
+    return SPLITS.of(split(request, source))
 
 
 def _compare(request: decisions.CompareRequest, source: Source) -> Answer:
-    from scorewell.services.decisions.compare import compare
-
-    return formats.COMPARISON.of(compare(request, source))
+    return COMPARISON.of(compare(request, source))
 
 
 def _gate(request: decisions.GateRequest, source: Source) -> Answer:
-    from scorewell.services.decisions.gate import gate
-
-    return formats.GATE.of(gate(request, source))
+    return GATE.of(gate(request, source))
 
 
 def _thresholds(request: decisions.ThresholdsRequest, source: Source) -> Answer:
+    from scorewell.services.decisions.threshold_report import THRESHOLDS
     from scorewell.services.decisions.thresholds import choose_threshold
 
-    return formats.THRESHOLDS.of(choose_threshold(request, source))
+    return THRESHOLDS.of(choose_threshold(request, source))
 
 
 COMPUTATIONS = {
-    "classification": Computation(
-        "/metrics/classification", metrics.ClassificationRequest, metrics.ClassificationBundle, _metrics
-    ),
-    "regression": Computation("/metrics/regression", metrics.RegressionRequest, metrics.RegressionBundle, _metrics),
-    "clustering": Computation("/metrics/clustering", metrics.ClusteringRequest, metrics.Bundle, _metrics),
+    **{
+        family.name: Computation(f"/metrics/{family.name}", family.request, family.reply, partial(_metrics, family))
+        for family in all_families()
+    },
     "splits": Computation("/splits", splits.SplitsRequest, splits.Splits, _splits),
-    "compare": Computation("/compare", decisions.CompareRequest, decisions.Comparisons, _compare),
-    "gate": Computation("/gate", decisions.GateRequest, decisions.Gate, _gate),
+    "compare": Computation(
+        "/compare", completed_request(decisions.CompareRequest), completed_reply(decisions.Comparisons), _compare
+    ),
+    "gate": Computation("/gate", completed_request(decisions.GateRequest), completed_reply(decisions.Gate), _gate),
     "thresholds": Computation("/thresholds", decisions.ThresholdsRequest, decisions.ThresholdChoice, _thresholds),
 }

@@ -1,7 +1,7 @@
 """The stable codes of notes, and how notes are gathered."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 NOTE_CODES = {
     "single_class": "The metric needs at least two classes, and the rows hold one.",
@@ -47,6 +47,22 @@ NOTE_CODES = {
 }
 
 
+class Remark(NamedTuple):
+    """What a note says, before it is known which metrics it concerns."""
+
+    code: str
+    message: str
+
+
+class Note(NamedTuple):
+    code: str
+    message: str
+    metrics: Sequence[str]
+
+    def reply(self) -> dict[str, Any]:
+        return {"code": self.code, "message": self.message, "metrics": self.metrics}
+
+
 class Notes:
     """Notes in order of appearance. Those with the same text merge, and list all their metrics."""
 
@@ -63,5 +79,14 @@ class Notes:
         for note in notes:
             self.add(note["code"], note["message"], *note["metrics"])
 
+    def __iter__(self) -> Iterator[Note]:
+        return (Note(code, message, names) for (code, message), names in self._metrics.items())
+
+    def about(self, metrics: Iterable[str]) -> list[Note]:
+        """The notes that concern some of these metrics, naming only those."""
+        wanted = set(metrics)
+        narrowed = (Note(note.code, note.message, [name for name in note.metrics if name in wanted]) for note in self)
+        return [note for note in narrowed if note.metrics]
+
     def reply(self) -> list[dict[str, Any]]:
-        return [{"code": code, "message": text, "metrics": names} for (code, text), names in self._metrics.items()]
+        return [note.reply() for note in self]

@@ -11,8 +11,8 @@ import numpy as np
 import psutil
 import pytest
 
-from scorewell.schemas import metrics as wire
-from scorewell.services.evaluation.bundle import evaluate
+from scorewell.services.computations import COMPUTATIONS
+from scorewell.services.families.choosing import all_metrics
 from scorewell.services.inputs.body import parse
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits
@@ -21,11 +21,7 @@ from tests.servers import ROOT, SHARED_DATA
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
 CONSOLE_COMMANDS = [line for page in PAGES for line in re.findall(r"^\$ (.+)", page.read_text(), re.MULTILINE)]
-_MODELS = {
-    "classification": (wire.ClassificationRequest, wire.ClassificationBundle),
-    "regression": (wire.RegressionRequest, wire.RegressionBundle),
-    "clustering": (wire.ClusteringRequest, wire.Bundle),
-}
+METRICS = {metric.name: metric for metric in all_metrics()}
 
 
 def plain(value):
@@ -33,16 +29,22 @@ def plain(value):
     return json.loads(json.dumps(value, default=lambda array: array.tolist()))
 
 
-def call(service, request_model, reply_model, body):
-    """A service without HTTP around it. Its reply must fit the schema that the API publishes."""
-    limits = Limits()
-    reply = dumps(service(parse(json.dumps(plain(body)).encode(), request_model, limits), Source(limits)))
-    reply_model.model_validate_json(reply)
+def answer(name, body):
+    """A computation without HTTP around it."""
+    computation, limits = COMPUTATIONS[name], Limits()
+    request = parse(json.dumps(plain(body)).encode(), computation.request, limits)
+    return computation.run(request, Source(limits))
+
+
+def call(name, body):
+    """Its reply, which must fit the schema that the API publishes."""
+    reply = dumps(answer(name, body).reply)
+    COMPUTATIONS[name].reply.model_validate_json(reply)
     return json.loads(reply)
 
 
 def bundle(task="classification", **body):
-    return call(evaluate, *_MODELS[task], body)
+    return call(task, body)
 
 
 def codes(reply):

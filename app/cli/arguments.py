@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from scorewell.services.families.table import FAMILIES
+
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 
 
@@ -150,7 +152,7 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--data-dir", type=Path, help="default: ./scorewell-data")
 
     evaluate = commands.add_parser("evaluate", help="one model's metrics")
-    evaluate.add_argument("kind", choices=["classification", "regression", "clustering"])
+    evaluate.add_argument("kind", choices=list(FAMILIES))
     _data_command(evaluate, *_BUNDLES, "y_pred", "y_score", "threshold")
 
     compare = commands.add_parser("compare", help="differences between models, with p-values")

@@ -24,7 +24,7 @@ def _compute(arguments: Namespace, source: Source) -> int:
     computation = COMPUTATIONS[arguments.kind if arguments.command == "evaluate" else arguments.command]
     answer = computation.run(read_request(arguments, computation.request, source), source)
     if arguments.command == "gate" and arguments.junit:
-        arguments.junit.write_bytes(gate_junit(answer.reply))
+        arguments.junit.write_bytes(gate_junit(answer.findings))
     show(arguments, answer)
     if arguments.command == "gate":
         return EXIT_CODES[answer.reply["verdict"]]

@@ -41,8 +41,8 @@ class _Computed(Origin):
         return rendered(self._answer, format)
 
     def plot(self, kind: str, format: str, request: Callable[[Body], Body]) -> bytes:
-        from scorewell.services.evaluation.plotting import KINDS, plot
+        from scorewell.services.evaluation.plotting import PLOT_REQUESTS, plot
 
         rows = replace(self._rows, fields=request(self._rows.fields))
         with refusals_as_problems(), drawing():
-            return plot(kind, format, rows.request(KINDS[kind]), rows.source())
+            return plot(kind, format, rows.request(PLOT_REQUESTS[kind]), rows.source())

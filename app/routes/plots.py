@@ -11,7 +11,7 @@ from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
 from scorewell.schemas.queries import PlotQuery
 from scorewell.schemas.splits import SplitsRequest
-from scorewell.services.evaluation.plotting import KINDS, plot
+from scorewell.services.evaluation.plotting import PLOT_REQUESTS, plot
 from scorewell.services.inputs.source import Source
 
 router = APIRouter(prefix="/plots", tags=["Plots"])
@@ -40,5 +40,5 @@ def _add(kind: str, model: type[RowsRequest]) -> None:
     router.add_api_route(f"/{kind}", route, methods=["POST"], summary=f"Plot {kind.replace('_', ' ')}", **declared)
 
 
-for kind, model in KINDS.items():
+for kind, model in PLOT_REQUESTS.items():
     _add(kind, model)

@@ -1,34 +1,57 @@
 """/compare: paired differences between models."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 from scorewell.schemas.base import Reply
 from scorewell.schemas.decisions import CompareRequest
 from scorewell.services.checkpoints import reserve
-from scorewell.services.errors import Invalid, unknown
+from scorewell.services.decisions.models import ModelFindings, check_baseline, read_study
 from scorewell.services.evaluation.study import Study
-from scorewell.services.families.choosing import HEADLINES, METRICS, obstacle
-from scorewell.services.families.classification.ratios import measured
 from scorewell.services.inputs.source import Source
 from scorewell.services.metrics.metric import Metric
-from scorewell.services.metrics.rows import Values
 from scorewell.services.notes import Notes
+from scorewell.services.uncertainty.interval import Interval, interval_fields
 from scorewell.services.uncertainty.intervals import uncertainties
-from scorewell.services.uncertainty.uncertain import finite
 
 _BYTES_PER_COMPARISON = 1000
 
 
-def baseline_position(baseline: str | None, names: Sequence[str]) -> int | None:
-    if baseline is not None and baseline not in names:
-        raise Invalid.at("/baseline", unknown("model", baseline, names))
-    return None if baseline is None else names.index(baseline)
+@dataclass
+class Comparison:
+    model: str
+    baseline: str
+    metric: str
+    # As `Metric.difference` gives it.
+    difference: float | None
+    interval: Interval | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+
+    def reply(self) -> Reply:
+        return {
+            "model": self.model,
+            "baseline": self.baseline,
+            "metric": self.metric,
+            "difference": self.difference,
+            **interval_fields(self.interval),
+            "p_value": self.p_value,
+            "p_adjusted": self.p_adjusted,
+        }
 
 
-def differences(values: Values, baseline: Values) -> Values:
-    pairs = ((name, value, baseline[name]) for name, value in values.items())
-    return {name: None if a is None or b is None else finite(a - b) for name, a, b in pairs}
+@dataclass
+class CompareFindings(ModelFindings):
+    comparisons: list[Comparison]
+
+    def reply(self) -> Reply:
+        return {
+            "comparisons": [comparison.reply() for comparison in self.comparisons],
+            "models": self.bundles(),
+            **self.settings.reply(),
+            "notes": self.notes.reply(),
+        }
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -36,45 +59,49 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     adjusted: list[float | None] = [None] * len(p_values)
     highest = 0.0
     for rank, (p, index) in enumerate(ranked):
-        adjusted[index] = highest = min(max(highest, (len(ranked) - rank) * p), 1.0)
+        highest = max(highest, (len(ranked) - rank) * p)
+        adjusted[index] = min(highest, 1.0)
     return adjusted
 
 
-def _metrics(request: CompareRequest, study: Study) -> list[Metric]:
-    models = study.sample.models
-    if request.metrics is not None:
-        return study.choose(request.metrics)
-    headlines = [METRICS[name] for name in HEADLINES[models[0].task]]
-    usable = [metric for metric in headlines if not any(obstacle(metric, model) for model in models)]
-    predicts = all(getattr(model, "pred", None) is not None for model in models)
-    probabilities = all(getattr(model, "probabilities", False) for model in models)
-    defined = [m for m in usable if {"predictions": predicts, "probabilities": probabilities}.get(m.needs, True)]
+def _headline_metrics(study: Study) -> list[Metric]:
+    """Those that every model can have a value of. If there are none, those whose notes will say why."""
+    family, models = study.family, study.sample.models
+    headlines = filter(None, map(family.metric_named, family.headlines[models[0].task]))
+    usable = [metric for metric in headlines if not any(family.missing_input(metric, model) for model in models)]
+    defined = [metric for metric in usable if all(family.can_have_value(metric, model) for model in models)]
     return defined or usable
 
 
-def compare(request: CompareRequest, source: Source) -> Reply:
-    names = list(request.models)
-    baseline = baseline_position(request.baseline, names)
-    study = Study.read(request, source, request.models)
-    metrics = _metrics(request, study)
-    study.refuse_idle_options(metrics)
-    bundles = [study.bundle(position, metrics, Notes(), request.confidence) for position in range(len(names))]
+def _pairs(names: Sequence[str], baseline: str | None) -> list[tuple[int, int]]:
+    """The positions of each model and of the one that it is compared with."""
     if baseline is None:
-        pairs = [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
-    else:
-        pairs = [(position, baseline) for position in range(len(names)) if position != baseline]
+        return [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
+    return [(position, names.index(baseline)) for position, name in enumerate(names) if name != baseline]
 
-    comparisons: list[Reply] = []
-    for model, other in pairs:
+
+def compare(request: CompareRequest, source: Source) -> CompareFindings:
+    names = list(request.models)
+    check_baseline(request.baseline, names)
+    study, settings = read_study(request, request.models, source)
+    metrics = _headline_metrics(study) if request.metrics is None else study.choose(request.metrics)
+    study.refuse_idle_options(metrics)
+    models = {name: study.findings(position, metrics, Notes()) for position, name in enumerate(names)}
+
+    comparisons = []
+    for model, other in _pairs(names, request.baseline):
         reserve(_BYTES_PER_COMPARISON * len(metrics))
-        values = differences(*(measured(bundles[each]["metrics"], bundles[each]["notes"]) for each in (model, other)))
-        for name, found in uncertainties(study.of(model, other), metrics, values, source.notes).items():
-            if values[name] is None:
+        own_values, other_values = models[names[model]].overall.values, models[names[other]].overall.values
+        differences = {
+            metric.name: metric.difference(own_values[metric.name], other_values[metric.name]) for metric in metrics
+        }
+        for name, found in uncertainties(study.of(model, other), metrics, differences, source.notes).items():
+            comparison = Comparison(names[model], names[other], name, differences[name])
+            if comparison.difference is None:
                 source.notes.add("not_comparable", "A model has no value for this metric; its notes say why.", name)
-            interval = found.interval(request.confidence) if found else dict.fromkeys(("low", "high", "method"))
-            entry: Reply = {"model": names[model], "baseline": names[other], "metric": name, "difference": values[name]}
-            comparisons.append(entry | interval | {"p_value": found.p_value if found else None})
-    for entry, adjusted in zip(comparisons, holm([entry["p_value"] for entry in comparisons]), strict=True):
-        entry["p_adjusted"] = adjusted
-    reply = {"comparisons": comparisons, "models": dict(zip(names, bundles, strict=True))}
-    return reply | study.sampling | {"notes": source.notes.reply()}
+            if found is not None:
+                comparison.interval, comparison.p_value = found.interval(request.confidence), found.p_value
+            comparisons.append(comparison)
+    for comparison, adjusted in zip(comparisons, holm([each.p_value for each in comparisons]), strict=True):
+        comparison.p_adjusted = adjusted
+    return CompareFindings(settings, models, source.notes, comparisons)

@@ -2,34 +2,34 @@
 
 from xml.etree import ElementTree
 
-from scorewell.schemas.base import Reply
+from scorewell.services.decisions.gate import Check, GateFindings
 from scorewell.services.decisions.reports import rule_text
 from scorewell.services.evaluation.report import describe_rows
-from scorewell.services.reports.sections import slice_name, span
+from scorewell.services.reports.values import span
 from scorewell.services.wording import number, printable
 
-
-def _check_text(check: Reply) -> str:
-    where = f" in {slice_name(check['slice'])}" if "slice" in check else ""
-    needed = f"; about {check['rows_needed']:,} rows would settle it" if check["rows_needed"] else ""
-    return " ".join(
-        [f"{number(check['value'])} ({span(check)}){where}{needed}.", *(n["message"] for n in check["notes"])]
-    )
+_TAGS = {"fail": "failure", "inconclusive": "error"}
 
 
-def gate_junit(reply: Reply) -> bytes:
+def _check_text(check: Check) -> str:
+    where = "" if check.slice is None else f" in {check.slice.title}"
+    needed = f"; about {check.rows_needed:,} rows would settle it" if check.rows_needed else ""
+    figures = f"{number(check.value)} ({span(check.interval)}){where}{needed}."
+    return " ".join([figures, *(note.message for note in check.notes)])
+
+
+def gate_junit(findings: GateFindings) -> bytes:
     """A test case for each rule. An inconclusive one is an error, since CI shows a skipped test as green."""
-    verdicts = [rule["verdict"] for rule in reply["rules"]]
+    verdicts = [each.check.verdict for each in findings.rules]
     counts = {"tests": len(verdicts), "failures": verdicts.count("fail"), "errors": verdicts.count("inconclusive")}
     suites = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
         suites, "testsuite", {key: str(n) for key, n in counts.items()}, name="scorewell gate"
     )
-    for rule in reply["rules"]:
-        case = ElementTree.SubElement(suite, "testcase", classname="gate", name=rule_text(rule))
-        if tag := {"fail": "failure", "inconclusive": "error"}.get(rule["verdict"]):
-            ElementTree.SubElement(case, tag, type=rule["verdict"], message=printable(_check_text(rule)))
-    rows = describe_rows(reply["models"][reply["candidate"]], reply)
-    ElementTree.SubElement(suite, "system-out").text = printable(rows)
+    for each in findings.rules:
+        case = ElementTree.SubElement(suite, "testcase", classname="gate", name=rule_text(each))
+        if tag := _TAGS.get(each.check.verdict):
+            ElementTree.SubElement(case, tag, type=each.check.verdict, message=printable(_check_text(each.check)))
+    ElementTree.SubElement(suite, "system-out").text = printable(describe_rows(findings.first, findings.settings))
     xml: bytes = ElementTree.tostring(suites, "utf-8", xml_declaration=True)
     return xml

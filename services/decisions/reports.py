@@ -1,117 +1,172 @@
 """The reports of comparisons and gates."""
 
-from scorewell.schemas.base import Reply
-from scorewell.services.evaluation.report import describe_rows, slice_notes, slices_section, value_text
-from scorewell.services.families.choosing import METRICS
-from scorewell.services.reports.sections import (
-    Report,
-    Section,
-    interval_title,
-    merged_note_lines,
-    method_name,
-    note_lines,
-    seed_caption,
-    slice_name,
-    span,
-)
+from collections import defaultdict
+
+from scorewell.services.decisions.compare import CompareFindings, Comparison
+from scorewell.services.decisions.gate import Check, GateFindings, RuleFindings
+from scorewell.services.decisions.models import ModelFindings
+from scorewell.services.evaluation.report import describe_rows, slice_notes, slices_section
+from scorewell.services.metrics.metric import Direction
+from scorewell.services.notes import Note
+from scorewell.services.reports.formats import Formats
+from scorewell.services.reports.sections import Report, Section, merged_note_lines, note_line
+from scorewell.services.reports.values import interval_title, method_title, seed_caption, span, value_text
 from scorewell.services.wording import number
 
 
-def _p(value: float | None) -> str:
-    return "n/a" if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"
+def _p_text(p_value: float | None) -> str:
+    if p_value is None:
+        return "n/a"
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def _judges_predictions(reply: Reply) -> bool:
-    return any(METRICS[name].needs == "predictions" for b in reply["models"].values() for name in b["metrics"])
+def _sentences(*texts: str) -> str:
+    return " ".join(text for text in texts if text)
 
 
-def _thresholds(reply: Reply) -> str:
-    used = [f"{name} {bundle['threshold']:g}" for name, bundle in reply["models"].items() if "threshold" in bundle]
-    return f"Thresholds: {', '.join(used)}." if used and _judges_predictions(reply) else ""
+def _judges_predictions(findings: ModelFindings) -> bool:
+    return any(metric.needs == "predictions" for model in findings.models.values() for metric in model.metrics)
 
 
-def _model_notes(reply: Reply) -> list[str]:
-    # A bundle also has notes on its table of classes, which these reports leave out.
-    idle = {"no_threshold", "zero_division", *(() if _judges_predictions(reply) else ["no_better_than_baseline"])}
-    own = (
-        (name, [note for note in bundle["notes"] if note["metrics"] or note["code"] not in idle])
-        for name, bundle in reply["models"].items()
+def _settings_caption(findings: ModelFindings) -> str:
+    """How each model's predictions were made, as in "Thresholds: new 0.7, old 0.5."."""
+    if not _judges_predictions(findings):
+        return ""
+    by_setting = defaultdict(list)
+    for name, model in findings.models.items():
+        for setting, value in model.details.settings().items():
+            by_setting[setting].append(f"{name} {value:g}")
+    return " ".join(f"{setting.title()}s: {', '.join(used)}." for setting, used in by_setting.items())
+
+
+def _sizes_caption(findings: ModelFindings) -> str:
+    names = [metric.name for metric in findings.first.metrics if metric.better is Direction.NEAREST_ZERO]
+    return f"Models are compared by how far {', '.join(names)} lies from 0." if names else ""
+
+
+def _model_notes(findings: ModelFindings) -> list[str]:
+    # A model also has notes on its details, which these reports leave out.
+    idle_codes = set(findings.first.family.detail_note_codes)
+    if not _judges_predictions(findings):
+        idle_codes.add("no_better_than_baseline")
+
+    def is_shown(note: Note) -> bool:
+        return bool(note.metrics) or note.code not in idle_codes
+
+    own = [(name, filter(is_shown, model.overall.notes)) for name, model in findings.models.items()]
+    return [*map(note_line, findings.notes), *merged_note_lines(own)]
+
+
+def _values_section(findings: CompareFindings) -> Section:
+    rows, intervals = [], [comparison.interval for comparison in findings.comparisons]
+    for metric in findings.first.metrics:
+        for name, model in findings.models.items():
+            value, interval = model.overall.values[metric.name], model.overall.interval(metric.name)
+            rows.append([name, metric.name, value_text(value), span(interval), method_title(interval)])
+            intervals.append(interval)
+    caption = _sentences(_settings_caption(findings), seed_caption(findings.settings, intervals))
+    return Section(
+        "Models", ["model", "metric", "value", interval_title(findings.settings), "method"], rows, 2, caption
     )
-    return note_lines(reply["notes"]) + merged_note_lines(own)
 
 
-def _estimates(reply: Reply) -> Section:
-    rows, intervals = [], []
-    for metric in next(iter(reply["models"].values()))["metrics"]:
-        for name, bundle in reply["models"].items():
-            intervals.append(interval := bundle["intervals"][metric])
-            rows.append([name, metric, value_text(bundle, metric), span(interval), method_name(interval)])
-    caption = _thresholds(reply), seed_caption(reply, intervals + reply["comparisons"])
-    header = ["model", "metric", "value", interval_title(reply), "method"]
-    return Section("Models", header, rows, 2, " ".join(caption).strip())
+def _differences_section(findings: CompareFindings) -> Section:
+    def row(comparison: Comparison) -> list[str]:
+        return [
+            f"{comparison.model} minus {comparison.baseline}",
+            comparison.metric,
+            number(comparison.difference),
+            span(comparison.interval),
+            _p_text(comparison.p_value),
+            _p_text(comparison.p_adjusted),
+            method_title(comparison.interval),
+        ]
+
+    header = ["pair", "metric", "difference", interval_title(findings.settings), "p", "adjusted p", "method"]
+    tests = "Two-sided tests on the same rows, Holm-adjusted over this table. The intervals are not adjusted."
+    caption = _sentences(tests, _sizes_caption(findings))
+    return Section("Differences", header, [row(comparison) for comparison in findings.comparisons], 2, caption)
 
 
-def _differences(reply: Reply) -> Section:
-    def row(c: Reply) -> list[str]:
-        figures = number(c["difference"]), span(c), _p(c["p_value"]), _p(c["p_adjusted"])
-        return [f"{c['model']} minus {c['baseline']}", c["metric"], *figures, method_name(c)]
-
-    header = ["pair", "metric", "difference", interval_title(reply), "p", "adjusted p", "method"]
-    caption = "Two-sided tests on the same rows, Holm-adjusted over this table. The intervals are not adjusted."
-    return Section("Differences", header, [row(comparison) for comparison in reply["comparisons"]], 2, caption)
-
-
-def comparison_report(reply: Reply) -> Report:
-    sliced = {name: bundle for name, bundle in reply["models"].items() if "slices" in bundle}
+def _comparison_report(findings: CompareFindings) -> Report:
+    sliced = {name: model for name, model in findings.models.items() if model.slices}
+    on_slices = dict.fromkeys(line for model in sliced.values() for line in slice_notes(model))
     return Report(
         "Model comparison",
-        describe_rows(next(iter(reply["models"].values())), reply),
-        [_estimates(reply), _differences(reply)],
-        [slices_section(bundle, f"Slices of {name}") for name, bundle in sliced.items()],
-        _model_notes(reply) + list(dict.fromkeys(line for bundle in sliced.values() for line in slice_notes(bundle))),
+        describe_rows(findings.first, findings.settings),
+        leads=[_values_section(findings), _differences_section(findings)],
+        sections=[slices_section(model, f"Slices of {name}") for name, model in sliced.items()],
+        notes=[*_model_notes(findings), *on_slices],
     )
 
 
-def rule_text(rule: Reply) -> str:
-    words = {"min": "at least", "max": "at most", "max_degradation": "worse by at most"}
-    limit = next(f"{text} {rule[key]:g}" for key, text in words.items() if key in rule)
-    skipped = sum(check["verdict"] == "skipped" for check in rule.get("slices", ()))
-    where = " in every slice" + f" but {skipped:,} too small" * bool(skipped) if rule["per_slice"] else ""
-    return f"{rule['metric']} {limit}{where}"
+def rule_text(findings: RuleFindings) -> str:
+    rule = findings.rule
+    if rule.is_relative:
+        bound = "worse by at most"
+    elif rule.is_minimum:
+        bound = "at least"
+    else:
+        bound = "at most"
+    text = f"{rule.metric.name} {bound} {rule.limit:g}"
+    if rule.given.per_slice:
+        text += " in every slice"
+    if n_skipped := sum(check.verdict == "skipped" for check in findings.by_slice):
+        text += f" but {n_skipped:,} too small"
+    return text
 
 
-def _rules_caption(reply: Reply, sliced: list[Reply]) -> str:
+def _check_row(check: Check, title: str) -> list[str]:
+    needed = f"about {check.rows_needed:,}" if check.rows_needed else ""
+    return [check.verdict, title, number(check.value), span(check.interval), number(check.n_samples), needed]
+
+
+def _checks_section(findings: GateFindings, title: str, what: str, rows: list[list[str]], caption: str) -> Section:
+    header = ["verdict", what, "value", interval_title(findings.settings), "rows", "rows to settle"]
+    return Section(title, header, rows, 2, caption)
+
+
+def _rules_section(findings: GateFindings) -> Section:
+    rows = []
+    for each in findings.rules:
+        worst = "" if each.check.slice is None else f" (worst: {each.check.slice.title})"
+        rows.append(_check_row(each.check, rule_text(each) + worst))
     parts = ["A rule passes when its whole interval clears the limit, and fails when all of it is past the limit."]
-    if any("max_degradation" in rule for rule in reply["rules"]):
+    if any(each.rule.is_relative for each in findings.rules):
         parts.append("Against the baseline, the value is how much worse the candidate is; below 0 it is better.")
-    return " ".join(filter(None, [*parts, _thresholds(reply), seed_caption(reply, [*reply["rules"], *sliced])]))
+    intervals = [check.interval for each in findings.rules for check in (each.check, *each.by_slice)]
+    caption = _sentences(*parts, _settings_caption(findings), seed_caption(findings.settings, intervals))
+    return _checks_section(findings, "Rules", "rule", rows, caption)
 
 
-def gate_report(reply: Reply) -> Report:
-    figures = ["value", interval_title(reply), "rows", "rows to settle"]
-
-    def cells(check: Reply) -> list[str]:
-        needed = f"about {check['rows_needed']:,}" if check["rows_needed"] else ""
-        return [number(check["value"]), span(check), number(check["n_samples"]), needed]
-
-    rules, sections, sliced = [], [], [check for rule in reply["rules"] for check in rule.get("slices", ())]
-    for rule in reply["rules"]:
-        worst = f" (worst: {slice_name(rule['slice'])})" if "slice" in rule else ""
-        rules.append([rule["verdict"], rule_text(rule) + worst, *cells(rule)])
-        if worst:
-            rows = [[check["verdict"], slice_name(check["slice"]), *cells(check)] for check in rule["slices"]]
-            caption = "The bound that could fail a slice is widened for the number of slices."
-            sections.append(Section(rule_text(rule), ["verdict", "slice", *figures], rows, 2, caption))
-    bundles, against = reply["models"], "" if reply["baseline"] is None else f" against {reply['baseline']}"
-    candidate = bundles[reply["candidate"]]
-    values = [[name, *(value_text(bundle, name) for bundle in bundles.values())] for name in candidate["metrics"]]
-    notes = note_lines(note for rule in reply["rules"] if "slice" not in rule for note in rule["notes"])
-    notes += merged_note_lines((slice_name(check["slice"]), check["notes"]) for check in sliced)
+def _gate_report(findings: GateFindings) -> Report:
+    sections: list[Section] = []
+    rule_notes: list[str] = []
+    notes_by_slice: list[tuple[str, list[Note]]] = []
+    for each in findings.rules:
+        if not each.rule.given.per_slice:
+            rule_notes += map(note_line, each.check.notes)
+            continue
+        titled = [(check.slice.title, check) for check in each.by_slice if check.slice is not None]
+        notes_by_slice += [(title, check.notes) for title, check in titled]
+        rows = [_check_row(check, title) for title, check in titled]
+        caption = "The bound that could fail a slice is widened for the number of slices."
+        sections.append(_checks_section(findings, rule_text(each), "slice", rows, caption))
+    values = [
+        [name, *(value_text(model.overall.values.get(name)) for model in findings.models.values())]
+        for name in findings.first.overall.values
+    ]
+    against = "" if findings.baseline is None else f" against {findings.baseline}"
+    distinct_notes = dict.fromkeys([*rule_notes, *merged_note_lines(notes_by_slice)])
     return Report(
         "Release gate",
-        f"{reply['candidate']}{against}, {describe_rows(candidate, reply)}",
-        [Section("Rules", ["verdict", "rule", *figures], rules, 2, _rules_caption(reply, sliced))],
-        [*sections, Section("Models", ["metric", *bundles], values)],
-        list(dict.fromkeys(notes)) + _model_notes(reply),
-        reply["verdict"],
+        f"{findings.candidate}{against}, {describe_rows(findings.first, findings.settings)}",
+        leads=[_rules_section(findings)],
+        sections=[*sections, Section("Models", ["metric", *findings.models], values)],
+        notes=[*distinct_notes, *_model_notes(findings)],
+        verdict=findings.verdict,
     )
+
+
+COMPARISON = Formats(_comparison_report, CompareFindings.drawings, CompareFindings.reply)
+GATE = Formats(_gate_report, GateFindings.drawings, GateFindings.reply)

@@ -1,15 +1,15 @@
-"""/metrics: from a request to its bundle."""
+"""/metrics: from a request to what is found about its model."""
 
-from scorewell.schemas.metrics import ClassificationRequest, ClusteringRequest, RegressionRequest
+from typing import Any
+
 from scorewell.services.evaluation.study import Study
-from scorewell.services.families.classification.details import Bundle
+from scorewell.services.families.family import Family
+from scorewell.services.families.findings import Findings
 from scorewell.services.inputs.source import Source
 
-MetricsRequest = ClassificationRequest | RegressionRequest | ClusteringRequest
 
-
-def evaluate(request: MetricsRequest, source: Source) -> Bundle:
-    study = Study.read(request, source)
+def evaluate(family: Family, request: Any, source: Source) -> Findings:
+    study = Study.read(family, request, {"": request}, source)
     metrics = study.choose(request.metrics)
     study.refuse_idle_options(metrics)
-    return study.bundle(0, metrics, source.notes, study.confidence)
+    return study.findings(0, metrics, source.notes)

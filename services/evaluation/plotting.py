@@ -1,72 +1,58 @@
-"""The plots of /plots. This module is light: matplotlib and scikit-learn are imported when a plot needs them."""
+"""/plots. This module is light: matplotlib and scikit-learn are imported when a plot needs them."""
 
 from functools import partial
 from typing import Any
 
 from scorewell.schemas.base import RowsRequest
-from scorewell.schemas.decisions import CurvesRequest
-from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
 from scorewell.schemas.splits import SplitsRequest
 from scorewell.services.errors import Invalid, pointer_to
-from scorewell.services.evaluation.study import Study
-from scorewell.services.families.classification.details import Bundle
-from scorewell.services.families.regression.rows import Regression
+from scorewell.services.evaluation.study import Study, by_pointer
+from scorewell.services.families.family import Family
+from scorewell.services.families.table import all_families
 from scorewell.services.inputs.source import Source
 from scorewell.services.notes import Notes
 from scorewell.services.plots.drawing import Drawing
 
-CURVES = ("roc", "precision_recall", "calibration", "gain")
-# Each kind, and the body that it takes.
-KINDS: dict[str, type[RowsRequest]] = {
-    **dict.fromkeys(CURVES, CurvesRequest),
-    "confusion_matrix": ClassificationRequest,
-    **dict.fromkeys(("predicted_vs_actual", "residuals"), RegressionRequest),
+_FAMILY_OF_PLOT = {name: family for family in all_families() for name in family.plots}
+# Each plot, and the body that it takes.
+PLOT_REQUESTS: dict[str, type[RowsRequest]] = {
+    **{name: family.plots[name].request for name, family in _FAMILY_OF_PLOT.items()},
     "splits": SplitsRequest,
 }
+_MAX_REASONS = 3
 
 
-def drawing(kind: str, bundles: dict[str, Bundle]) -> Drawing | None:
-    """How to draw this kind from these bundles; None if they do not hold what it shows."""
-    from scorewell.services.families.classification import confusion_plot as confusion
-    from scorewell.services.families.classification import curve_plots as curves
-    from scorewell.services.families.regression import value_plots as regression
-
-    first = next(iter(bundles.values()))
-    if isinstance(first.rows, Regression):
-        possible = KINDS[kind] is RegressionRequest and regression.can_draw_values(first.rows)
-        return partial(regression.draw_regression, rows=first.rows, residuals=kind == "residuals") if possible else None
-    if "curves" not in first or not issubclass(KINDS[kind], ClassificationRequest):
-        return None
-    if kind in CURVES:
-        curve = curves.CURVE_PLOTS[kind]
-        return partial(curve.draw, bundles=bundles) if curve.can_draw(bundles) else None
-    has_matrix = confusion.matrix_of(first) is not None
-    return partial(confusion.draw_confusion_matrix, bundle=first) if has_matrix else None
-
-
-def plot(kind: str, image_format: str, request: Any, source: Source) -> bytes:
-    from scorewell.services.families.classification import curve_plots as curves
-    from scorewell.services.plots import canvas, splits
+def _of_splits(request: SplitsRequest, source: Source) -> Drawing:
+    from scorewell.services.plots.splits import draw_splits
     from scorewell.services.splits.indices import split
 
-    if isinstance(request, SplitsRequest):
-        reply = split(request.model_copy(update={"format": "indices"}), source)
-        return canvas.render(partial(splits.draw_splits, reply=reply), image_format)
-    models = None
-    if isinstance(request, CurvesRequest):
-        request, models = request.model_copy(update={"curves": list({*(request.curves or ()), kind})}), request.models
-    study = Study.read(request, source, models)
+    return partial(draw_splits, reply=split(request.model_copy(update={"format": "indices"}), source))
+
+
+def _of_models(family: Family, name: str, request: Any, source: Source) -> Drawing:
+    entry = family.plots[name]
+    request = entry.adjust(request)
+    given_models = getattr(request, "models", None)
+    study = Study.read(family, request, by_pointer(request, given_models, source.limits), source)
     metrics = study.choose(request.metrics)
     study.refuse_idle_options(metrics)
     # A plot shows no slices, and an interval only for the number in its legend.
-    study.slices, curve = [], curves.CURVE_PLOTS.get(kind)
-    shown = [metric for metric in metrics if curve and curve.summary and metric.name == curve.summary.metric]
-    bundles = {name: study.bundle(i, shown, Notes(), study.confidence) for i, name in enumerate(models or [""])}
-    draw = drawing(kind, bundles)
-    for name, bundle in bundles.items():
-        if drawing(kind, {name: bundle}) is None:
-            reasons = " ".join(list(dict.fromkeys(note["message"] for note in bundle["notes"]))[:3])
-            pointer = pointer_to("/models", name) if models else ""
-            raise Invalid.at(pointer, f"These rows give no {kind} plot. {reasons}".strip())
-    assert draw is not None
-    return canvas.render(draw, image_format)
+    study.slices = []
+    shown = [metric for metric in metrics if metric.name == entry.legend_metric]
+    models = {model: study.findings(position, shown, Notes()) for position, model in enumerate(given_models or [""])}
+    for model, findings in models.items():
+        if entry.drawing({model: findings}) is None:
+            reasons = [note.message for note in findings.overall.notes][:_MAX_REASONS]
+            pointer = pointer_to("/models", model) if given_models else ""
+            raise Invalid.at(pointer, " ".join([f"These rows give no {name} plot.", *reasons]))
+    drawing = entry.drawing(models)
+    assert drawing is not None
+    return drawing
+
+
+def plot(name: str, image_format: str, request: Any, source: Source) -> bytes:
+    from scorewell.services.plots.canvas import render
+
+    if name == "splits":
+        return render(_of_splits(request, source), image_format)
+    return render(_of_models(_FAMILY_OF_PLOT[name], name, request, source), image_format)

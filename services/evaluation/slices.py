@@ -1,36 +1,24 @@
 """Rows divided by the values of some columns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from scorewell.services.checkpoints import checked, reserve
 from scorewell.services.errors import Invalid, pointer_to
-from scorewell.services.families.choosing import evaluate
-from scorewell.services.families.classification.ratios import measured
-from scorewell.services.inputs.arrays import Indices
+from scorewell.services.families.findings import Measurements, Slice, SliceFindings
 from scorewell.services.inputs.source import Source
-from scorewell.services.metrics.metric import Metric
-from scorewell.services.notes import Notes
+from scorewell.services.metrics.metric import Metric, measure
+from scorewell.services.metrics.values import MetricValue, MetricValues, note_remarks
+from scorewell.services.notes import Notes, Remark
+from scorewell.services.uncertainty.interval import IntervalSettings
 from scorewell.services.uncertainty.intervals import intervals
 from scorewell.services.uncertainty.sample import Sample
 
-EMPTY_SLICE = ("empty_slice", "The slice has no rows of non-zero weight.")
+EMPTY_SLICE = Remark("empty_slice", "The slice has no rows of non-zero weight.")
 # One metric of one slice in a reply, with its interval and its note.
 _BYTES_PER_VALUE = 600
-
-
-@dataclass(frozen=True)
-class Slice:
-    by: str
-    value: Any
-    rows: Indices
-
-    @property
-    def name(self) -> dict[str, Any]:
-        return {"by": self.by, "value": self.value}
 
 
 def read_slices(given: dict[str, Any] | list[str] | None, source: Source) -> list[Slice]:
@@ -55,29 +43,32 @@ def read_slices(given: dict[str, Any] | list[str] | None, source: Source) -> lis
 def samples_of(sample: Sample, slices: Sequence[Slice]) -> Iterator[tuple[Slice, Sample | None]]:
     """None for a slice without rows."""
     for stream, part in enumerate(checked(slices)):
-        yield part, sample.take(part.rows, stream) if len(part.rows) else None
+        within = sample.take(part.rows, stream) if len(part.rows) else None
+        yield part, within
 
 
-def sliced(
-    sample: Sample, slices: Sequence[Slice], metrics: Sequence[Metric], confidence: float | None
-) -> dict[str, Any]:
-    entries: list[dict[str, Any]] = []
+def measurements(
+    sample: Sample, metrics: Sequence[Metric], values: MetricValues, settings: IntervalSettings | None, notes: Notes
+) -> Measurements:
+    """The values of one model, with their intervals if there are `settings`."""
+    found = None if settings is None else intervals(sample, metrics, values, settings.confidence, notes)
+    return Measurements(sample.rows.n_observations, values, found, notes)
+
+
+def measure_slices(
+    sample: Sample, slices: Sequence[Slice], metrics: Sequence[Metric], settings: IntervalSettings | None
+) -> list[SliceFindings]:
+    findings = []
     for part, within in samples_of(sample, slices):
         reserve(_BYTES_PER_VALUE * len(metrics))
-        notes, nothing = Notes(), dict.fromkeys(metric.name for metric in metrics)
-        values = nothing if within is None else evaluate(metrics, within.rows, notes)
-        entry = part.name | {"n_samples": len(part.rows), "metrics": values}
+        notes = Notes()
         if within is None:
-            notes.add(*EMPTY_SLICE, *nothing)
-        if confidence is not None:
-            entry["intervals"] = nothing if within is None else intervals(within, metrics, values, confidence, notes)
-        entries.append(entry | {"notes": notes.reply()})
-    rivals = [entry | {"metrics": measured(entry["metrics"], entry["notes"])} for entry in entries]
-    return {"slices": entries, "worst_slices": {metric.name: _worst(rivals, metric) for metric in metrics}}
-
-
-def _worst(entries: list[dict[str, Any]], metric: Metric) -> dict[str, Any] | None:
-    defined = [entry for entry in entries if entry["metrics"][metric.name] is not None]
-    pick = min if metric.higher_is_better else max
-    worst = pick(defined, key=lambda entry: entry["metrics"][metric.name], default=None)
-    return worst and {"by": worst["by"], "value": worst["value"], "metric_value": worst["metrics"][metric.name]}
+            values = {metric.name: MetricValue.undefined(EMPTY_SLICE) for metric in metrics}
+            notes.add(*EMPTY_SLICE, *values)
+            measured = Measurements(0, values, None if settings is None else dict.fromkeys(values), notes)
+        else:
+            values = measure(metrics, within.rows)
+            note_remarks(values, notes)
+            measured = measurements(within, metrics, values, settings, notes)
+        findings.append(SliceFindings(part, measured))
+    return findings

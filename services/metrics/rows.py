@@ -1,7 +1,8 @@
-"""What every kind of evaluation shares: weighted rows, and the ways a formula says that it has no value.
+"""What every family of tasks shares: weighted rows, and the way a formula says that it has no value.
 
-A weight is None, one number a row, or a batch with one such vector for each resample. Statistics and
-formulas keep that leading axis, so the same code gives a point value or a thousand resamples.
+`Rows.weight` is None, a vector with one weight for each row, or a matrix with one such vector for each resample.
+Formulas sum over the last axis only. So the same code gives one value for a vector, and a value for each resample
+for a matrix, which is called a batch.
 """
 
 from collections.abc import Callable, Hashable
@@ -13,18 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from scorewell.schemas.metrics import Options
 from scorewell.services.inputs.arrays import Floats, Indices, Mask
+from scorewell.services.notes import Remark
 
 T = TypeVar("T")
 # One number, or one for each member of a batch.
 Value = Any
-# Metrics by name; None where one has no value.
-Values = dict[str, float | None]
 
 
 class Undefined(Exception):
     """A formula has no value on these rows; the arguments are a note's code and message."""
+
+    @property
+    def remark(self) -> Remark:
+        return Remark(*self.args)
 
 
 def only_if(defined: Any, value: Value, code: str, message: str) -> Value:
@@ -47,9 +50,9 @@ def tally(bins: Indices, size: int, weight: Floats | None) -> Floats:
 
 def dot(left: NDArray[Any], right: NDArray[Any]) -> Value:
     # On long vectors BLAS starts threads, which stall for milliseconds when the cores are busy with fits.
-    return (
-        np.vecdot(left, right) if left.shape[-1] < 8192 and left.ndim == 1 else np.einsum("...i,...i->...", left, right)
-    )
+    if left.ndim == 1 and len(left) < 8192:
+        return np.vecdot(left, right)
+    return np.einsum("...i,...i->...", left, right)
 
 
 def total(values: NDArray[Any]) -> Value:
@@ -63,12 +66,10 @@ class Rows:
     weight: Floats | None = None
     # Whether a weight of 10 is 10 observations. Otherwise a row is one observation, whatever it weighs.
     weights_are_counts: bool = False
-    options: Options
     # Work that no weight changes, such as sorting. Reweighted copies share it.
     memo: dict[Hashable, Any] = field(default_factory=dict)
-    # What the formula being evaluated has to add to its value, as note codes and messages.
-    remarks: list[tuple[str, str]] = field(default_factory=list)
 
+    # The arrays that have an entry for each row.
     row_fields: ClassVar[tuple[str, ...]] = ("true", "pred", "weight")
 
     def __len__(self) -> int:
@@ -76,7 +77,13 @@ class Rows:
 
     @property
     def task(self) -> str:
+        """Which of its family's tasks these rows are, such as binary."""
         raise NotImplementedError
+
+    @property
+    def n_values(self) -> int:
+        """The size of the largest array, by which the memory for a copy is reckoned."""
+        return int(self.true.size)
 
     @property
     def is_batch(self) -> bool:
@@ -106,7 +113,9 @@ class Rows:
     def mean(self, values: NDArray[Any]) -> Value:
         if self.weight is not None:
             return dot(self.weight, values) / self.total
-        return (np.count_nonzero(values) if values.dtype == bool else values.sum()) / self.total
+        if values.dtype == bool:
+            return np.count_nonzero(values) / self.total
+        return values.sum() / self.total
 
     def once(self, key: Hashable, build: Callable[[], T]) -> T:
         if key not in self.memo:
@@ -119,9 +128,9 @@ class Rows:
         return self.mean(self.once(key, per_row) if self.is_batch else per_row())
 
     def reweighted(self, weight: Floats | None) -> Self:
-        return replace(self, weight=weight, remarks=[])
+        return replace(self, weight=weight)
 
     def take(self, rows: Indices) -> Self:
         arrays = {name: getattr(self, name) for name in self.row_fields}
         taken = {name: array.take(rows, axis=0) for name, array in arrays.items() if array is not None}
-        return replace(self, memo={}, remarks=[], **taken)
+        return replace(self, memo={}, **taken)

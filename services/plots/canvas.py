@@ -1,6 +1,7 @@
 """Figures and their look. matplotlib is not thread-safe, so one figure is drawn at a time."""
 
 import io
+import math
 import re
 import threading
 import warnings
@@ -79,8 +80,13 @@ def new_axes(figure: Figure, title: str, x: str, y: str, place: tuple[int, int, 
 
 def legend_below(figure: Figure, handles: Sequence[object], labels: Sequence[str]) -> None:
     """Outside the axes it hides no line. Passing the labels keeps one that starts with an underscore."""
-    columns = len(labels) if sum(len(label) + 6 for label in labels) <= 78 else 2 if max(map(len, labels)) <= 36 else 1
-    figure.set_figheight(figure.get_figheight() + 0.17 * -(-len(labels) // columns))
+    if sum(len(label) + 6 for label in labels) <= 78:
+        columns = len(labels)
+    elif max(map(len, labels)) <= 36:
+        columns = 2
+    else:
+        columns = 1
+    figure.set_figheight(figure.get_figheight() + 0.17 * math.ceil(len(labels) / columns))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)  # type: ignore[call-overload]
 
 

@@ -18,9 +18,9 @@ def draw_splits(figure: Figure, reply: dict[str, Any]) -> None:
     n_rows, splits = reply["n_samples"], reply["splits"][:_MAX_SPLITS]
     shown = np.linspace(0, n_rows - 1, min(n_rows, _MAX_COLUMNS)).round().astype(int)
     figure.set_size_inches(7, np.clip(1.3 + 0.3 * len(splits), 1.8, 8))
-    title = reply["cv"]["strategy"] + (
-        f", the first {len(splits)} of {reply['n_splits']:,}" if reply["n_splits"] > len(splits) else ""
-    )
+    title = reply["cv"]["strategy"]
+    if reply["n_splits"] > len(splits):
+        title += f", the first {len(splits)} of {reply['n_splits']:,}"
     axes = new_axes(figure, title, "Row" if n_rows == len(shown) else f"Row ({len(shown)} shown)", "Split")
     colours = ListedColormap(["#eef0f2", COLOURS[5], COLOURS[1]])
     for index, split in enumerate(splits):

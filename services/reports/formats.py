@@ -6,9 +6,6 @@ from functools import partial
 from typing import Any
 
 from scorewell.schemas.base import Reply
-from scorewell.services.decisions.reports import comparison_report, gate_report
-from scorewell.services.decisions.threshold_report import thresholds_report
-from scorewell.services.evaluation.report import bundle_report
 from scorewell.services.plots.drawing import Drawing
 from scorewell.services.reports import figures
 from scorewell.services.reports.pages import as_html
@@ -25,25 +22,28 @@ class Answer:
     reply: Reply
     report: Callable[[], Report]
     drawings: Callable[[], Iterable[Drawing]]
+    # What all three are made from.
+    findings: Any
 
     def render(self, wanted: str) -> str:
         if wanted == "html":
             return as_html(self.report(), self.drawings())
-        return (as_markdown if wanted == "markdown" else as_text)(self.report())
+        if wanted == "markdown":
+            return as_markdown(self.report())
+        return as_text(self.report())
 
 
 @dataclass(frozen=True)
 class Formats:
+    """How one kind of findings is shown. A search and a split have no other findings than their replies."""
+
     report: Callable[[Any], Report]
-    drawings: Callable[[Any], Iterable[Drawing]] = lambda _: ()
+    drawings: Callable[[Any], Iterable[Drawing]] = lambda findings: ()
+    reply: Callable[[Any], Reply] = lambda findings: findings
 
-    def of(self, reply: Any) -> Answer:
-        return Answer(reply, partial(self.report, reply), partial(self.drawings, reply))
+    def of(self, findings: Any) -> Answer:
+        return Answer(self.reply(findings), partial(self.report, findings), partial(self.drawings, findings), findings)
 
 
-BUNDLE = Formats(bundle_report, figures.of_bundle)
-COMPARISON = Formats(comparison_report, figures.of_models)
-GATE = Formats(gate_report, figures.of_models)
-THRESHOLDS = Formats(thresholds_report)
 SEARCH = Formats(search_report, figures.of_search)
 SPLITS = Formats(splits_report)

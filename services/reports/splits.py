@@ -1,5 +1,7 @@
 """The report of splits."""
 
+from collections.abc import Sequence
+
 from scorewell.schemas.base import Reply
 from scorewell.services.reports.sections import Report, Section, note_lines
 from scorewell.services.wording import number, spelt
@@ -8,15 +10,20 @@ _SHOWN_SPLITS = 100
 _SHOWN_INDICES = 12
 
 
+def _first_indices(indices: Sequence[int]) -> str:
+    shown = " ".join(map(str, indices[:_SHOWN_INDICES]))
+    return f"{shown} ..." if len(indices) > _SHOWN_INDICES else shown
+
+
 def splits_report(reply: Reply) -> Report:
     rows = [
         [
             str(index),
-            " ".join(map(str, s["test"][:_SHOWN_INDICES])) + " ..." * (len(s["test"]) > _SHOWN_INDICES),
-            number(len(s["train"])),
-            number(len(s["test"])),
+            _first_indices(split["test"]),
+            number(len(split["train"])),
+            number(len(split["test"])),
         ]
-        for index, s in enumerate(reply.get("splits", [])[:_SHOWN_SPLITS])
+        for index, split in enumerate(reply.get("splits", [])[:_SHOWN_SPLITS])
     ]
     summary = f"{reply['n_splits']:,} splits of {reply['n_samples']:,} rows, {spelt(reply['cv'])}"
     lead = Section("Splits", ["split", "test rows", "train", "test"], rows, 2, "The JSON reply holds every index.")

@@ -9,7 +9,7 @@ from scorewell.services.wording import printable
 
 
 def _heading(report: Report) -> str:
-    return report.title + (f": {report.verdict.upper()}" if report.verdict else "")
+    return f"{report.title}: {report.verdict.upper()}" if report.verdict else report.title
 
 
 def _aligned(section: Section) -> list[str]:
@@ -26,12 +26,9 @@ def _aligned(section: Section) -> list[str]:
 def as_text(report: Report) -> str:
     lines = [_heading(report), printable(report.summary)]
     for section in (*report.leads, *report.sections):
-        lines += [
-            "",
-            printable(section.title),
-            *_aligned(section),
-            *([f"  {printable(section.caption)}"] if section.caption else []),
-        ]
+        lines += ["", printable(section.title), *_aligned(section)]
+        if section.caption:
+            lines.append(f"  {printable(section.caption)}")
     if report.notes:
         lines += ["", "Notes", *(f"  - {printable(note)}" for note in report.notes)]
     return "\n".join(lines) + "\n"
@@ -48,7 +45,8 @@ def as_markdown(report: Report) -> str:
         rule = ["---" if position < section.n_text_columns else "---:" for position in range(len(section.header))]
         rows = [map(_escaped, section.header), rule, *(map(_escaped, row) for row in section.rows)]
         lines += ["", f"### {_escaped(section.title)}", "", *(f"| {' | '.join(row)} |" for row in rows)]
-        lines += ["", _escaped(section.caption)] if section.caption else []
+        if section.caption:
+            lines += ["", _escaped(section.caption)]
     if report.notes:
         lines += ["", "### Notes", "", *(f"- {_escaped(note)}" for note in report.notes)]
     return "\n".join(lines) + "\n"

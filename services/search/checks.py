@@ -6,14 +6,14 @@ from sklearn.utils import get_tags
 from scorewell.schemas.search import SearchRequest
 from scorewell.services.checkpoints import checked
 from scorewell.services.errors import Invalid, pointer_to, unknown
-from scorewell.services.families.choosing import SYNONYMS, obstacle, refuse_idle_options
+from scorewell.services.families.choosing import all_synonyms, refuse_idle_options
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.limits import Limits
 from scorewell.services.metrics.rows import Rows
 from scorewell.services.search.trials import Candidate
 from scorewell.services.training.data import SearchData
 from scorewell.services.training.pipeline import Encoding, estimator, takes_weights
-from scorewell.services.training.scoring import SCORES, rows_of, value_of
+from scorewell.services.training.scoring import SCORES, counts_pairs, rows_of, score_obstacle, value_of
 
 # These depend on which mistakes a model makes, so only its true classes can be checked beforehand.
 _LIKELIHOOD_RATIOS = ("positive_likelihood_ratio", "negative_likelihood_ratio", "npv")
@@ -40,11 +40,10 @@ def check_scores(request: SearchRequest, data: SearchData) -> None:
     ]
     for name, pointer in zip(setup.scoring, pointers, strict=True):
         if name not in SCORES:
-            raise Invalid.at(pointer, unknown("score", name, SCORES, SYNONYMS))
-        compares_partitions = SCORES[name].family == "clustering" and first.task in ("binary", "multiclass")
-        if not compares_partitions and (reason := obstacle(SCORES[name], first)):
+            raise Invalid.at(pointer, unknown("score", name, SCORES, all_synonyms()))
+        if reason := score_obstacle(SCORES[name], first):
             raise Invalid.at(pointer, reason)
-        if SCORES[name].family == "clustering" and data.weight is not None and np.any(data.weight % 1):
+        if counts_pairs(SCORES[name]) and data.weight is not None and np.any(data.weight % 1):
             raise Invalid.at("/sample_weight", f"{name} counts pairs of rows, so weights must be whole numbers.")
     refuse_idle_options(request.scoring_params, [SCORES[name] for name in setup.scoring], pointer="/scoring_params")
     for fold in checked(range(len(data.folds))):

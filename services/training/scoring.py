@@ -2,25 +2,33 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scorewell.schemas.metrics import Options
-from scorewell.services.families.choosing import METRICS, evaluate
+from scorewell.services.families.choosing import obstacle
+from scorewell.services.families.classification.metric import SINGLE_LABEL
 from scorewell.services.families.classification.rows import Classification, reaches
-from scorewell.services.families.clustering.metrics import Clustering
+from scorewell.services.families.clustering.metrics import CLUSTERING, Clustering
 from scorewell.services.families.regression.rows import Regression
+from scorewell.services.families.table import family_named, family_of_task
 from scorewell.services.inputs.arrays import Floats, Indices
-from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.metric import Direction, Metric, measure
 from scorewell.services.metrics.options import DEFAULT_OPTIONS
 from scorewell.services.metrics.rows import Rows
-from scorewell.services.notes import Notes
+from scorewell.services.metrics.values import Status
 from scorewell.services.training.data import SearchData, Setup
 
+# Those of the families whose models a search can fit.
+METRICS: dict[str, Metric] = {
+    metric.name: metric
+    for family in ("classification", "regression", "clustering")
+    for metric in family_named(family).metrics
+}
 # scikit-learn's scorer name for each metric that is better when lower.
-NEGATED = {f"neg_{name}": metric for name, metric in METRICS.items() if not metric.higher_is_better}
+NEGATED = {f"neg_{name}": metric for name, metric in METRICS.items() if metric.better is Direction.LOWER}
 SCORES = METRICS | NEGATED
 
 
@@ -40,8 +48,10 @@ class Outputs:
     def pred(self) -> NDArray[Any]:
         """In the form of `SearchData.y`."""
         pred = np.asarray(self.model.predict(self.features))
-        if self.setup.role != "classifier":
-            return _finite(pred) if self.setup.role == "regressor" else pred
+        if self.setup.role == "regressor":
+            return _finite(pred)
+        if self.setup.role == "clusterer":
+            return pred
         return pred.astype(bool) if self.setup.multilabel else np.searchsorted(np.array(self.setup.labels), pred)
 
     @cached_property
@@ -102,7 +112,7 @@ def rows_of(
     if setup.role == "regressor":
         rows = Regression(true=true, pred=pred.reshape(true.shape), weight=weight, options=options)
     elif setup.role == "clusterer":
-        rows = Clustering(true=true, pred=pred, weight=weight, options=options)
+        rows = Clustering(true=true, pred=pred, weight=weight)
     else:
         rows = Classification(
             true=true,
@@ -117,16 +127,28 @@ def rows_of(
     return rows if weight is None or weight.all() else rows.take(np.flatnonzero(weight))
 
 
+def counts_pairs(metric: Metric) -> bool:
+    """Whether it is a clustering metric. As in scikit-learn, those also score a classifier of one class a row."""
+    return metric.tasks == CLUSTERING
+
+
+def score_obstacle(metric: Metric, rows: Rows) -> str | None:
+    """Why a metric cannot score rows of this kind."""
+    if counts_pairs(metric) and rows.task in SINGLE_LABEL:
+        return None
+    return obstacle(family_of_task(rows.task), metric, rows)
+
+
 def value_of(metric: Metric, rows: Rows) -> tuple[float | None, str | None]:
     """A metric's value, or why it has none. An average that skips a class is not comparable across folds."""
-    if metric.family == "clustering" and isinstance(rows, Classification):
-        rows = Clustering(true=rows.true, pred=rows.predictions, weight=rows.weight, options=rows.options)
-    notes = Notes()
-    value = evaluate([metric], rows, notes)[metric.name]
-    if metric.needs == "probabilities" and isinstance(rows, Classification) and not rows.probabilities:
+    if counts_pairs(metric) and rows.task in SINGLE_LABEL:
+        rows = Clustering(true=rows.true, pred=cast(Classification, rows).predictions, weight=rows.weight)
+    if metric.needs == "probabilities" and not cast(Classification, rows).probabilities:
         return None, "This model gives no probabilities."
-    reasons = [note["message"] for note in notes.reply() if value is None or note["code"] == "absent_class"]
-    return (None, reasons[0].removesuffix(", and is left out.")) if reasons else (value, None)
+    value = measure([metric], rows)[metric.name]
+    if value.reason is not None and value.status in (Status.UNDEFINED, Status.PARTIAL):
+        return None, value.reason.message
+    return value.number, None
 
 
 def score(data: SearchData, outputs: Outputs, rows: Indices) -> tuple[list[float | None], dict[str, str]]:
@@ -142,7 +164,10 @@ def score(data: SearchData, outputs: Outputs, rows: Indices) -> tuple[list[float
             else:
                 by_need[metric.needs] = rows_of(data.setup, true, None, weight, *outputs.scores(metric.needs))
         value, reason = value_of(metric, by_need[metric.needs])
-        values.append(0.0 - value if value is not None and name in NEGATED else value)
+        if value is not None and name in NEGATED:
+            # Unlike -value, this keeps a zero positive.
+            value = 0.0 - value
+        values.append(value)
         if reason:
             reasons[name] = reason
     return values, reasons

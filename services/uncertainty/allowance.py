@@ -3,12 +3,10 @@
 import math
 from typing import Protocol
 
-from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.metric import Direction, Metric
 from scorewell.services.metrics.rows import Rows
-from scorewell.services.uncertainty.margins import Bounds
-
-# A note's code and message.
-Remark = tuple[str, str]
+from scorewell.services.notes import Remark
+from scorewell.services.uncertainty.interval import Bounds
 
 
 class Allowance(Protocol):
@@ -26,17 +24,27 @@ class Allowance(Protocol):
 def shortfall(metric: Metric, model: Rows) -> float:
     """How far the model's value is from a perfect one's."""
     value, (low, high) = float(metric.formula(model)), metric.range
-    # The formula's remarks were passed on when it gave the value.
-    model.remarks.clear()
-    gap = high - value if metric.higher_is_better else value - low
+    if metric.better is Direction.HIGHER:
+        gap = high - value
+    elif metric.better is Direction.LOWER:
+        gap = value - low
+    else:
+        gap = abs(value)
     return min(max(gap, 0), high - low)
 
 
 def moved_out(metric: Metric, value: float, bounds: Bounds, worse: float, better: float = 0) -> Bounds:
     """Adds a further doubt to each side. Independent doubts add up as squares, like standard errors."""
-    below, above = (worse, better) if metric.higher_is_better else (better, worse)
+    if metric.better is Direction.HIGHER:
+        below, above = worse, better
+    elif metric.better is Direction.LOWER:
+        below, above = better, worse
+    else:
+        # Harder rows could move the value away from zero in either direction.
+        below, above = worse, worse
     low, high = bounds
-    return (
-        value - math.hypot(value - low, below) if below else low,
-        value + math.hypot(high - value, above) if above else high,
-    )
+    if below:
+        low = value - math.hypot(value - low, below)
+    if above:
+        high = value + math.hypot(high - value, above)
+    return low, high

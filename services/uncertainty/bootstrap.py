@@ -1,65 +1,46 @@
 """Intervals and p-values from resamples."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
-from scorewell.services.checkpoints import checked
-from scorewell.services.families.classification.probability_metrics import calibration_bins
-from scorewell.services.families.classification.rows import Classification
+from scorewell.services.checkpoints import borrowed, checked
 from scorewell.services.inputs.arrays import Floats
-from scorewell.services.metrics.metric import Metric
-from scorewell.services.metrics.rows import Rows, Undefined, Value
-from scorewell.services.uncertainty.margins import Bounds, Margins, critical_value
-from scorewell.services.uncertainty.resampling import Formula, resample
+from scorewell.services.metrics.metric import Direction, Metric
+from scorewell.services.metrics.rows import Undefined
+from scorewell.services.uncertainty.interval import Bounds, Method
+from scorewell.services.uncertainty.margins import Margins, critical_value
+from scorewell.services.uncertainty.resampling import Replicates, resample
 from scorewell.services.uncertainty.sample import Sample
 
 # A percentile needs this many resamples beyond it; further out, the tail is extended like a normal one.
 _TAIL_RESAMPLES = 10
 # Heavy tails alone never widen an interval more than this few units would.
 _FEWEST_DEGREES = 8
-_MIN_CLASS_ROWS = 4
+_BYTES_PER_COPIED_VALUE = 88
+
+BOOTSTRAP = Method("bootstrap", "Bayesian bootstrap", is_random=True)
+PAIRED_BOOTSTRAP = Method("paired_bootstrap", "paired Bayesian bootstrap", is_random=True)
 
 
-def _units(sample: Sample, metric: Metric) -> float:
-    """How many independent units the metric rests on; for a binary model, those of the smaller class."""
-    rows = sample.rows
-    if isinstance(rows, Classification) and rows.task == "binary" and rows.n_true_classes == 2:
-        classes = [rows.is_class(position) for position in range(2)]
-        if metric.needs.endswith("scores"):
-            for members in classes:
-                sample.need_units(2, members, " of each class")
-        return min(map(sample.effective_units, classes))
-    return sample.effective_units()
-
-
-def class_size(rows: Rows, metric: Metric) -> float:
-    """The typical number of rows behind each term of an average over classes."""
-    if not isinstance(rows, Classification) or rows.task == "binary" or metric.class_average is None:
-        return math.inf
-    sizes = rows.class_observations if rows.averaged is None else rows.class_observations[rows.averaged]
-    sizes = sizes[sizes > 0]
-    typical = 0 if not len(sizes) else sizes.mean() if metric.class_average == "weighted" else 1 / np.mean(1 / sizes)
-    if typical < _MIN_CLASS_ROWS:
-        raise Undefined(
-            "too_little_data", f"An average over classes needs about {_MIN_CLASS_ROWS} rows of each for an interval."
-        )
-    return float(typical)
+def _is_constant(values: Floats, centre: float) -> bool:
+    return bool(np.ptp(values) <= 1e-13 * abs(centre))
 
 
 class Percentiles:
     """Resampled values by normal score: 0 is their median, and 1.96 their 97.5th percentile."""
 
-    def __init__(self, values: Floats, centre: float, units: float, class_size: float, *, smooth: bool) -> None:
+    def __init__(self, values: Floats, centre: float, units: float, term_size: float, *, smooth: bool) -> None:
         self._values = values = np.sort(values[np.isfinite(values)])
         if len(values) < 5 * _TAIL_RESAMPLES or not math.isfinite(centre):
             raise Undefined("too_little_data", "The metric has no value on most resamples.")
-        width = values[-1] - values[0]
-        if width <= 1e-13 * abs(centre):
+        if _is_constant(values, centre):
             raise Undefined("no_variation", "Every resample gives the same value, which says nothing of other rows.")
-        offsets = (values - centre) / width
+        offsets = (values - centre) / (values[-1] - values[0])
         bias, standard = offsets.mean() / offsets.std(), (offsets - offsets.mean()) / offsets.std()
         cubes = standard * standard * standard
         skew, kurtosis = (cubes.mean(), (cubes * standard).mean() - 3) if smooth else (0, 0)
@@ -68,7 +49,7 @@ class Percentiles:
         # The spread is itself an estimate, and a poor one from few units or heavy tails: widen as Student did.
         self._degrees = max(min(units - 1, 12 / max(kurtosis, 1e-9)), min(units - 1, _FEWEST_DEGREES), 2)
         # Reweighting n units gives only (n - 1) / (n + 1) of their mean's variance.
-        self._stretch = math.sqrt(1 + 2 / max(min(units, class_size) - 1, 2))
+        self._stretch = math.sqrt(1 + 2 / max(min(units, term_size) - 1, 2))
         self._deepest = -float(ndtri(_TAIL_RESAMPLES / len(values)))
         self._median = self._within(0)
 
@@ -93,62 +74,125 @@ class Percentiles:
         else:
             reach = abs((low if low > 0 else high) - self._median)
             score = -self._deepest * self._median / reach if reach else math.inf
-        tail = float(
-            stdtr(self._degrees, -max(min(self._shift, 0) - score, score - max(self._shift, 0), 0) / self._stretch)
-        )
+        # This undoes `bounds`: the depth at which one of them would stand at this score.
+        depth = max(min(self._shift, 0) - score, score - max(self._shift, 0), 0)
+        tail = float(stdtr(self._degrees, -depth / self._stretch))
         return max(2 * tail, 1 / (len(self._values) + 1))
-
-
-def _calibration_noise(sample: Sample) -> Formula:
-    """How far a resample's calibration gaps lie from the sample's."""
-
-    def gaps(rows: Rows) -> Value:
-        assert isinstance(rows, Classification)
-        weight, claimed, hits = calibration_bins(rows)
-        return (claimed - hits) / weight.sum(-1, keepdims=True)
-
-    observed = gaps(sample.rows)
-    return lambda batch: np.abs(gaps(batch) - observed).sum(-1)
 
 
 def bootstrap(
     sample: Sample, metrics: Sequence[Metric], values: dict[str, float], prior_scale: float
 ) -> dict[str, Margins | Undefined]:
     """`metrics` all read predictions, or none does. `values` are their point values, or differences."""
-    paired, rows = len(sample.models) == 2, sample.rows
     formulas = [metric.formula for metric in metrics]
-    calibration = "expected_calibration_error"
-    if not paired and calibration in (metric.name for metric in metrics):
-        formulas.append(_calibration_noise(sample))
-    labels_only = isinstance(rows, Classification) and metrics[0].needs == "predictions"
-    own, *baseline = resample(sample, formulas, labels_only=labels_only, prior_scale=prior_scale)
-    with np.errstate(all="ignore"):
-        draws = own.values - baseline[0].values if paired else own.values
-        centres = own.centre - baseline[0].centre if paired else own.centre
-    estimates: dict[str, Margins | Undefined] = {}
-    units: dict[str, float] = {}
-    for metric, drawn, centre in checked(zip(metrics, draws, centres, strict=False)):
+    noise_positions = {}
+    for metric in metrics:
+        if metric.noise is not None and not sample.is_paired:
+            noise_positions[metric.name] = len(formulas)
+            formulas.append(metric.noise(sample.rows))
+    # Each model's rows are copied, and what is sorted or derived for the resamples goes with the copy.
+    with borrowed(_BYTES_PER_COPIED_VALUE * len(sample.models) * sample.rows.n_values):
+        replicates = resample(sample, sample.methods.resampling(sample, metrics, prior_scale), formulas)
+
+    found: dict[str, Margins | Undefined] = {}
+    units_by_need: dict[str, float] = {}
+    for position, metric in enumerate(checked(metrics)):
         try:
-            if metric.needs not in units:
-                units[metric.needs] = _units(sample, metric)
-            percentiles = Percentiles(
-                drawn, centre, units[metric.needs], class_size(rows, metric), smooth=metric.smooth
+            if metric.needs not in units_by_need:
+                units_by_need[metric.needs] = sample.methods.effective_units(sample, metric)
+            term_size = sample.methods.term_size(sample.rows, metric)
+            percentiles = partial(
+                Percentiles, units=units_by_need[metric.needs], term_size=term_size, smooth=metric.smooth
             )
-            estimate = Margins("bootstrap", percentiles.bounds)
-            if paired:
-                estimate = Margins(
-                    "paired_bootstrap", percentiles.bounds, percentiles.p_value() if values[metric.name] else 1.0
-                )
-            elif metric.name == calibration:
-                estimate = _down_to_noise(estimate, values[calibration], draws[-1])
-            estimates[metric.name] = estimate
+            own = replicates[0]
+            if sample.is_paired:
+                margins = _of_difference(metric, position, replicates, percentiles, values[metric.name])
+            else:
+                margins = Margins(BOOTSTRAP, percentiles(own.values[position], own.centre[position]).bounds)
+            if metric.name in noise_positions:
+                margins = _down_to_noise(margins, values[metric.name], own.values[noise_positions[metric.name]])
+            found[metric.name] = margins
         except Undefined as reason:
-            estimates[metric.name] = reason
-    return estimates
+            found[metric.name] = reason
+    return found
 
 
-def _down_to_noise(estimate: Margins, value: float, noise: Floats) -> Margins:
-    """Noise alone gives a calibration error, so only what exceeds the noise is sure to be real."""
-    return Margins(
-        estimate.method, lambda tail: (value - float(np.quantile(noise, 1 - tail)), estimate.bounds(tail)[1])
-    )
+def _of_difference(
+    metric: Metric,
+    position: int,
+    replicates: Sequence[Replicates],
+    percentiles: Callable[[Floats, float], Percentiles],
+    difference: float,
+) -> Margins:
+    own, baseline = replicates
+
+    def combined(operation: np.ufunc) -> tuple[Floats, float]:
+        with np.errstate(all="ignore"):
+            values = operation(own.values[position], baseline.values[position])
+            return values, operation(own.centre[position], baseline.centre[position])
+
+    resampled: Percentiles | _SizeDifference
+    if metric.better is Direction.NEAREST_ZERO:
+        resampled = _SizeDifference.of([combined(np.subtract), combined(np.add)], percentiles)
+    else:
+        resampled = percentiles(*combined(np.subtract))
+    return Margins(PAIRED_BOOTSTRAP, resampled.bounds, resampled.p_value() if difference else 1.0)
+
+
+@dataclass(frozen=True)
+class _Constant:
+    """A quantity that every resample agrees on, such as the difference in bias of a model and its shifted copy."""
+
+    value: float
+
+    def bounds(self, tail: float) -> Bounds:
+        return self.value, self.value
+
+    def p_value(self) -> float:
+        return 0.0 if self.value else 1.0
+
+
+@dataclass(frozen=True)
+class _SizeDifference:
+    """|a| - |b|, for a metric that is best at zero.
+
+    A size cannot fall below zero, so its resamples are too large on average, most of all for a good baseline. But
+    a - b and a + b have no such bias, and they determine |a| - |b|. Each of the two gets half of the tail.
+    """
+
+    difference: Percentiles | _Constant
+    total: Percentiles | _Constant
+
+    @classmethod
+    def of(
+        cls, parts: Sequence[tuple[Floats, float]], percentiles: Callable[[Floats, float], Percentiles]
+    ) -> "_SizeDifference":
+        # Where both are constant, `percentiles` says that there is no interval.
+        some_vary = not all(_is_constant(*part) for part in parts)
+        difference, total = (
+            _Constant(float(centre)) if some_vary and _is_constant(values, centre) else percentiles(values, centre)
+            for values, centre in parts
+        )
+        return cls(difference, total)
+
+    def bounds(self, tail: float) -> Bounds:
+        corners = [
+            (abs(total + difference) - abs(total - difference)) / 2
+            for difference in self.difference.bounds(tail / 2)
+            for total in self.total.bounds(tail / 2)
+        ]
+        return min(corners), max(corners)
+
+    def p_value(self) -> float:
+        """The sizes differ only if neither a - b nor a + b is zero."""
+        return min(2 * max(self.difference.p_value(), self.total.p_value()), 1.0)
+
+
+def _down_to_noise(margins: Margins, value: float, noise: Floats) -> Margins:
+    """Noise alone raises the value, so only what exceeds the noise is sure to be real."""
+
+    def bounds(tail: float) -> Bounds:
+        _, high = margins.bounds(tail)
+        return value - float(np.quantile(noise, 1 - tail)), high
+
+    return Margins(margins.method, bounds)

@@ -9,6 +9,7 @@ from scorewell.schemas.metrics import Sampling
 from scorewell.services.errors import Invalid
 from scorewell.services.inputs.source import Source
 from scorewell.services.metrics.rows import Rows
+from scorewell.services.notes import Remark
 
 # A float counts exactly up to about 9e15.
 _MAX_OBSERVATIONS = 1e15
@@ -16,7 +17,7 @@ _MAX_OBSERVATIONS = 1e15
 _FEW_ROWS = 50
 _HEAVY_ROW = 5
 
-MAY_BE_COUNTS = (
+MAY_BE_COUNTS = Remark(
     "weights_may_be_counts",
     "The weights were read as sampling weights, so the intervals rest on a few rows. "
     'If a weight is the number of cases that its row stands for, set weights_are to "counts".',

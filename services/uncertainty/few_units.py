@@ -9,13 +9,13 @@ the number of units grows.
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from scorewell.services.families.classification.rows import Classification
 from scorewell.services.inputs.arrays import Mask
 from scorewell.services.metrics.metric import Metric
-from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
-from scorewell.services.uncertainty.margins import Bounds, critical_value, wilson_bounds
+from scorewell.services.metrics.rows import Rows
+from scorewell.services.notes import Remark
+from scorewell.services.uncertainty.allowance import moved_out, shortfall
+from scorewell.services.uncertainty.interval import Bounds
+from scorewell.services.uncertainty.margins import critical_value, wilson_bounds
 from scorewell.services.uncertainty.sample import Sample
 
 # From here on, the units show their own skew well enough, and the allowance is gone.
@@ -30,16 +30,16 @@ _SPREAD = math.log(2)
 # 90% right differ by 13 points.
 _CORRELATION = 0.2
 
-_FEW_GROUPS = (
+_FEW_GROUPS = Remark(
     "few_units",
     "The value rests on few groups, or on a few large ones. The interval is widened for harder groups that the "
     "sample may have missed. More groups would narrow it; more rows in the same groups would not.",
 )
-_DOMINANT_WEIGHTS = (
+_DOMINANT_WEIGHTS = Remark(
     "few_units",
     "A few rows hold most of the weight. The interval is widened for heavy rows that the sample may have missed.",
 )
-_ONE_UNIT = ("few_units", "One row or group holds most of the weight, so these rows put no bounds on the value.")
+_ONE_UNIT = Remark("few_units", "One row or group holds most of the weight, so these rows put no bounds on the value.")
 
 
 @dataclass(frozen=True)
@@ -98,18 +98,20 @@ class FewUnits:
 
 def _unit_counts(sample: Sample, metric: Metric) -> list[tuple[float, int]]:
     """The effective units and the observations in each set of rows that the metric needs enough of."""
-    rows = sample.rows
+    rows: Rows = sample.rows
 
     def counts(members: Mask) -> tuple[float, int]:
         return sample.effective_units(members), rows.count(members)
 
+    def by_stratum() -> list[tuple[float, int]]:
+        strata = sample.methods.strata(rows)
+        return [counts(members) for members in strata] or [(sample.effective_units(), rows.n_observations)]
+
     counted = metric.proportion(rows) if metric.proportion else None
     if counted is not None:
-        return [counts(counted[1])]
-    if isinstance(rows, Classification) and rows.task == "binary":
-        present = np.flatnonzero(rows.class_sizes).tolist()
-        return rows.once("units by class", lambda: [counts(rows.is_class(position)) for position in present])
-    return rows.once("units", lambda: [(sample.effective_units(), rows.n_observations)])
+        _, among = counted
+        return [counts(among)]
+    return rows.once("units", by_stratum)
 
 
 def few_units(sample: Sample, metric: Metric) -> FewUnits | None:

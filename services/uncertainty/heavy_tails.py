@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scorewell.services.checkpoints import checked
-from scorewell.services.families.regression.rows import Regression
 from scorewell.services.inputs.arrays import Floats
 from scorewell.services.metrics.metric import Loss, Metric
 from scorewell.services.metrics.rows import Rows, dot
-from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
-from scorewell.services.uncertainty.margins import Bounds
+from scorewell.services.notes import Remark
+from scorewell.services.uncertainty.allowance import moved_out, shortfall
+from scorewell.services.uncertainty.interval import Bounds
 from scorewell.services.uncertainty.sample import Sample
 from scorewell.services.uncertainty.tails import UpperTail
 
@@ -34,11 +34,11 @@ _DOMINANT_SHARE = 0.1
 # From this index up, values have no variance.
 _NO_VARIANCE = 0.5
 
-_WIDENED = (
+_WIDENED = Remark(
     "heavy_tail",
     "A few rows make up much of the loss. The interval is widened for larger losses that the sample may have missed.",
 )
-_OPEN = (
+_OPEN = Remark(
     "heavy_tail",
     "The largest errors grow so fast that these rows put no limit on the mean loss, so one side of the interval is "
     "open. Check those rows, or judge a metric that they sway less, such as median_absolute_error.",
@@ -110,15 +110,16 @@ def _of_log_losses(losses: Floats, rows: Rows) -> _Heaviness:
 
 
 def _of_losses(losses: Floats, differences: Floats | None, degree: int, repeats: Floats | None) -> _Heaviness:
-    tail = UpperTail.of(losses, repeats)
-    if tail is None:
+    upper = UpperTail.of(losses, repeats)
+    if upper is None:
         return _Heaviness(0, 0, 0)
-    evidence = tail.evidence_against_normal_errors(degree)
+    evidence = upper.evidence_against_normal_errors(degree)
     # A model that is worse on only a few rows has no tail of differences, and is judged by its own.
     if differences is not None and (of_differences := UpperTail.of(differences, repeats)):
         # Both must be heavy: an outlier that two models share cancels, and ordinary differences can look heavy.
-        tail, evidence = of_differences, min(evidence, of_differences.evidence_against_normal_errors(degree))
-    return _Heaviness(evidence, tail.index, tail.upper_index)
+        upper = of_differences
+        evidence = min(evidence, of_differences.evidence_against_normal_errors(degree))
+    return _Heaviness(evidence, upper.index, upper.upper_index)
 
 
 def _by_rows_and_groups(sample: Sample, losses: Floats, differences: Floats | None, degree: int) -> list[_Heaviness]:
@@ -141,8 +142,11 @@ def _with_weights(heaviness: _Heaviness, sample: Sample) -> _Heaviness:
     """Sampling weights without a variance give even ordinary losses a heavy tail."""
     if sample.rows.weight is None or sample.rows.weights_are_counts:
         return heaviness
-    tail = UpperTail.of(sample.relative_weights, None)
-    if tail is None or (evidence := tail.evidence_above(_NO_VARIANCE)) <= heaviness.evidence:
+    upper = UpperTail.of(sample.relative_weights, None)
+    if upper is None:
+        return heaviness
+    evidence = upper.evidence_above(_NO_VARIANCE)
+    if evidence <= heaviness.evidence:
         return heaviness
     return _Heaviness(evidence, heaviness.index, max(heaviness.upper_index, _NO_VARIANCE))
 
@@ -164,23 +168,23 @@ def _unseen(sample: Sample, loss: Loss, gap: float, losses: Floats, rival_losses
         # The model is never the worse one, so nothing suggests that its larger losses would be its own.
         return None
     if loss.is_logarithmic:
-        tails = [_of_log_losses(losses, sample.rows)]
+        views = [_of_log_losses(losses, sample.rows)]
     else:
-        tails = _by_rows_and_groups(sample, losses, differences, loss.degree)
-    tails = [_with_weights(tail, sample) for tail in tails]
-    heavy = [tail for tail in tails if tail.evidence > _SUSPECTED]
+        views = _by_rows_and_groups(sample, losses, differences, loss.degree)
+    views = [_with_weights(view, sample) for view in views]
+    heavy = [view for view in views if view.evidence > _SUSPECTED]
     if not heavy:
         return None
     largest = _largest_pull(sample, judged) / total
-    heaviest = max(heavy, key=lambda tail: tail.excess(largest))
-    return _Unseen(gap, heaviest.excess(largest), min(heaviest.index, _MAX_INDEX), max(tail.evidence for tail in heavy))
+    heaviest = max(heavy, key=lambda view: view.excess(largest))
+    return _Unseen(gap, heaviest.excess(largest), min(heaviest.index, _MAX_INDEX), max(view.evidence for view in heavy))
 
 
 def heavy_tail(sample: Sample, metric: Metric) -> HeavyTail | None:
     loss = metric.loss
     if loss is None:
         return None
-    by_model = [model.outputs if isinstance(model, Regression) else [model] for model in sample.models]
+    by_model = [sample.methods.targets(model) for model in sample.models]
     unseen: list[list[_Unseen]] = [[] for _ in sample.models]
     for outputs in checked(zip(*by_model, strict=True)):
         losses = [loss.per_row(output) for output in outputs]

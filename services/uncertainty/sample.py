@@ -1,29 +1,41 @@
 """Models' rows together with what makes them a sample: which rows are independent of each other."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic, Self
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from scorewell.services.inputs.arrays import Floats, Indices, Mask, code_numbers
 from scorewell.services.metrics.rows import Rows, Undefined, dot
 
+if TYPE_CHECKING:
+    from scorewell.services.uncertainty.methods import IntervalMethods
+
+FamilyRows = TypeVar("FamilyRows", bound=Rows, default=Any)
 # With fewer independent units than this, their spread says too little about the population's.
 MIN_UNITS = 5
 
 
 @dataclass(frozen=True)
-class Sample:
+class Sample(Generic[FamilyRows]):
     # One model, or a model and its baseline. They have the same true values and weights.
-    models: tuple[Rows, ...]
-    groups: Indices | None
-    n_resamples: int
-    seed: tuple[int, ...]
+    models: tuple[FamilyRows, ...]
+    methods: "IntervalMethods"
+    # The independent unit that each row belongs to; None where each row is one.
+    groups: Indices | None = None
+    n_resamples: int = 0
+    seed: tuple[int, ...] = ()
     # The request does not say what its weights are, and they look like counts.
     may_be_counts: bool = False
 
     @property
-    def rows(self) -> Rows:
+    def rows(self) -> FamilyRows:
         return self.models[0]
+
+    @property
+    def is_paired(self) -> bool:
+        return len(self.models) == 2
 
     @property
     def n_groups(self) -> int:
@@ -53,7 +65,7 @@ class Sample:
         """How many equal units each total of `by_unit` adds up; None where that is always one."""
         return self.rows.repeats if self.groups is None else None
 
-    def take(self, rows: Indices, stream: int) -> "Sample":
+    def take(self, rows: Indices, stream: int) -> Self:
         groups = None if self.groups is None else code_numbers(self.groups[rows]).codes
         models = tuple(model.take(rows) for model in self.models)
         return replace(self, models=models, groups=groups, seed=(*self.seed, stream))
@@ -82,5 +94,5 @@ class Sample:
         else:
             present = int(np.count_nonzero(self.by_unit(members.astype(np.float64))))
         if present < least:
-            units = "rows" if self.groups is None else "groups"
+            units = "rows" if self.groups is None else self.methods.group_noun
             raise Undefined("too_little_data", f"An interval needs at least {least} {units}{what}.")

@@ -64,7 +64,8 @@ class UpperTail:
 
         A few outliers show only at the very top, and a slow decay only lower down, so the depth is halved down to 2.
         """
-        depths = len(self.estimates) >> np.arange(len(self.estimates).bit_length() - 1)
+        n_depths = int(math.log2(len(self.estimates)))
+        depths = len(self.estimates) // 2 ** np.arange(n_depths)
         normal = degree * _normal_estimates(self.n_values, len(self.estimates))
         return float(_normal_scores(self.estimates[depths - 1] / normal[depths - 1], depths).max())
 

@@ -1,11 +1,12 @@
-"""A value with its method's estimate and the allowances on top of that."""
+"""A value with its method's margins and the allowances on top of that."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
-from scorewell.services.uncertainty.allowance import Allowance, Remark
-from scorewell.services.uncertainty.margins import Bounds, Margins
+from scorewell.services.notes import Remark
+from scorewell.services.uncertainty.allowance import Allowance
+from scorewell.services.uncertainty.interval import Bounds, Interval
+from scorewell.services.uncertainty.margins import Margins
 
 # An allowance gets its note when it moves a bound of the 95% interval this much further from the value.
 _NOTED_GROWTH = 1.1
@@ -14,20 +15,24 @@ _SMALLEST_P = 1e-300
 
 @dataclass(frozen=True)
 class Uncertain:
-    """An estimate, kept inside what the value can be and around what it was."""
+    """Margins, kept inside what the value can be and around what it was."""
 
     value: float
-    estimate: Margins
+    margins: Margins
     range: Bounds
     allowances: tuple[Allowance, ...] = ()
 
     def _kept_in_range(self, bounds: Bounds) -> Bounds:
         low, high = bounds
-        return max(min(low, self.value), self.range[0]) + 0.0, min(max(high, self.value), self.range[1]) + 0.0
+        low = max(min(low, self.value), self.range[0])
+        high = min(max(high, self.value), self.range[1])
+        # Adding zero turns -0.0, and an int, into a plain float.
+        return low + 0.0, high + 0.0
 
     def _plain_bounds(self, tail: float, *, exact: bool = False) -> Bounds:
-        method = (self.estimate.exact_bounds if exact else None) or self.estimate.bounds
-        return self._kept_in_range(method(tail))
+        if exact and self.margins.exact_bounds is not None:
+            return self._kept_in_range(self.margins.exact_bounds(tail))
+        return self._kept_in_range(self.margins.bounds(tail))
 
     def bounds(self, tail: float, *, exact: bool = False) -> Bounds:
         bounds = self._plain_bounds(tail, exact=exact)
@@ -50,7 +55,7 @@ class Uncertain:
     @property
     def p_value(self) -> float | None:
         """Of a difference: the method's own, raised until the widened interval at that level leaves out zero."""
-        plain = self.estimate.p_value
+        plain = self.margins.p_value
         if plain is None or not self.allowances:
             return plain
 
@@ -72,8 +77,8 @@ class Uncertain:
     def grown(self, times: float) -> "Uncertain":
         """What so many times as many rows would give, if the value held."""
         allowances = tuple(allowance.grown(times) for allowance in self.allowances)
-        if self.estimate.grown:
-            return replace(self, estimate=self.estimate.grown(times), allowances=allowances)
+        if self.margins.grown:
+            return replace(self, margins=self.margins.grown(times), allowances=allowances)
         # An interval narrows with the root of the rows; one of a flawless sample, with the rows themselves.
         narrowing = times if self.value in self.range else math.sqrt(times)
 
@@ -81,12 +86,8 @@ class Uncertain:
             low, high = ((bound - self.value) / narrowing for bound in self._plain_bounds(tail))
             return self.value + low, self.value + high
 
-        return replace(self, estimate=Margins(self.estimate.method, bounds), allowances=allowances)
+        return replace(self, margins=Margins(self.margins.method, bounds), allowances=allowances)
 
-    def interval(self, confidence: float) -> dict[str, Any]:
+    def interval(self, confidence: float) -> Interval:
         low, high = self.bounds((1 - confidence) / 2)
-        return {"low": finite(low), "high": finite(high), "method": self.estimate.method}
-
-
-def finite(bound: float) -> float | None:
-    return bound if math.isfinite(bound) else None
+        return Interval.between(low, high, self.margins.method)

@@ -7,18 +7,14 @@ from scipy.special import expit
 
 from benchmarks.designs import HARD, HELD_BACK, ORDINARY
 from benchmarks.simulation import true_values
-from scorewell.schemas.decisions import CompareRequest, Comparisons, Gate, GateRequest
-from scorewell.services.decisions.compare import compare
-from scorewell.services.decisions.gate import gate
-from scorewell.services.families.choosing import METRICS
-from tests.helpers import bundle, call, codes
+from tests.helpers import METRICS, bundle, call, codes
 
 RMSE = "root_mean_squared_error"
 SURE = {"confidence": 0.95, "random_state": 0}
 
 
 def judge(body):
-    return call(gate, GateRequest, Gate, {"random_state": 0, "n_resamples": 200} | body)["rules"]
+    return call("gate", {"random_state": 0, "n_resamples": 200} | body)["rules"]
 
 
 def with_errors(errors):
@@ -162,7 +158,7 @@ def test_a_p_value_follows_the_widened_interval():
 
     def compared(confidence):
         request = body | {"metrics": ["accuracy"], "confidence": confidence, "random_state": 0}
-        return call(compare, CompareRequest, Comparisons, request)["comparisons"][0]
+        return call("compare", request)["comparisons"][0]
 
     p_value = compared(0.95)["p_value"]
     assert compared(1 - 1.1 * p_value)["low"] > 0 > compared(1 - 0.9 * p_value)["low"]

@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from scorewell.schemas.decisions import CompareRequest, Comparisons, Gate, GateRequest
-from scorewell.services.decisions.compare import compare
-from scorewell.services.decisions.gate import gate
 from tests.helpers import bundle, call, close, codes, plain
 
 CLASSES = "/metrics/classification"
@@ -57,7 +54,7 @@ def test_four_rows_give_the_reply_of_their_20000_cases():
 @pytest.mark.parametrize("groups", [{}, {"groups": np.arange(60) // 4}])
 def test_comparisons_are_those_of_the_expanded_rows(groups):
     body = SCORED | SURE | groups | {"n_resamples": 2000}
-    counted, rows = (call(compare, CompareRequest, Comparisons, each) for each in both_ways(body, REPEATS))
+    counted, rows = (call("compare", each) for each in both_ways(body, REPEATS))
     for found, expected in zip(counted["comparisons"], rows["comparisons"], strict=True):
         assert_same_intervals(found, expected)
         if expected["method"] in ("delong", "mcnemar"):
@@ -101,9 +98,7 @@ def test_verdicts_min_support_and_rows_needed_count_observations():
     ]
     body = {name: np.tile(values, 2) for name, values in MATRIX.items()} | {"rules": rules, "random_state": 0}
     body["slices"] = {"shop": np.repeat(["large", "small"], 4)}
-    counted, rows = (
-        call(gate, GateRequest, Gate, each)["rules"] for each in both_ways(body, np.append(CELLS, [9, 1, 5, 85]))
-    )
+    counted, rows = (call("gate", each)["rules"] for each in both_ways(body, np.append(CELLS, [9, 1, 5, 85])))
     assert [rule["verdict"] for rule in counted] == ["pass", "inconclusive", "fail", "inconclusive"]
     assert [check["verdict"] for check in counted[3]["slices"]] == ["inconclusive", "skipped"]
     assert counted[1]["rows_needed"] > 20_100
@@ -115,7 +110,7 @@ def test_billions_of_observations_are_not_expanded():
     models = {"old": {"y_pred": [1, 0, 1, 0]}, "new": {"y_pred": [1, 1, 0, 0]}}
     gained, lost = 3_000_100_000, 3_000_000_000
     body = {"y_true": [1, 1, 1, 0], "models": models, "sample_weight": [10**10, gained, lost, 10**10]} | COUNTS
-    accuracy, f1 = call(compare, CompareRequest, Comparisons, body | SURE)["comparisons"]
+    accuracy, f1 = call("compare", body | SURE)["comparisons"]
     assert accuracy["p_value"] == pytest.approx(2 * stats.norm.sf((gained - lost) / np.sqrt(gained + lost)), rel=1e-3)
     assert 0 < f1["high"] - f1["low"] < 1e-4
 

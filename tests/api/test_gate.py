@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from scorewell.schemas.decisions import Gate, GateRequest
-from scorewell.services.decisions.gate import gate
 from tests.helpers import call, close, plain
 
 RECALL = {"metric": "recall", "min": 0.8}
@@ -13,7 +11,7 @@ def frauds(found, missed):
 
 
 def judge(body):
-    return call(gate, GateRequest, Gate, {"random_state": 0} | body)
+    return call("gate", {"random_state": 0} | body)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from PIL import Image
 
 from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
-from scorewell.services.evaluation.plotting import KINDS
+from scorewell.services.evaluation.plotting import PLOT_REQUESTS
 from tests.helpers import plain
 
 RNG = np.random.default_rng(0)
@@ -26,9 +26,9 @@ def texts(reply):
     return [node.text for node in ElementTree.fromstring(reply.content).iter("{http://www.w3.org/2000/svg}text")]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", PLOT_REQUESTS)
 def test_every_kind_is_drawn_the_same_each_time(server, kind):
-    body = BODIES.get(KINDS[kind], {"cv": {"strategy": "kfold"}, "n_samples": 20})
+    body = BODIES.get(PLOT_REQUESTS[kind], {"cv": {"strategy": "kfold"}, "n_samples": 20})
     first, second = (server.http.post(f"/plots/{kind}", json=body) for _ in range(2))
     assert len(texts(first)) > 5
     assert first.content == second.content

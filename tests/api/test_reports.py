@@ -1,20 +1,16 @@
 """What the reports must tell a reader who did not see the request."""
 
-import json
 import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from scorewell.schemas.decisions import GateRequest
-from scorewell.services.decisions.gate import gate
 from scorewell.services.decisions.junit import gate_junit
 from scorewell.services.families.classification.curve_plots import CURVE_PLOTS
-from scorewell.services.inputs.body import parse
-from scorewell.services.inputs.source import Source
-from scorewell.services.limits import Limits
-from tests.helpers import plain
+from scorewell.services.uncertainty.bootstrap import BOOTSTRAP
+from scorewell.services.uncertainty.interval import Interval
+from tests.helpers import answer, plain
 
 RNG = np.random.default_rng(0)
 TRUE = np.arange(200) % 4 == 0
@@ -28,8 +24,7 @@ def report(server, path, body, wanted="text"):
 
 
 def junit(body):
-    request = parse(json.dumps(plain(body)).encode(), GateRequest, Limits())
-    return gate_junit(gate(request, Source(Limits()))).decode()
+    return gate_junit(answer("gate", body).findings).decode()
 
 
 def test_a_comparison_of_aucs_says_nothing_of_thresholds_or_seeds(server):
@@ -106,6 +101,15 @@ def test_a_junit_report_says_that_weights_are_counts():
 
 
 def test_a_legend_takes_an_open_bound():
-    interval = {"low": None, "high": 0.9, "method": "bootstrap"}
-    scores = {"metrics": {"roc_auc": 0.8}, "intervals": {"roc_auc": interval}, "confidence": 0.95}
-    assert CURVE_PLOTS["roc"].summary.text({"area": 0.8}, scores) == " (AUC 0.800, 95% CI at most 0.900)"
+    findings = answer("classification", {"y_true": TRUE, **RAW["new"], "confidence": 0.95}).findings
+    findings.overall.intervals["roc_auc"] = Interval(None, 0.9, BOOTSTRAP)
+    (line,) = CURVE_PLOTS["roc"].lines({"new": findings})
+    assert CURVE_PLOTS["roc"].label(line) == f"new (AUC {line.curve['area']:.3f}, 95% CI at most 0.900)"
+
+
+@pytest.mark.parametrize("zero_division", [0, "exclude"])
+def test_a_gate_says_once_that_it_cannot_judge_zero_over_zero(zero_division):
+    body = {"y_true": [1, 0, 0], "y_pred": [0, 0, 0], "zero_division": zero_division}
+    (rule,) = answer("gate", body | {"rules": [{"metric": "precision", "min": 0.5}]}).reply["rules"]
+    assert rule["value"] is None
+    assert [note["message"] for note in rule["notes"]] == ["precision is 0/0 on these rows, so it cannot be judged."]

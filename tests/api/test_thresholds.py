@@ -3,8 +3,6 @@ import pytest
 from sklearn import metrics as sk
 from sklearn.model_selection import StratifiedKFold
 
-from scorewell.schemas.decisions import ThresholdChoice, ThresholdsRequest
-from scorewell.services.decisions.thresholds import choose_threshold
 from tests.helpers import call, close, codes, plain
 
 RNG = np.random.default_rng(0)
@@ -14,7 +12,7 @@ ROWS = {"y_true": TRUE, "y_score": SCORE, "random_state": 0}
 
 
 def choose(body):
-    return call(choose_threshold, ThresholdsRequest, ThresholdChoice, ROWS | body)
+    return call("thresholds", ROWS | body)
 
 
 def cells(true, pred, weight):

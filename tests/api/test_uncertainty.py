@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from scorewell.schemas.decisions import Comparisons
+from scorewell.services.computations import COMPUTATIONS
 from tests.helpers import bundle, close, codes, plain, shared_file
 
 CLASSES = "/metrics/classification"
@@ -115,7 +115,7 @@ def compare(server, models, **more):
     reply = server.post(
         "/compare", plain({"y_true": TRUE, "models": models, "baseline": "old", "random_state": 0} | more)
     )
-    Comparisons.model_validate(reply)
+    COMPUTATIONS["compare"].reply.model_validate(reply)
     return {entry["metric"]: entry for entry in reply["comparisons"]}
 
 

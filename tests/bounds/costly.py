@@ -3,8 +3,8 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from scorewell.services.families.choosing import METRICS
 from scorewell.services.splits.kinds import SPLITTERS
+from tests.helpers import METRICS
 
 CLASSES = "/metrics/classification"
 _RNG = np.random.default_rng(0)

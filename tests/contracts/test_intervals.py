@@ -5,8 +5,7 @@ import pytest
 
 from benchmarks.designs import ORDINARY
 from benchmarks.simulation import simulate
-from scorewell.services.families.choosing import METRICS
-from tests.helpers import bundle, close
+from tests.helpers import METRICS, bundle, close
 
 TASKS = ("binary", "multiclass", "multilabel", "regression")
 

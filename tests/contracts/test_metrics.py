@@ -9,10 +9,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from scorewell.services.families.choosing import METRICS
+from scorewell.services.families.table import family_of_task
 from scorewell.services.training.scoring import SCORES
 from tests.contracts.oracles import ORACLES, WHOLE_WEIGHTS, Case
-from tests.helpers import bundle, close
+from tests.helpers import METRICS, bundle, close
 
 OPTION_VALUES = {
     "zero_division": [0, 1, "exclude"],
@@ -59,14 +59,15 @@ def cases(draw, metric, task):
 
 def ours(metric, case, rename=lambda labels: labels):
     body = {"y_true": case.true, "y_pred": case.pred, "sample_weight": case.weight}
-    if metric.family == "classification":
+    family = family_of_task(case.task).name
+    if family == "classification":
         body |= {"y_score": case.score, "labels": rename(np.array(case.labels)), "curves": []}
     if case.task not in ("multilabel", "regression"):
         body |= {"y_true": rename(case.true), "y_pred": rename(case.pred)}
     if case.task == "binary":
         # The predictions are drawn apart from the scores, so a few may look like those of a confidence.
         body |= {"pos_label": rename(np.array([1]))[0], "score_of": "pos_label"}
-    reply = bundle(metric.family, metrics=[metric.name], **body, **case.options)
+    reply = bundle(family, metrics=[metric.name], **body, **case.options)
     value = reply["metrics"][metric.name]
     assert value is not None or any(metric.name in note["metrics"] for note in reply["notes"])
     return value

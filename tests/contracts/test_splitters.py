@@ -6,8 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import model_selection as sk
 
-from scorewell.schemas.splits import Splits, SplitsRequest
-from scorewell.services.splits.indices import split
 from scorewell.services.splits.kinds import SPLITTERS
 from tests.helpers import call
 
@@ -50,6 +48,6 @@ def test_equals_scikit_learn(name, params, seed, values):
         expected = [sk.train_test_split(np.arange(24), **params | {"stratify": y if params.get("stratify") else None})]
     else:
         expected = ORACLES[name][0](**params).split(y, y, groups)
-    reply = call(split, SplitsRequest, Splits, {"cv": {"strategy": name, **params}, "y": y, "groups": groups})
+    reply = call("splits", {"cv": {"strategy": name, **params}, "y": y, "groups": groups})
     assert reply["splits"] == [{"train": train.tolist(), "test": test.tolist()} for train, test in expected]
     assert reply["n_splits"] == len(reply["splits"])

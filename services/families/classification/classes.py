@@ -64,7 +64,12 @@ def complete_pair(labels: list[Any], pos_label: Any) -> list[Any]:
         return sorted([only, pos_label])
     if isinstance(only, bool):
         return [False, True]
-    return [0, 1] if only in (0, 1) else [-1, 1] if only == -1 else [only] if pos_label is None else [None, only]
+    if only in (0, 1):
+        return [0, 1]
+    if only == -1:
+        return [-1, 1]
+    # The class that the request never names stands as None.
+    return [only] if pos_label is None else [None, only]
 
 
 def positive_class(labels: list[Any], pos_label: Any) -> int | None:

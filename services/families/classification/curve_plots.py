@@ -1,39 +1,45 @@
-"""Plots of curves, from one classifier's bundle or from several by name."""
+"""Plots of curves, of one classifier or of several by name."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scorewell.services.families.classification.details import Bundle
+from scorewell.services.families.classification.curves import SUMMARY_METRICS, Curve
+from scorewell.services.families.classification.details import ClassDetails
+from scorewell.services.families.findings import Findings
 from scorewell.services.plots.canvas import COLOURS, FAINT, INK, legend_below, new_axes, short
-from scorewell.services.reports.sections import class_names, span
+from scorewell.services.reports.values import span
 
 _MAX_FAINT_LINES = 200
-
-
 # Models differ in their dashes too, for print without colour.
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+_REFERENCE_LOOK: dict[str, Any] = {"color": "#9aa5b1", "lw": 1, "ls": "--", "zorder": 1}
+
+# What was drawn, and its text.
+LegendEntry = tuple[Any, str]
 
 
 @dataclass(frozen=True)
-class Summary:
+class Line:
+    name: str
+    curve: Curve
+    # The model that the line stands for as a whole; None for one of its classes or averages.
+    model: Findings | None = None
+    is_average: bool = False
+
+
+@dataclass(frozen=True)
+class CurveSummary:
     """The number that sums a curve up."""
 
     key: str
     short_name: str
-    metric: str
-
-    def text(self, curve: Any, bundle: Bundle | None) -> str:
-        text = f"{self.short_name} {curve[self.key]:.3f}"
-        interval = bundle.get("intervals", {}).get(self.metric) if bundle else None
-        # With max_fpr or several classes, the metric is another number than the curve's.
-        if bundle and interval and math.isclose(bundle["metrics"][self.metric], curve[self.key]):
-            text += f", {100 * bundle['confidence']:g}% CI {span(interval, '{:.3f}'.format)}"
-        return f" ({text})"
 
 
 @dataclass(frozen=True)
@@ -43,61 +49,89 @@ class CurvePlot:
     # Each axis as its key in the curve and its label.
     x: tuple[str, str]
     y: tuple[str, str]
-    summary: Summary | None = None
+    summary: CurveSummary | None = None
     style: str = "default"
 
-    def lines(self, bundles: dict[str, Bundle]) -> list[tuple[str, Any, bool]]:
-        """Each line's name, its curve, and whether it is an average."""
-        if len(bundles) > 1:
-            keys = (self.name, f"{self.name}_micro")
-            found = [(name, b["curves"].get(key), False) for name, b in bundles.items() for key in keys]
-        else:
-            ((model, bundle),) = bundles.items()
-            entries = zip(class_names(bundle), bundle["per_class"], strict=True)
-            found = [(model or "model", bundle["curves"].get(self.name), False)]
-            found += [(name, entry.get(self.name), False) for name, entry in entries]
-            found += [
-                (f"{kind} average", bundle["curves"].get(f"{self.name}_{kind}"), True) for kind in ("micro", "macro")
-            ]
-        return [line for line in found if line[1]]
+    def lines(self, models: Mapping[str, Findings[ClassDetails]]) -> list[Line]:
+        lines = []
+        if len(models) > 1:
+            for name, findings in models.items():
+                curves = findings.details.curves
+                if curve := curves.get(self.name) or curves.get(f"{self.name}_micro"):
+                    lines.append(Line(name, curve, findings))
+            return lines
+        ((name, findings),) = models.items()
+        details = findings.details
+        if curve := details.curves.get(self.name):
+            lines.append(Line(name or "model", curve, findings))
+        for class_name, curves in zip(details.class_names, details.class_curves, strict=False):
+            if curve := curves.get(self.name):
+                lines.append(Line(class_name, curve))
+        for average in ("micro", "macro"):
+            if curve := details.curves.get(f"{self.name}_{average}"):
+                lines.append(Line(f"{average} average", curve, is_average=True))
+        return lines
 
-    def can_draw(self, bundles: dict[str, Bundle]) -> bool:
-        return bool(self.lines(bundles))
+    def label(self, line: Line) -> str:
+        if self.summary is None:
+            return short(line.name)
+        value = line.curve[self.summary.key]
+        return f"{short(line.name)} ({self.summary.short_name} {value:.3f}{self._interval_text(line.model, value)})"
 
-    def draw(self, figure: Figure, bundles: dict[str, Bundle]) -> None:
-        lines, first = self.lines(bundles), next(iter(bundles.values()))
-        pooled = len(bundles) > 1 and f"{self.name}_micro" in first["curves"]
-        axes = new_axes(figure, self.title + ", micro average" * pooled, self.x[1], self.y[1])
+    def _interval_text(self, model: Findings | None, value: float) -> str:
+        metric = SUMMARY_METRICS[self.name]
+        if model is None or model.settings is None or (interval := model.overall.interval(metric)) is None:
+            return ""
+        # With max_fpr or several classes, the metric is another number than the curve's.
+        measured = model.overall.values[metric].number
+        if measured is None or not math.isclose(measured, value):
+            return ""
+        return f", {100 * model.settings.confidence:g}% CI {span(interval, '{:.3f}'.format)}"
+
+    def draw(self, figure: Figure, models: Mapping[str, Findings[ClassDetails]]) -> None:
+        lines, (first, *others) = self.lines(models), models.values()
+        is_pooled = bool(others) and f"{self.name}_micro" in first.details.curves
+        axes = new_axes(figure, f"{self.title}, micro average" if is_pooled else self.title, self.x[1], self.y[1])
         axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
         axes.grid()
-        legend: list[tuple[Any, str]] = []
+        legend = self._draw_plain(axes, [line for line in lines if not line.is_average], dashed=bool(others))
+        averages = [line for line in lines if line.is_average]
+        for line, dashes in zip(averages, (":", "--"), strict=False):
+            legend.append(self._draw_line(axes, line, color=INK, lw=2, ls=dashes))
+        legend += self._draw_reference(axes, first.details)
+        legend_below(figure, [drawn for drawn, _ in legend], [text for _, text in legend])
 
-        def plot(name: str, curve: Any, **look: Any) -> tuple[Any, str]:
-            marker = "o" if self.name == "calibration" else None
-            (line,) = axes.plot(curve[self.x[0]], curve[self.y[0]], drawstyle=self.style, marker=marker, ms=4, **look)
-            own = first if curve is first["curves"].get(self.name) else bundles.get(name) if len(bundles) > 1 else None
-            return line, short(name) + (self.summary.text(curve, own) if self.summary else "")
+    def _draw_line(self, axes: Axes, line: Line, **look: Any) -> LegendEntry:
+        marker = "o" if self.name == "calibration" else None
+        (drawn,) = axes.plot(
+            line.curve[self.x[0]], line.curve[self.y[0]], drawstyle=self.style, marker=marker, ms=4, **look
+        )
+        return drawn, self.label(line)
 
-        plain, rest = [line[:2] for line in lines if not line[2]], []
-        if len(plain) > len(COLOURS):
+    def _draw_plain(self, axes: Axes, lines: list[Line], *, dashed: bool) -> list[LegendEntry]:
+        if len(lines) > len(COLOURS):
             # Colours cannot tell this many apart, so only the weakest get one.
-            plain.sort(key=lambda line: np.mean(line[1][self.summary.key if self.summary else self.y[0]]))
-            plain, rest = plain[: len(COLOURS)], plain[len(COLOURS) :]
-        faint = [plot(*line, color=FAINT, lw=0.6)[0] for line in rest[:: len(rest) // _MAX_FAINT_LINES + 1]]
-        looks = zip(plain, COLOURS, cycle(_DASHES if len(bundles) > 1 else ["-"]), strict=False)
-        legend += [plot(*line, color=colour, ls=dashes, lw=1.5) for line, colour, dashes in looks]
-        legend += [(faint[0], f"{len(rest):,} better ones")] if faint else []
-        averages = [line[:2] for line in lines if line[2]]
-        legend += [plot(*line, color=INK, lw=2, ls=dashes) for line, dashes in zip(averages, (":", "--"), strict=False)]
+            key = self.summary.key if self.summary else self.y[0]
+            lines = sorted(lines, key=lambda line: np.mean(line.curve[key]))
+        coloured, rest = lines[: len(COLOURS)], lines[len(COLOURS) :]
+        step = len(rest) // _MAX_FAINT_LINES + 1
+        faint = [self._draw_line(axes, line, color=FAINT, lw=0.6) for line in rest[::step]]
+        looks = zip(coloured, COLOURS, cycle(_DASHES if dashed else ["-"]), strict=False)
+        legend = [self._draw_line(axes, line, color=colour, ls=dashes, lw=1.5) for line, colour, dashes in looks]
+        if faint:
+            drawn, _ = faint[0]
+            legend.append((drawn, f"{len(rest):,} better ones"))
+        return legend
+
+    def _draw_reference(self, axes: Axes, details: ClassDetails) -> list[LegendEntry]:
         if self.name != "precision_recall":
-            reference = "perfectly calibrated" if self.name == "calibration" else "chance"
-            legend.append((axes.plot([0, 1], [0, 1], color="#9aa5b1", lw=1, ls="--", zorder=1)[0], reference))
-        elif "precision_recall" in first["curves"]:
-            prevalence = first["curves"]["precision_recall"]["precision"][0]
-            legend.append(
-                (axes.axhline(prevalence, color="#9aa5b1", lw=1, ls="--", zorder=1), f"chance ({prevalence:.3g})")
-            )
-        legend_below(figure, *zip(*legend, strict=True))
+            (diagonal,) = axes.plot([0, 1], [0, 1], **_REFERENCE_LOOK)
+            return [(diagonal, "perfectly calibrated" if self.name == "calibration" else "chance")]
+        curve = details.curves.get("precision_recall")
+        if curve is None:
+            return []
+        prevalence = curve["precision"][0]
+        return [(axes.axhline(prevalence, **_REFERENCE_LOOK), f"chance ({prevalence:.3g})")]
 
 
 CURVE_PLOTS = {
@@ -108,14 +142,14 @@ CURVE_PLOTS = {
             "ROC curve",
             ("fpr", "False-positive rate (1 - specificity)"),
             ("tpr", "True-positive rate (sensitivity)"),
-            Summary("area", "AUC", "roc_auc"),
+            CurveSummary("area", "AUC"),
         ),
         CurvePlot(
             "precision_recall",
             "Precision and recall",
             ("recall", "Recall"),
             ("precision", "Precision"),
-            Summary("average_precision", "AP", "average_precision"),
+            CurveSummary("average_precision", "AP"),
             "steps-post",
         ),
         CurvePlot(

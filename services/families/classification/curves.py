@@ -13,6 +13,8 @@ from scorewell.services.families.classification.sweep import Sweep
 from scorewell.services.inputs.arrays import Floats, Indices
 
 Curve = dict[str, Any]
+# The metric that a plot's legend gives with each curve.
+SUMMARY_METRICS = {"roc": "roc_auc", "precision_recall": "average_precision"}
 # Above this many interpolations, the macro curve takes an even grid instead of every class's rates.
 _MACRO_WORK = 5_000_000
 
@@ -109,7 +111,8 @@ def _corners(sweep: Sweep, budget: int) -> Indices:
 
 def _thin(curve: Curve, max_points: int | None) -> Curve:
     """Keeps points at even distances along the curve, and both ends."""
-    x, y = list(curve.values())[:2]
+    # Every curve starts with its two axes.
+    x, y, *_ = curve.values()
     kept: Any = slice(None)
     if max_points is not None and len(x) > max_points:
         length = np.cumulative_sum(np.abs(np.diff(x)) + np.abs(np.diff(y)) / max(y.max(), 1), include_initial=True)

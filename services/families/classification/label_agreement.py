@@ -26,12 +26,16 @@ def in_kind_of_truth(true: Coded, true_array: Array, pred: Coded, pred_array: Ar
         return Coded(pred.codes, [as_truth(value) for value in pred.values], true.kind)
     advice = "Write the classes the same way in both."
     if "string" in (pred.kind, true.kind):
-        words, array, other = (pred, pred_array, true) if pred.kind == "string" else (true, true_array, pred)
-        fits = np.array([bool((_NUMBER if other.kind == "number" else _BOOLEAN).fullmatch(w)) for w in words.values])
-        as_text = " To read both columns as text, name them in text_columns." if array.place.columns else ""
+        if pred.kind == "string":
+            words, array, other = pred, pred_array, true
+        else:
+            words, array, other = true, true_array, pred
+        pattern = _NUMBER if other.kind == "number" else _BOOLEAN
+        fits = np.array([pattern.fullmatch(word) is not None for word in words.values])
         if fits.any() and not fits.all():
             raise _stray_cells(words, array, fits, other.kind)
-        advice += as_text if fits.all() else ""
+        if fits.all() and array.place.columns:
+            advice += " To read both columns as text, name them in text_columns."
     kinds = f"These labels are {pred.kind}s, but those of y_true are {true.kind}s."
     raise pred_array.place.invalid(f"{kinds} {_both_sets(true, pred)} {advice}")
 

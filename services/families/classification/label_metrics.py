@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from scorewell.services.families.classification.metric import (
+    BINARY,
+    CLASSIFICATION,
+    MULTILABEL,
+    SINGLE_LABEL,
+    ClassMetric,
+)
 from scorewell.services.families.classification.ratios import F1, FBETA, JACCARD, PRECISION, RECALL, Ratio, defined_mean
-from scorewell.services.families.classification.rows import ONE_TRUE_CLASS, Classification, others
+from scorewell.services.families.classification.rows import Classification, others
 from scorewell.services.inputs.arrays import Mask
-from scorewell.services.metrics.metric import BINARY, CLASSIFICATION, MULTILABEL, NON_NEGATIVE, SINGLE_LABEL, Metric
+from scorewell.services.metrics.metric import NON_NEGATIVE, Direction, Formula
 from scorewell.services.metrics.rows import Value, dot, only_if, total
+from scorewell.services.metrics.values import ONE_TRUE_CLASS
 
 
-def _correct_rows(rows: Classification) -> Mask:
+def correct_rows(rows: Classification) -> Mask:
     same = rows.true == rows.predictions
     return same.all(1) if same.ndim == 2 else same
 
@@ -20,7 +29,7 @@ def _correct_rows(rows: Classification) -> Mask:
 def _correct_and_wrong(rows: Classification) -> tuple[Value, Value]:
     if rows.true.ndim == 1:
         return total(rows.counts.tp), total(rows.counts.fn)
-    correct = rows.once("correct", lambda: _correct_rows(rows))
+    correct = rows.once("correct", lambda: correct_rows(rows))
     weight = rows.each_weight
     return dot(weight, correct), dot(weight, ~correct)
 
@@ -34,7 +43,8 @@ def accuracy(rows: Classification) -> Value:
 
 
 def zero_one_loss(rows: Classification) -> Value:
-    return _share(*reversed(_correct_and_wrong(rows)))
+    correct, wrong = _correct_and_wrong(rows)
+    return _share(wrong, correct)
 
 
 def hamming_loss(rows: Classification) -> Value:
@@ -57,6 +67,12 @@ def matthews_corrcoef(rows: Classification) -> Value:
     return only_if(rows.n_true_classes > 1, value, *ONE_TRUE_CLASS)
 
 
+def _above_each_gap(shares: Value) -> Value:
+    """For each gap between neighbouring classes, the total share of the classes above it."""
+    from_the_top = np.flip(shares[..., 1:], -1).cumsum(-1)
+    return np.flip(from_the_top, -1)
+
+
 def cohen_kappa(rows: Classification) -> Value:
     cells, size = rows.cells, rows.total[..., None]
     true, pred = rows.counts.true / size, rows.counts.predicted / size
@@ -67,7 +83,7 @@ def cohen_kappa(rows: Classification) -> Value:
     elif rows.options.kappa_weights == "linear":
         # Each gap between neighbouring classes counts once for every pair that lies across it.
         below_true, below_pred = true.cumsum(-1)[..., :-1], pred.cumsum(-1)[..., :-1]
-        above_true, above_pred = (side[..., ::-1].cumsum(-1)[..., -2::-1] for side in (true, pred))
+        above_true, above_pred = _above_each_gap(true), _above_each_gap(pred)
         penalty, expected = distance, dot(below_true, above_pred) + dot(above_true, below_pred)
     else:
         centres = [dot(side, places)[..., None] for side in (true, pred)]
@@ -105,60 +121,71 @@ def _among_outcomes(part: str, *rest: str) -> Callable[[Classification], tuple[M
 
 
 def _among_all(rows: Classification, *, correct: bool = True) -> tuple[Mask, Mask]:
-    return _correct_rows(rows) == correct, np.ones(len(rows), bool)
+    return correct_rows(rows) == correct, np.ones(len(rows), bool)
 
 
 def _where_it_is_accuracy(rows: Classification, *, correct: bool = True) -> tuple[Mask, Mask] | None:
-    if rows.true.ndim == 2 or np.delete(rows.counts.true + rows.counts.fp, rows.covered).any():
+    if rows.task == "multilabel":
+        return None
+    rows_of_other_classes = np.delete(rows.counts.true + rows.counts.fp, rows.covered)
+    if rows_of_other_classes.any():
         return None
     return _among_all(rows, correct=correct)
 
 
-def _ratio_metrics(ratio: Ratio, *denominator: str) -> Iterator[Metric]:
+def _ratio_metrics(ratio: Ratio, *denominator: str) -> Iterator[ClassMetric]:
     options = (*ratio.options, "zero_division")
-    yield Metric(
+    yield ClassMetric(
         ratio.name,
         f"{ratio.summary}, for `pos_label`.",
         ratio.binary,
         BINARY,
         usual=BINARY if ratio.usual else (),
         options=options,
+        caveat=ratio.binary_caveat,
         needs_pos_label=True,
         proportion=_among_outcomes("tp", *denominator) if denominator else None,
     )
-    for average, how, tasks in (
-        ("macro", "averaged over classes", CLASSIFICATION),
-        ("micro", "with all classes pooled", CLASSIFICATION),
-        ("weighted", "averaged over classes by their support", CLASSIFICATION),
-        ("samples", "averaged over rows", MULTILABEL),
-    ):
-        yield Metric(
-            f"{ratio.name}_{average}",
-            f"{ratio.summary}, {how}.",
-            getattr(ratio, average),
-            tasks,
-            usual=tasks if ratio.usual else (),
-            options=(*options, "average_over"),
-            class_average=average if average in ("macro", "weighted") else None,
-            biased_by_small_classes=average in ("macro", "weighted") and ratio is not RECALL,
-            proportion=_where_it_is_accuracy if average == "micro" and ratio is not JACCARD else None,
-        )
+
+    def average(form: str, how: str, formula: Formula, tasks: tuple[str, ...], **facts: Any) -> ClassMetric:
+        name, summary, usual = f"{ratio.name}_{form}", f"{ratio.summary}, {how}.", tasks if ratio.usual else ()
+        return ClassMetric(name, summary, formula, tasks, usual=usual, options=(*options, "average_over"), **facts)
+
+    over_classes = {"caveat": ratio.average_caveat, "biased_by_small_classes": ratio is not RECALL}
+    yield average("macro", "averaged over classes", ratio.macro, CLASSIFICATION, class_average="macro", **over_classes)
+    yield average(
+        "micro",
+        "with all classes pooled",
+        ratio.micro,
+        CLASSIFICATION,
+        caveat=ratio.micro_caveat,
+        proportion=None if ratio is JACCARD else _where_it_is_accuracy,
+    )
+    yield average(
+        "weighted",
+        "averaged over classes by their support",
+        ratio.weighted,
+        CLASSIFICATION,
+        class_average="weighted",
+        **over_classes,
+    )
+    yield average("samples", "averaged over rows", ratio.samples, MULTILABEL, caveat=ratio.samples_caveat)
 
 
-def _rate_metric(name: str, summary: str, part: str, rest: str, missing: str) -> Metric:
-    return Metric(
+def _rate_metric(name: str, summary: str, part: str, rest: str, missing: str) -> ClassMetric:
+    return ClassMetric(
         name,
         summary,
         partial(_rate, part, rest, missing),
         BINARY,
-        higher_is_better=part.startswith("t"),
+        better=Direction.HIGHER if part in ("tp", "tn") else Direction.LOWER,
         needs_pos_label=True,
         proportion=_among_outcomes(part, rest),
     )
 
 
 LABEL_METRICS = [
-    Metric(
+    ClassMetric(
         "accuracy",
         "Share of rows that are wholly right.",
         accuracy,
@@ -166,7 +193,7 @@ LABEL_METRICS = [
         usual=CLASSIFICATION,
         proportion=_among_all,
     ),
-    Metric(
+    ClassMetric(
         "balanced_accuracy",
         "Mean recall of the true classes.",
         balanced_accuracy,
@@ -179,7 +206,7 @@ LABEL_METRICS = [
     *_ratio_metrics(F1),
     *_ratio_metrics(FBETA),
     *_ratio_metrics(JACCARD, "fp", "fn"),
-    Metric(
+    ClassMetric(
         "matthews_corrcoef",
         "Correlation between true and predicted labels.",
         matthews_corrcoef,
@@ -187,7 +214,7 @@ LABEL_METRICS = [
         range=(-1, 1),
         usual=SINGLE_LABEL,
     ),
-    Metric(
+    ClassMetric(
         "cohen_kappa",
         "Agreement beyond chance.",
         cohen_kappa,
@@ -196,27 +223,27 @@ LABEL_METRICS = [
         usual=SINGLE_LABEL,
         options=("kappa_weights",),
     ),
-    Metric(
+    ClassMetric(
         "n_correct",
         "Number, or total weight, of rows that are wholly right.",
         lambda rows: _correct_and_wrong(rows)[0],
         CLASSIFICATION,
         range=NON_NEGATIVE,
     ),
-    Metric(
+    ClassMetric(
         "zero_one_loss",
         "Share of rows with a mistake.",
         zero_one_loss,
         CLASSIFICATION,
-        higher_is_better=False,
+        better=Direction.LOWER,
         proportion=partial(_among_all, correct=False),
     ),
-    Metric(
+    ClassMetric(
         "hamming_loss",
         "Share of labels that are wrong.",
         hamming_loss,
         CLASSIFICATION,
-        higher_is_better=False,
+        better=Direction.LOWER,
         usual=MULTILABEL,
         proportion=partial(_where_it_is_accuracy, correct=False),
     ),
@@ -224,7 +251,7 @@ LABEL_METRICS = [
     _rate_metric("npv", "Share of predicted negatives that are negative.", "tn", "fn", "negative predictions"),
     _rate_metric("false_positive_rate", "Share of negatives that are predicted positive.", "fp", "tn", "negative rows"),
     _rate_metric("false_negative_rate", "Share of positives that are missed.", "fn", "tp", "positive rows"),
-    Metric(
+    ClassMetric(
         "positive_likelihood_ratio",
         "Recall over the false-positive rate.",
         partial(_likelihood_ratio, "tp", "fp", "false positives"),
@@ -232,12 +259,12 @@ LABEL_METRICS = [
         range=NON_NEGATIVE,
         needs_pos_label=True,
     ),
-    Metric(
+    ClassMetric(
         "negative_likelihood_ratio",
         "The false-negative rate over specificity.",
         partial(_likelihood_ratio, "fn", "tn", "true negatives"),
         BINARY,
-        higher_is_better=False,
+        better=Direction.LOWER,
         range=NON_NEGATIVE,
         needs_pos_label=True,
     ),

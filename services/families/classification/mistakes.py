@@ -1,37 +1,23 @@
-"""Notes for the mistakes that the arrays give away."""
+"""Notes for the mistakes that a classifier's arrays give away."""
 
 import math
 
 import numpy as np
 
 from scorewell.services.families.classification.label_metrics import accuracy, balanced_accuracy
-from scorewell.services.families.classification.rows import ONE_TRUE_CLASS, Classification
+from scorewell.services.families.classification.rows import Classification
 from scorewell.services.families.classification.sweep import Sweep
-from scorewell.services.families.clustering.metrics import Clustering
-from scorewell.services.families.regression.rows import Regression
 from scorewell.services.inputs.spelling import note_similar
-from scorewell.services.metrics.rows import Rows
 from scorewell.services.notes import Notes
 
 _ROUNDING = 1e-12
 
 
-def note_mistakes(rows: Rows, notes: Notes, *, ranked: bool) -> None:
-    """`ranked` says that the scores are sorted already, which makes their AUC free."""
-    if isinstance(rows, Regression):
-        _regression(rows, notes)
-    elif isinstance(rows, Classification):
-        _labels(rows, notes)
-        if rows.score is not None:
-            _scores(rows, notes, ranked)
-    elif isinstance(rows, Clustering) and len(rows.sizes[0]) == 1:
-        notes.add(*ONE_TRUE_CLASS)
-
-
-def _regression(rows: Regression, notes: Notes) -> None:
-    shares = [output.squared_error / output.target_variance for output in rows.outputs if output.target_varies]
-    if shares and np.mean(shares) >= 1 - _ROUNDING:
-        notes.add("no_better_than_baseline", "Always predicting the mean of y_true would do at least as well.")
+def note_mistakes(rows: Classification, notes: Notes, *, sorts_scores: bool) -> None:
+    """`sorts_scores` says that the scores are sorted already, which makes their AUC free."""
+    _labels(rows, notes)
+    if rows.score is not None:
+        _scores(rows, notes, sorts_scores)
 
 
 def _labels(rows: Classification, notes: Notes) -> None:
@@ -57,13 +43,13 @@ def _is_inverted(sweep: Sweep) -> bool:
     return bool(sweep.auc <= 0.3 or sweep.auc < min(0.45, 0.5 - 3 * chance_spread))
 
 
-def _scores(rows: Classification, notes: Notes, ranked: bool) -> None:
+def _scores(rows: Classification, notes: Notes, sorts_scores: bool) -> None:
     if _only_zeros_and_ones(rows.scores[:16]) and _only_zeros_and_ones(rows.scores):
         notes.add(
             "scores_look_like_predictions",
             "y_score holds only 0 and 1. Send predicted labels as y_pred, and probabilities or scores as y_score.",
         )
-    if not ranked:
+    if not sorts_scores:
         return
     classes = [rows.scored_class] if rows.task == "binary" else range(len(rows.labels))
     sweeps = [sweep for sweep in map(rows.sweep, classes) if sweep.has_both]

@@ -60,9 +60,13 @@ def _of_matrix(request: LabelChoices, truth: Array, source: Source) -> tuple[lis
     source.limits.check("max_classes", width, "/y_true", "labels")
     if not request.labels:
         names = list(truth.names or truth.place.columns)
-        return names if len(set(names)) == width else list(range(width)), true
+        has_distinct_names = len(set(names)) == width
+        labels: list[Any] = list(names if has_distinct_names else range(width))
+        return labels, true
     order = column_order(truth, request.labels, settled=True)
-    return request.labels, true if order is None else true[:, order]
+    if order is not None:
+        true = true[:, order]
+    return request.labels, true
 
 
 def _is_indicator(pred: Array, truth: Array) -> bool:
@@ -97,11 +101,14 @@ def _of_lists(request: LabelChoices, arrays: list[Array], outputs: list[SentOutp
     refuse_look_alikes(sides, request.labels)
     occurring = sorted({label for names in sides.values() for label in names})
     if request.labels:
-        return given_labels(request.labels, occurring, kinds.pop() if kinds else KINDS[type(request.labels[0])], source)
-    for score in (output.score for output in outputs if output.score is not None):
+        kind = kinds.pop() if kinds else KINDS[type(request.labels[0])]
+        return given_labels(request.labels, occurring, kind, source)
+    for output in outputs:
         # A label that no row has still has its score column.
-        if kinds <= {"string"} and len(score.names) > len(occurring) and set(occurring) <= set(stems(score.names)):
-            occurring = sorted(set(stems(score.names)))
+        if output.score is not None and kinds <= {"string"} and len(output.score.names) > len(occurring):
+            scored = set(stems(output.score.names))
+            if scored.issuperset(occurring):
+                occurring = sorted(scored)
     if not occurring:
         raise Invalid.at("/y_true", "No row has a label. List the labels in labels.")
     return occurring

@@ -3,17 +3,21 @@
 import numpy as np
 from scipy.special import xlogy
 
-from scorewell.services.families.classification.rows import ONE_TRUE_CLASS, Classification, others
+from scorewell.services.families.classification.metric import CLASSIFICATION, SINGLE_LABEL, ClassMetric
+from scorewell.services.families.classification.rows import Classification, others
 from scorewell.services.inputs.arrays import Floats
-from scorewell.services.metrics.metric import AT_MOST_ONE, CLASSIFICATION, NON_NEGATIVE, SINGLE_LABEL, Loss, Metric
+from scorewell.services.metrics.metric import AT_MOST_ONE, NON_NEGATIVE, Direction, Formula, Loss
 from scorewell.services.metrics.rows import Undefined, Value, dot, only_if, tally
+from scorewell.services.metrics.values import ONE_TRUE_CLASS
 
 _EPSILON = np.finfo(np.float64).eps
 
 
 def _probabilities(rows: Classification) -> Floats:
     if not rows.probabilities:
-        rule = "lie between 0 and 1" + (" and add up to 1 in each row" if rows.scores.ndim > rows.true.ndim else "")
+        rule = "lie between 0 and 1"
+        if rows.scores.ndim > rows.true.ndim:
+            rule += " and add up to 1 in each row"
         raise Undefined(
             "not_probabilities", f"y_score does not hold probabilities, which {rule}. {rows.improbable_row}".strip()
         )
@@ -41,7 +45,8 @@ def brier_score(rows: Classification) -> Value:
 
     def squared_errors() -> Floats:
         if score.ndim == 1:
-            return np.square(error := score - rows.is_class(rows.scored_class), out=error)
+            error = score - rows.is_class(rows.scored_class)
+            return np.square(error, out=error)
         return np.maximum(dot(score, score) - 2 * score[np.arange(len(score)), rows.true] + 1, 0)
 
     # Like scikit-learn, count the error of two classes once.
@@ -85,31 +90,42 @@ def expected_calibration_error(rows: Classification) -> Value:
     return np.abs(claimed - hits).sum(-1) / weight.sum(-1)
 
 
+def _calibration_noise(sample: Classification) -> Formula:
+    """How far a resample's calibration gaps lie from the sample's."""
+
+    def gaps(rows: Classification) -> Value:
+        weight, claimed, hits = calibration_bins(rows)
+        return (claimed - hits) / weight.sum(-1, keepdims=True)
+
+    observed = gaps(sample)
+    return lambda batch: np.abs(gaps(batch) - observed).sum(-1)
+
+
 _LOG_LOSS = Loss(lambda rows: -_log_likelihoods(rows), is_logarithmic=True)
 
 PROBABILITY_METRICS = [
-    Metric(
+    ClassMetric(
         "log_loss",
         "Mean negative log of the true class's probability.",
         log_loss,
         SINGLE_LABEL,
         "probabilities",
-        higher_is_better=False,
+        better=Direction.LOWER,
         range=NON_NEGATIVE,
         loss=_LOG_LOSS,
         usual=SINGLE_LABEL,
     ),
-    Metric(
+    ClassMetric(
         "brier_score",
         "Mean squared error of the probabilities.",
         brier_score,
         SINGLE_LABEL,
         "probabilities",
-        higher_is_better=False,
+        better=Direction.LOWER,
         range=(0, 2),
         usual=SINGLE_LABEL,
     ),
-    Metric(
+    ClassMetric(
         "d2_log_loss_score",
         "Share of the base rates' log loss that the model removes.",
         d2_log_loss_score,
@@ -118,7 +134,7 @@ PROBABILITY_METRICS = [
         range=AT_MOST_ONE,
         loss=_LOG_LOSS,
     ),
-    Metric(
+    ClassMetric(
         "d2_brier_score",
         "Share of the base rates' Brier score that the model removes.",
         d2_brier_score,
@@ -126,13 +142,14 @@ PROBABILITY_METRICS = [
         "probabilities",
         range=AT_MOST_ONE,
     ),
-    Metric(
+    ClassMetric(
         "expected_calibration_error",
         "Mean gap between predicted and observed frequency over `n_bins` bins.",
         expected_calibration_error,
         CLASSIFICATION,
         "probabilities",
-        higher_is_better=False,
+        better=Direction.LOWER,
         options=("n_bins",),
+        noise=_calibration_noise,
     ),
 ]

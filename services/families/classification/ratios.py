@@ -1,14 +1,17 @@
 """Precision, recall, F and Jaccard: one ratio of class counts each, and the ways to average it."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from scorewell.schemas.base import Reply
 from scorewell.services.errors import listed
 from scorewell.services.families.classification.rows import Classification, Counts
-from scorewell.services.metrics.rows import Value, Values, dot, only_if, total
+from scorewell.services.inputs.arrays import Indices, Mask
+from scorewell.services.metrics.rows import Undefined, Value, dot, total
+from scorewell.services.metrics.values import Caveat, Status
+from scorewell.services.notes import Remark
 
 
 @dataclass(frozen=True)
@@ -22,66 +25,94 @@ class Ratio:
     usual: bool = False
     options: tuple[str, ...] = ()
 
-    def _divide(self, rows: Classification, counts: Counts) -> tuple[Value, Value]:
-        """The values, and where they were 0/0; None if nowhere."""
+    def _divide(self, rows: Classification, of: str, counts: Counts) -> tuple[Value, Mask | None]:
+        """The values, and where they were 0/0; None if nowhere. `of` names the counts, so that this is done once."""
+        key = self.name, of
+        if key in rows.ratios:
+            return rows.ratios[key]
         per_fp, per_fn = self.penalties(rows.options.beta)
-        denominator = counts.tp + per_fp * counts.fp if per_fp else counts.tp
-        denominator = denominator + per_fn * counts.fn if per_fn else denominator
-        value = counts.tp / denominator
-        if np.count_nonzero(denominator) == denominator.size:
-            return value, None
-        empty, setting = denominator == 0, rows.options.zero_division
-        return np.where(empty, np.nan if setting == "exclude" else setting, value), empty
+        denominator = counts.tp
+        if per_fp:
+            denominator = denominator + per_fp * counts.fp
+        if per_fn:
+            denominator = denominator + per_fn * counts.fn
+        values, empty = counts.tp / denominator, None
+        if np.count_nonzero(denominator) < denominator.size:
+            empty, setting = denominator == 0, rows.options.zero_division
+            values = np.where(empty, np.nan if setting == "exclude" else setting, values)
+        rows.ratios[key] = values, empty
+        return values, empty
 
-    def _remark(self, rows: Classification, whom: str) -> None:
-        setting = rows.options.zero_division
-        outcome = "is left out" if setting == "exclude" else f"counts as {setting}"
-        rows.remarks.append(("zero_division", f"{self.name} is 0/0 for {whom}, and {outcome}."))
-
-    def per_class(self, rows: Classification, classes: Value = slice(None)) -> Value:
-        if self.name not in rows.ratios:
-            rows.ratios[self.name] = self._divide(rows, rows.counts)
-        values, empty = rows.ratios[self.name]
-        if empty is not None and not rows.is_batch and empty[classes].any():
-            blamed = np.extract(empty[classes], np.arange(len(rows.labels))[classes])
-            self._remark(rows, "class " + listed(rows.labels[position] for position in blamed))
-        return values[..., classes]
+    def per_class(self, rows: Classification) -> Value:
+        values, _ = self._divide(rows, "classes", rows.counts)
+        return values
 
     def binary(self, rows: Classification) -> Value:
-        return _unless_excluded(self.per_class(rows, rows.positive))
+        return _unless_excluded(self.per_class(rows)[..., rows.positive])
 
     def macro(self, rows: Classification) -> Value:
-        return defined_mean(self.per_class(rows, rows.covered), None)
+        return defined_mean(self.per_class(rows)[..., rows.covered], None)
 
     def weighted(self, rows: Classification) -> Value:
-        return defined_mean(self.per_class(rows, rows.covered), rows.support[..., rows.covered])
+        return defined_mean(self.per_class(rows)[..., rows.covered], rows.support[..., rows.covered])
 
     def micro(self, rows: Classification) -> Value:
-        value, empty = self._divide(rows, rows.pooled)
-        if empty is not None:
-            self._remark(rows, "the pooled classes")
+        value, _ = self._divide(rows, "pooled", rows.pooled)
         return _unless_excluded(value)
 
     def samples(self, rows: Classification) -> Value:
-        def per_row() -> Counts:
-            true, pred = rows.true[:, rows.covered], rows.predictions[:, rows.covered]
-            hits = (true & pred).sum(1)
-            return Counts(hits, pred.sum(1) - hits, true.sum(1) - hits, None)
-
-        values, empty = self._divide(rows, rows.once("row counts", per_row))
-        if empty is not None:
-            self._remark(rows, f"{empty.sum():,} of the rows")
+        values, _ = self._divide(rows, "rows", _row_counts(rows))
         return defined_mean(values, rows.weight)
+
+    def _caveat(self, rows: Classification, whom: str, status: Status) -> Caveat:
+        setting = rows.options.zero_division
+        outcome = "is left out" if setting == "exclude" else f"counts as {setting}"
+        return Caveat(status, Remark("zero_division", f"{self.name} is 0/0 for {whom}, and {outcome}."))
+
+    def class_caveat(self, rows: Classification, classes: Indices | slice, status: Status) -> Caveat | None:
+        _, empty = self._divide(rows, "classes", rows.counts)
+        if empty is None or not empty[classes].any():
+            return None
+        blamed = np.arange(len(rows.labels))[classes][empty[classes]]
+        return self._caveat(rows, "class " + listed(rows.labels[position] for position in blamed), status)
+
+    def binary_caveat(self, rows: Classification) -> Caveat | None:
+        positive = slice(rows.scored_class, rows.scored_class + 1)
+        return self.class_caveat(rows, positive, Status.STAND_IN)
+
+    def average_caveat(self, rows: Classification) -> Caveat | None:
+        # The request says how an average treats a class's 0/0, so the average itself is a real value.
+        return self.class_caveat(rows, rows.covered, Status.MEASURED)
+
+    def micro_caveat(self, rows: Classification) -> Caveat | None:
+        _, empty = self._divide(rows, "pooled", rows.pooled)
+        return None if empty is None else self._caveat(rows, "the pooled classes", Status.STAND_IN)
+
+    def samples_caveat(self, rows: Classification) -> Caveat | None:
+        _, empty = self._divide(rows, "rows", _row_counts(rows))
+        return None if empty is None else self._caveat(rows, f"{empty.sum():,} of the rows", Status.MEASURED)
+
+
+def _row_counts(rows: Classification) -> Counts:
+    def count() -> Counts:
+        true, pred = rows.true[:, rows.covered], rows.predictions[:, rows.covered]
+        hits = (true & pred).sum(1)
+        return Counts(hits, pred.sum(1) - hits, true.sum(1) - hits, None)
+
+    return rows.once("row counts", count)
 
 
 def _unless_excluded(value: Value) -> Value:
-    return only_if(value[()] == value[()], value, "zero_division", "Nothing is left once 0/0 is excluded.")
+    """NaN marks an excluded 0/0. A batch keeps it, and a single value gives its reason."""
+    if value.ndim == 0 and math.isnan(value):
+        raise Undefined("zero_division", "Nothing is left once 0/0 is excluded.")
+    return value
 
 
 def defined_mean(values: Value, weights: Value) -> Value:
     """The mean of the values that are not NaN."""
     mean = total(values) / values.shape[-1] if weights is None else dot(values, weights) / total(weights)
-    if mean.ndim == 0 and mean == mean:
+    if mean.ndim == 0 and not math.isnan(mean):
         return mean
     kept = ~np.isnan(values)
     values = np.where(kept, values, 0)
@@ -102,10 +133,3 @@ RECALL = Ratio("recall", "Share of positives that are found", lambda _: (0, 1), 
 F1 = Ratio("f1", "Harmonic mean of precision and recall", lambda _: _f_penalties(1), usual=True)
 FBETA = Ratio("fbeta", "F score with recall weighted by `beta`", _f_penalties, options=("beta",))
 JACCARD = Ratio("jaccard", "Intersection over union", lambda _: (1, 1))
-_WHOLE_RATIOS = {ratio.name + form for ratio in (PRECISION, RECALL, F1, FBETA, JACCARD) for form in ("", "_micro")}
-
-
-def measured(values: Values, notes: Iterable[Reply]) -> Values:
-    """Null where a ratio was 0/0: what `zero_division` puts there cannot be judged, ranked or compared."""
-    stand_ins = {name for note in notes if note["code"] == "zero_division" for name in note["metrics"]} & _WHOLE_RATIOS
-    return values | dict.fromkeys(stand_ins & values.keys())

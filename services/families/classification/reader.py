@@ -77,10 +77,13 @@ def _is_multilabel(truth: Array, outputs: list[SentOutputs]) -> bool:
 
 def _refuse_two_orders(labels: list[Any], truth: Array, outputs: list[SentOutputs]) -> None:
     """Where `labels` reorders the named columns of the truth, unnamed columns could follow either order."""
-    order = columns_of(labels, truth.names) if truth.names else [None]
+    if not truth.names:
+        return
+    order = columns_of(labels, truth.names)
     if None in order or order == list(range(len(order))):
         return
-    for array in (array for output in outputs for array in (output.pred, output.score) if array is not None):
+    sent = [array for output in outputs for array in (output.pred, output.score) if array is not None]
+    for array in sent:
         is_plain_matrix = array.is_matrix and array.naming != "members"
         if is_plain_matrix and (not array.names or None in columns_of(labels, array.names)):
             raise array.place.invalid(
@@ -110,8 +113,11 @@ def _predict_from_scores(rows: Classification, output: SentOutputs) -> None:
         raise Invalid.at(
             f"{output.pointer}/threshold", "A threshold needs two classes and pos_label, or multilabel input."
         )
-    rows.threshold = 0.5 if output.threshold is None and rows.probabilities else output.threshold
-    if rows.threshold is None:
+    if output.threshold is not None:
+        rows.threshold = output.threshold
+    elif rows.probabilities:
+        rows.threshold = 0.5
+    else:
         return
     if rows.task == "multilabel":
         rows.pred = reaches(rows.scores, rows.threshold)

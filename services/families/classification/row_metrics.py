@@ -5,10 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from scorewell.services.families.classification.metric import MULTILABEL, SINGLE_LABEL, ClassMetric
 from scorewell.services.families.classification.rows import Classification
 from scorewell.services.inputs.arrays import Floats, Mask
-from scorewell.services.metrics.metric import MULTILABEL, NON_NEGATIVE, SINGLE_LABEL, Metric
+from scorewell.services.metrics.metric import NON_NEGATIVE, Direction
 from scorewell.services.metrics.rows import Undefined, Value
+from scorewell.services.metrics.values import Caveat, Status
+from scorewell.services.notes import Remark
 
 
 def _top_k_hits(rows: Classification) -> Mask:
@@ -65,19 +68,33 @@ def _over_rows(name: str, per_row: Callable[[Classification], Floats], rows: Cla
     ranked = ~np.isnan(values)
     if not ranked.any():
         raise Undefined("single_class", "No row has both a true and a false label.")
-    if not ranked.all():
-        rows.remarks.append(("absent_class", f"{np.sum(~ranked):,} rows have nothing to rank, and are left out."))
     return rows.mean(np.where(ranked, values, 0)) / rows.mean(ranked)
 
 
-def _row_mean(name: str, summary: str, per_row: Callable[[Classification], Floats], **facts: Value) -> Metric:
-    return Metric(name, summary, partial(_over_rows, name, per_row), facts.pop("tasks", MULTILABEL), "scores", **facts)
+def _left_out_rows(name: str, per_row: Callable[[Classification], Floats], rows: Classification) -> Caveat | None:
+    n_left_out = np.count_nonzero(np.isnan(rows.once(name, lambda: per_row(rows))))
+    if not 0 < n_left_out < len(rows):
+        return None
+    return Caveat(
+        Status.PARTIAL, Remark("absent_class", f"{n_left_out:,} rows have nothing to rank, and are left out.")
+    )
+
+
+def _row_mean(
+    name: str,
+    summary: str,
+    per_row: Callable[[Classification], Floats],
+    tasks: tuple[str, ...] = MULTILABEL,
+    **facts: Value,
+) -> ClassMetric:
+    formula, caveat = partial(_over_rows, name, per_row), partial(_left_out_rows, name, per_row)
+    return ClassMetric(name, summary, formula, tasks, "scores", caveat=caveat, **facts)
 
 
 ROW_METRICS = [
     _row_mean("roc_auc_samples", "Mean AUC within each row.", lambda rows: 1 - _misordered_pairs(rows, "average")),
     _row_mean("average_precision_samples", "Mean average precision within each row.", _row_precision),
-    Metric(
+    ClassMetric(
         "top_k_accuracy",
         "Share of rows whose class is among the `k` best scores.",
         lambda rows: rows.mean_of("top k", lambda: _top_k_hits(rows)),
@@ -91,14 +108,14 @@ ROW_METRICS = [
         "Mean hinge loss of decision values.",
         _hinge,
         tasks=SINGLE_LABEL,
-        higher_is_better=False,
+        better=Direction.LOWER,
         range=NON_NEGATIVE,
     ),
     _row_mean(
         "coverage_error",
         "How far down a row's ranking its last true label lies.",
         lambda rows: _label_ranks(rows, "max")[0].max(1),
-        higher_is_better=False,
+        better=Direction.LOWER,
         range=NON_NEGATIVE,
     ),
     _row_mean(
@@ -110,6 +127,6 @@ ROW_METRICS = [
         "label_ranking_loss",
         "Share of a row's (true, false) label pairs in the wrong order.",
         lambda rows: np.nan_to_num(_misordered_pairs(rows, "max")),
-        higher_is_better=False,
+        better=Direction.LOWER,
     ),
 ]

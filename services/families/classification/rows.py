@@ -7,40 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from scorewell.schemas.metrics import ClassificationOptions
 from scorewell.services.families.classification.sweep import SortedScores, Sweep
 from scorewell.services.inputs.arrays import Floats, Indices, Mask
+from scorewell.services.metrics.cells import Cells
 from scorewell.services.metrics.rows import Rows, Undefined, Value, tally, total
+from scorewell.services.notes import Remark
 
 # Rounded probabilities do not add up to exactly 1: allow for two decimals in each class, up to a cap.
 ROW_SUM_TOLERANCE_PER_CLASS = 0.005
 ROW_SUM_TOLERANCE = 0.05
 _SAMPLED_WEIGHT = 2
 
-ONE_TRUE_CLASS = ("single_class", "y_true holds a single class.")
-NO_THRESHOLD = ("no_threshold", "y_score is not a probability, so predictions need a threshold or y_pred.")
-
-
-@dataclass(frozen=True)
-class Cells:
-    """The cells of a confusion matrix that rows fall in."""
-
-    true: Indices
-    pred: Indices
-    weight: Floats
-
-    @classmethod
-    def count(cls, true: Indices, pred: Indices, shape: tuple[int, int], weight: Floats | None) -> "Cells":
-        size = shape[0] * shape[1]
-        if size == 4 and shape[0] == 2 and weight is None:
-            both, trues, preds = np.count_nonzero(true & pred), np.count_nonzero(true), np.count_nonzero(pred)
-            totals = np.array([len(true) - trues - preds + both, preds - both, trues - both, both], np.float64)
-            return cls(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), totals)
-        cell = true.astype(np.int64) * shape[1] + pred
-        if size > max(len(true), 1024):
-            cells, cell = np.unique(cell, return_inverse=True)
-        else:
-            cells = np.arange(size)
-        return cls(cells // shape[1], cells % shape[1], tally(cell, len(cells), weight))
+NO_THRESHOLD = Remark("no_threshold", "y_score is not a probability, so predictions need a threshold or y_pred.")
 
 
 @dataclass(frozen=True)
@@ -99,6 +78,7 @@ class Classification(Rows):
     """`true` and `pred` hold positions in `labels`, or for multilabel input one boolean column a label."""
 
     pred: NDArray[Any] | None
+    options: ClassificationOptions
     score: Floats | None
     labels: list[Any]
     positive: int | None
@@ -118,6 +98,10 @@ class Classification(Rows):
         return "binary" if len(self.labels) <= 2 else "multiclass"
 
     @property
+    def n_values(self) -> int:
+        return int(self.true.size if self.score is None else self.score.size)
+
+    @property
     def predictions(self) -> NDArray[Any]:
         if self.pred is None:
             raise Undefined(*NO_THRESHOLD)
@@ -135,8 +119,9 @@ class Classification(Rows):
             return Counts(*map(self._column_totals, outcomes))
         cells, size = self.cells, len(self.labels)
         if size == 2:
-            table = cells.weight
-            return Counts(table[..., ::3], table[..., 2:0:-1], table[..., 1:3], table[..., ::-3])
+            # The four cells are in the order 00, 01, 10, 11, as true and predicted class. Slices copy nothing.
+            hits, misses = cells.weight[..., ::3], cells.weight[..., 1:3]
+            return Counts(tp=hits, fp=misses[..., ::-1], fn=misses, tn=hits[..., ::-1])
         missed = cells.weight * (cells.true != cells.pred)
         tp = tally(cells.true, size, cells.weight - missed)
         fp, fn = tally(cells.pred, size, missed), tally(cells.true, size, missed)
@@ -191,8 +176,8 @@ class Classification(Rows):
         return Counts(total(counts.tp), total(counts.fp), total(counts.fn), None)
 
     @cached_property
-    def ratios(self) -> dict[str, Any]:
-        """Per-class scores by name, kept for their other averages."""
+    def ratios(self) -> dict[tuple[str, str], Any]:
+        """Precision and the like, by their name and what they are of. Several metrics read each."""
         return {}
 
     def _occurring(self) -> Mask:
@@ -240,10 +225,13 @@ class Classification(Rows):
 
     def sweep(self, position: int, *, keep_order: bool = False) -> Sweep:
         """One class against the rest."""
-        key = position, keep_order or self.weight is not None
+        keep_order = keep_order or self.weight is not None
+        key = position, keep_order
         if key not in self._sweeps:
             score, members = self.class_score(position), self.is_class(position)
-            sorted_scores = self.once(("sorted_scores", key), lambda: SortedScores(score, members, keep_order=key[1]))
+            sorted_scores = self.once(
+                ("sorted_scores", key), lambda: SortedScores(score, members, keep_order=keep_order)
+            )
             self._sweeps[key] = Sweep(sorted_scores, self.weight)
         return self._sweeps[key]
 

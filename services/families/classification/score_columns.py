@@ -1,5 +1,6 @@
 """A matrix of scores, with its columns in the order of the classes."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -61,7 +62,7 @@ def score_matrix(score: Array, pred: Indices | None, matched: Matched, source: S
 
 def _refuse_other_order(score: Array, values: Floats, classes: Indices, labels: list[Any]) -> None:
     """A poor model scores a class no higher than others. Only swapped columns score two classes as each other."""
-    step = -(-len(values) // _ROWS_LOOKED_AT)
+    step = math.ceil(len(values) / _ROWS_LOOKED_AT)
     values, classes = values[::step], classes[::step]
     with np.errstate(all="ignore"):
         means, sizes = values.mean(0), np.bincount(classes, minlength=len(labels))

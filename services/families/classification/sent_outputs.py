@@ -40,7 +40,8 @@ class SentOutputs:
     @classmethod
     def read(cls, request: LabelChoices, model: Wire, pointer: str, source: Source, *, cut_anew: bool) -> "SentOutputs":
         """`cut_anew` says that thresholds will be tried, although the model has none."""
-        threshold, score_of = getattr(model, "threshold", None), getattr(model, "score_of", None) or request.score_of
+        threshold = getattr(model, "threshold", None)
+        score_of = getattr(model, "score_of", None) or request.score_of
         # A threshold asks for new predictions, so a column that is merely called y_pred is not judged.
         is_judged = model.given("y_pred") or (threshold is None and not cut_anew)
         pred = source.optional(model, "y_pred", pointer) if is_judged else None
@@ -62,7 +63,8 @@ class SentOutputs:
         elif not is_judged and score is not None and is_vector and score_of is None and score.values.min() >= 0.5:
             # These may be confidences, which only the predictions can show.
             pred = _unused_labels(model, pointer, source)
-        pred = None if pred is None else pred.without_single_column()
+        if pred is not None:
+            pred = pred.without_single_column()
         return cls(pointer, pred, score, threshold, score_of, is_judged and threshold is None)
 
     @property

@@ -103,6 +103,7 @@ def _classes(request: LabelChoices, array: Array, columns: list[Any] | None, hin
         raise array.place.invalid(f"Expected a column for each of the {len(columns)} classes {listed(columns)}.")
     order = column_order(array, columns, settled=bool(request.labels))
     positions = (array.values if order is None else array.values[:, order]).argmax(1)
+    # Taking every row drops the classes that no row has.
     return Coded.from_dictionary(positions, columns, kind).take(np.arange(len(positions)))
 
 
@@ -112,7 +113,7 @@ def _in_kind(request: LabelChoices, kind: type) -> LabelChoices:
     def converted(label: Any) -> Any:
         return kind(label) if label in (0, 1) else label
 
-    labels = request.labels and [converted(label) for label in request.labels]
+    labels = None if request.labels is None else [converted(label) for label in request.labels]
     return request.model_copy(update={"labels": labels, "pos_label": converted(request.pos_label)})
 
 
@@ -125,7 +126,9 @@ def _check_spelling(request: LabelChoices, kept: dict[str, Coded], outputs: list
             pred = kept[output.pred.place.pointer]
             union = {*true.values, *pred.values}
             # A score column for each of them shows that they are all classes, as `labels` does.
-            if not union <= set(request.labels or ()) and (output.width or 0) < max(len(union), 3):
+            are_listed = union <= set(request.labels or ())
+            are_scored = output.width is not None and output.width >= max(len(union), 3)
+            if not are_listed and not are_scored:
                 refuse_other_spelling(true, pred, output.pred.place.pointer)
 
 

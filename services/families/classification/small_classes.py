@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from scorewell.services.families.classification.metric import ClassMetric
 from scorewell.services.families.classification.rows import Classification
-from scorewell.services.metrics.metric import Metric
-from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
-from scorewell.services.uncertainty.bootstrap import class_size
-from scorewell.services.uncertainty.margins import Bounds
+from scorewell.services.metrics.rows import Undefined
+from scorewell.services.notes import Remark
+from scorewell.services.uncertainty.allowance import moved_out, shortfall
+from scorewell.services.uncertainty.interval import Bounds
 from scorewell.services.uncertainty.sample import Sample
 
 # With this many rows' worth of wrongly ranked pairs, DeLong's variance has enough mistakes to go by.
@@ -18,13 +21,14 @@ _SMALL_RANKED_CLASS = 10
 _BIAS = 0.6
 # The allowance fades out towards this size, where the bootstrap's own correction is enough.
 _LARGE_CLASS = 50
+_MIN_CLASS_ROWS = 4
 
-_SMALL_RANKED = (
+_SMALL_RANKED = Remark(
     "small_class",
     f"A class has fewer than {_SMALL_RANKED_CLASS} rows. The interval is widened for a badly ranked row that so few "
     "may have missed.",
 )
-_SMALL_AVERAGED = (
+_SMALL_AVERAGED = Remark(
     "small_class",
     "The classes have few rows each, which biases an average of their scores; a macro F score comes out too low. "
     "The interval is widened by that bias.",
@@ -35,7 +39,7 @@ _SMALL_AVERAGED = (
 class FewMisranked:
     """An AUC whose variance rests on a row or two. One more row, ranked no better than chance, would move it."""
 
-    metric: Metric
+    metric: ClassMetric
     shortfalls: tuple[float, ...]
     class_rows: float
     remark: Remark | None
@@ -50,9 +54,8 @@ class FewMisranked:
         return moved_out(self.metric, value, bounds, *doubts)
 
 
-def few_misranked(sample: Sample, metric: Metric) -> FewMisranked | None:
+def few_misranked(sample: Sample[Classification], metric: ClassMetric) -> FewMisranked | None:
     rows = sample.rows
-    assert isinstance(rows, Classification)
     class_rows = min(sample.effective_units(rows.is_class(position)) for position in range(2))
     shortfalls = tuple(shortfall(metric, model) for model in sample.models)
     if min(shortfalls) * class_rows >= _ENOUGH_MISRANKED:
@@ -76,9 +79,28 @@ class ClassBias:
         return bounds[0] - bias, bounds[1] + bias
 
 
-def class_bias(sample: Sample, metric: Metric) -> ClassBias | None:
+def class_size(rows: Classification, metric: ClassMetric) -> float:
+    """The typical number of rows behind each term of an average over classes."""
+    if rows.task == "binary" or metric.class_average is None:
+        return math.inf
+    sizes = rows.class_observations if rows.averaged is None else rows.class_observations[rows.averaged]
+    sizes = sizes[sizes > 0]
+    if not len(sizes):
+        typical = 0.0
+    elif metric.class_average == "weighted":
+        typical = float(sizes.mean())
+    else:
+        typical = float(1 / np.mean(1 / sizes))
+    if typical < _MIN_CLASS_ROWS:
+        raise Undefined(
+            "too_little_data", f"An average over classes needs about {_MIN_CLASS_ROWS} rows of each for an interval."
+        )
+    return typical
+
+
+def class_bias(sample: Sample[Classification], metric: ClassMetric) -> ClassBias | None:
     # Two models on the same classes have much the same bias, which cancels in their difference.
-    if not metric.biased_by_small_classes or len(sample.models) == 2:
+    if not metric.biased_by_small_classes or sample.is_paired:
         return None
     class_rows = class_size(sample.rows, metric)
     return ClassBias(class_rows) if class_rows < _LARGE_CLASS else None

@@ -1,4 +1,4 @@
-"""One score column, sorted once. Every ranking metric, curve and threshold is read off it."""
+"""One score column, sorted once. Every AUC, curve and threshold is read off it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -106,7 +106,7 @@ def _running_total(weight: Floats, rows: Indices) -> Floats:
 
 
 class Sweep:
-    """A ranking with weights: how much positive and negative weight lies above each threshold."""
+    """Sorted scores with weights: how much positive and negative weight lies above each threshold."""
 
     def __init__(self, sorted_scores: SortedScores, weight: Floats | None) -> None:
         checkpoint()
@@ -115,9 +115,10 @@ class Sweep:
             None if weight is None else [_running_total(weight, rows) for rows in sorted_scores.rows_by_class]
         )
         n_positive = len(sorted_scores.positions)
-        self.positives: Value = self.tp(np.float64(n_positive) if weight is None else n_positive)
         n_negative = len(sorted_scores.scores) - n_positive
-        self.negatives: Value = self.fp(np.float64(n_negative) if weight is None else n_negative)
+        # As numpy floats, so that dividing by an empty class gives NaN rather than an exception.
+        self.positives: Value = np.float64(n_positive) if weight is None else self.tp(n_positive)
+        self.negatives: Value = np.float64(n_negative) if weight is None else self.fp(n_negative)
         self.has_both = (self.positives > 0) & (self.negatives > 0)
 
     def tp(self, top_positives: Value) -> Value:
@@ -158,7 +159,8 @@ class Sweep:
     def auc(self) -> Value:
         steps = self.sorted_scores.steps
         outranking = self.step_fp
-        if steps.negatives_above is not steps.negatives:
+        has_ties = self.sorted_scores.n_thresholds < len(self.sorted_scores.scores)
+        if has_ties:
             outranking = (outranking + self.fp(steps.negatives_above)) / 2
         if self._totals is None:
             return 1 - self._over_positives(outranking) / self.negatives

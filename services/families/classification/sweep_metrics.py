@@ -1,19 +1,27 @@
-"""Metrics of how a class's scores rank the rows."""
+"""Metrics that sweep a threshold over a class's scores: the AUC, average precision and the KS statistic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from scorewell.services.checkpoints import checked
 from scorewell.services.errors import listed
-from scorewell.services.families.classification.rows import ONE_TRUE_CLASS, Classification
+from scorewell.services.families.classification.metric import (
+    BINARY,
+    CLASSIFICATION,
+    MULTICLASS,
+    SINGLE_LABEL,
+    ClassMetric,
+)
+from scorewell.services.families.classification.rows import Classification
 from scorewell.services.families.classification.sweep import Sweep
 from scorewell.services.inputs.arrays import Indices
-from scorewell.services.metrics.metric import BINARY, CLASSIFICATION, SINGLE_LABEL, Metric
 from scorewell.services.metrics.rows import Undefined, Value, dot, only_if, tally
+from scorewell.services.metrics.values import ONE_TRUE_CLASS, Caveat, Status
+from scorewell.services.notes import Remark
 
-MULTICLASS = ("multiclass",)
 PER_COLUMN = ("multiclass", "multilabel")
 SweepFormula = Callable[[Sweep, Classification], Value]
 
@@ -23,7 +31,10 @@ def _auc(sweep: Sweep, rows: Classification) -> Value:
 
 
 def _auc_up_to_max_fpr(sweep: Sweep, rows: Classification) -> Value:
-    return sweep.auc if rows.options.max_fpr in (None, 1) else sweep.partial_auc(rows.options.max_fpr or 1)
+    max_fpr = rows.options.max_fpr
+    if max_fpr is None or max_fpr == 1:
+        return sweep.auc
+    return sweep.partial_auc(max_fpr)
 
 
 def _precision(sweep: Sweep, rows: Classification) -> Value:
@@ -34,24 +45,39 @@ def _read(formula: SweepFormula, sweep: Sweep, rows: Classification) -> Value:
     return only_if(sweep.has_both, formula(sweep, rows), *ONE_TRUE_CLASS)
 
 
-def _ranked_classes(rows: Classification) -> Indices:
-    """The averaged classes that have rows on both sides; a remark names the others."""
+def _classes_by_sides(rows: Classification) -> tuple[Indices, Indices]:
+    """Of the averaged classes, those that have rows on both sides, and the others."""
     classes = np.arange(len(rows.labels)) if rows.averaged is None else rows.averaged
     sizes = rows.class_sizes[classes]
-    ranked = (sizes > 0) & (sizes < len(rows))
-    if not ranked.any():
+    has_both_sides = (sizes > 0) & (sizes < len(rows))
+    return classes[has_both_sides], classes[~has_both_sides]
+
+
+def _two_sided_classes(rows: Classification) -> Indices:
+    kept, _ = _classes_by_sides(rows)
+    if not len(kept):
         raise Undefined(*ONE_TRUE_CLASS)
-    if not ranked.all():
-        left_out = listed(rows.labels[position] for position in classes[~ranked])
-        rows.remarks.append(("absent_class", f"Class {left_out} is in no row or in all rows, and is left out."))
-    kept: Indices = classes[ranked]
     return kept
+
+
+def absent_classes(labels: Iterable[Any]) -> Caveat:
+    cause = f"Class {listed(labels)} is in no row or in all rows"
+    return Caveat(Status.PARTIAL, Remark("absent_class", f"{cause}, and is left out."), Remark("absent_class", cause))
+
+
+def _left_out_classes(rows: Classification) -> Caveat | None:
+    if rows.task == "binary":
+        return None
+    kept, left_out = _classes_by_sides(rows)
+    if not len(kept) or not len(left_out):
+        return None
+    return absent_classes(rows.labels[position] for position in left_out)
 
 
 def _one_vs_rest(formula: SweepFormula, rows: Classification, *, weighted: bool = False) -> Value:
     if rows.task == "binary":
         return _read(formula, rows.sweep(rows.scored_class), rows)
-    sweeps = [rows.sweep(position) for position in _ranked_classes(rows)]
+    sweeps = [rows.sweep(position) for position in _two_sided_classes(rows)]
     values = np.stack([_read(formula, sweep, rows) for sweep in checked(sweeps)], -1)
     if not weighted:
         return values.mean(-1)
@@ -67,7 +93,7 @@ def _one_vs_one(rows: Classification, *, weighted: bool = False) -> Value:
     """Hand and Till's mean over pairs of classes, from one sweep a class rather than one a pair."""
     if rows.task == "binary":
         return _one_vs_rest(_auc, rows)
-    classes = _ranked_classes(rows)
+    classes = _two_sided_classes(rows)
     if len(classes) < 2:
         raise Undefined(*ONE_TRUE_CLASS)
     support, total, total_weight = rows.support[..., classes], 0.0, 0.0
@@ -78,9 +104,10 @@ def _one_vs_one(rows: Classification, *, weighted: bool = False) -> Value:
         ranked = -column[members]
         own = np.ones(len(members)) if rows.weight is None else rows.weight[..., members]
         share = np.cumulative_sum(own, axis=-1, include_initial=True) / own.sum(-1, keepdims=True)
-        beaten = (
-            share[..., np.searchsorted(ranked, -column)] + share[..., np.searchsorted(ranked, -column, "right")]
-        ) / 2
+        # For every row, the share of this class that scores higher. Ties count half.
+        higher = share[..., np.searchsorted(ranked, -column)]
+        higher_or_tied = share[..., np.searchsorted(ranked, -column, "right")]
+        beaten = (higher + higher_or_tied) / 2
         against = tally(rows.true, len(rows.labels), beaten if rows.weight is None else beaten * rows.weight)
         pair_weight = support + support[..., [index]] if weighted else np.ones_like(support)
         pair_weight[..., index] = 0
@@ -91,10 +118,11 @@ def _one_vs_one(rows: Classification, *, weighted: bool = False) -> Value:
 
 def _class_mean(
     name: str, summary: str, formula: Value, tasks: tuple[str, ...], needs: Value, **facts: Value
-) -> Metric:
-    average = None if name.endswith("_micro") else "weighted" if name.endswith("_weighted") else "macro"
+) -> ClassMetric:
     options = (*facts.pop("options", ()), "average_over")
-    return Metric(name, summary, formula, tasks, needs, options=options, class_average=average, **facts)
+    if not name.endswith("_micro"):
+        facts |= {"class_average": "weighted" if name.endswith("_weighted") else "macro", "caveat": _left_out_classes}
+    return ClassMetric(name, summary, formula, tasks, needs, options=options, **facts)
 
 
 SWEEP_METRICS = [
@@ -162,7 +190,7 @@ SWEEP_METRICS = [
         PER_COLUMN,
         "scores",
     ),
-    Metric(
+    ClassMetric(
         "ks_statistic",
         "Largest gap between the two classes' score distributions (Kolmogorov-Smirnov).",
         partial(_one_vs_rest, lambda sweep, _: sweep.ks),

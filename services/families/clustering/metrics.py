@@ -11,13 +11,18 @@ import numpy as np
 from scipy.special import gammaln
 
 from scorewell.services.checkpoints import checked
-from scorewell.services.families.classification.rows import Cells
 from scorewell.services.inputs.arrays import Floats, Indices
+from scorewell.services.metrics.cells import Cells
 from scorewell.services.metrics.metric import NON_NEGATIVE, Metric
 from scorewell.services.metrics.rows import Rows, dot, tally
 
 CLUSTERING = ("clustering",)
 _PAIRS_AT_ONCE = 256
+
+
+def _pairs_within(sizes: Floats) -> int:
+    distinct, counts = np.unique(sizes, return_counts=True)
+    return sum(math.comb(int(size), 2) * int(count) for size, count in zip(distinct, counts, strict=True))
 
 
 @dataclass(kw_only=True)
@@ -40,19 +45,19 @@ class Clustering(Rows):
 
     @cached_property
     def entropies(self) -> list[float]:
+        """Of the classes, the clusters and their overlaps."""
         shares = (sizes / self.total for sizes in self.sizes)
         return [max(-float(dot(share, np.log(share))), 0.0) for share in shares]
 
     @cached_property
     def pairs(self) -> list[int]:
         """Pairs of rows in one class, in one cluster, in both, and in all; exact at any size."""
-        every = [*self.sizes, np.array([self.total])]
-        distinct = (np.unique(sizes, return_counts=True) for sizes in every)
-        return [sum(math.comb(int(size), 2) * int(n) for size, n in zip(*pair, strict=True)) for pair in distinct]
+        return [_pairs_within(sizes) for sizes in (*self.sizes, np.array([self.total]))]
 
     @property
     def identical(self) -> bool:
-        return len({len(sizes) for sizes in self.sizes}) == 1
+        classes, clusters, overlaps = self.sizes
+        return len(classes) == len(clusters) == len(overlaps)
 
 
 def mutual_info(rows: Clustering) -> float:

@@ -10,7 +10,7 @@ from scipy.special import xlogy
 from scorewell.services.checkpoints import checked
 from scorewell.services.families.regression.rows import Regression
 from scorewell.services.inputs.arrays import Floats
-from scorewell.services.metrics.metric import AT_MOST_ONE, NON_NEGATIVE, Loss, Metric
+from scorewell.services.metrics.metric import AT_MOST_ONE, NON_NEGATIVE, Direction, Loss, Metric
 from scorewell.services.metrics.rows import Undefined, Value
 
 REGRESSION = ("regression",)
@@ -108,7 +108,7 @@ def _over_outputs(formula: Callable[[Regression], Value], rows: Regression) -> V
 
 def _loss(name: str, summary: str, formula: Callable[[Regression], Value], **facts: Any) -> Metric:
     over_outputs = partial(_over_outputs, formula)
-    return Metric(name, summary, over_outputs, REGRESSION, higher_is_better=False, range=NON_NEGATIVE, **facts)
+    return Metric(name, summary, over_outputs, REGRESSION, better=Direction.LOWER, range=NON_NEGATIVE, **facts)
 
 
 def _score(name: str, summary: str, formula: Callable[[Regression], Value], **facts: Any) -> Metric:
@@ -157,7 +157,7 @@ REGRESSION_METRICS = [
         "The largest error, over all outputs.",
         lambda rows: max(output.absolute_error.max() for output in rows.outputs),
         REGRESSION,
-        higher_is_better=False,
+        better=Direction.LOWER,
         range=NON_NEGATIVE,
         usual=REGRESSION,
     ),

@@ -1,13 +1,9 @@
-"""A request's values to checked `Regression` and `Clustering` rows."""
-
-import numpy as np
+"""A request's values to checked `Regression` rows."""
 
 from scorewell.schemas.base import Wire
-from scorewell.schemas.metrics import ClusteringRequest, RegressionOptions
+from scorewell.schemas.metrics import RegressionOptions
 from scorewell.services.errors import Invalid
-from scorewell.services.families.clustering.metrics import Clustering
 from scorewell.services.families.regression.rows import Regression
-from scorewell.services.inputs.label_checks import read_classes, read_target_classes
 from scorewell.services.inputs.names import column_order, stems
 from scorewell.services.inputs.source import Source
 from scorewell.services.metrics.options import read_options
@@ -30,21 +26,10 @@ def read_regressors(request: RegressionOptions, models: dict[str, Wire], source:
         if pred.size != true.size:
             raise Invalid.at(f"{pointer}/y_pred", f"Expected {true.size // len(true)} values a row, like y_true.")
         pred = pred.reshape(true.shape)
-        if len(truth.names) > 1 and (
-            order := column_order(predicted, stems(truth.names), settled=False, advice=_ADVICE)
-        ):
-            pred = pred[:, order]
+        if len(truth.names) > 1:
+            order = column_order(predicted, stems(truth.names), settled=False, advice=_ADVICE)
+            if order:
+                pred = pred[:, order]
         options = read_options(request)
         regressors.append(Regression(true=source.keep(true), pred=source.keep(pred), weight=weight, options=options))
     return regressors
-
-
-def read_clustering(request: ClusteringRequest, source: Source) -> Clustering:
-    true = read_target_classes(source.truth(request, "y_true", {"": request}), request.labels).codes
-    pred = read_classes(source.required(request, "y_pred"), request.labels).codes
-    weight = source.weights(request)
-    if weight is not None and (np.any(weight != np.trunc(weight)) or weight.sum() >= 1e10):
-        raise Invalid.at(
-            "/sample_weight", "Clustering counts pairs of rows: weights are whole numbers, under 1e10 in all."
-        )
-    return Clustering(true=source.keep(true), pred=source.keep(pred), weight=weight, options=read_options(request))

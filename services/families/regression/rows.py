@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from scorewell.schemas.metrics import RegressionOptions
 from scorewell.services.checkpoints import checked
 from scorewell.services.inputs.arrays import Floats
 from scorewell.services.metrics.rows import Rows, Value, dot
@@ -33,7 +34,11 @@ class Square:
 
 def _unit(values: Floats) -> float:
     peak = max(values.max(), -values.min())
-    return 1.0 if peak == 0 or 1e-100 < peak < 1e100 or math.isinf(peak) else math.ldexp(0.5, math.frexp(peak)[1])
+    if peak == 0 or 1e-100 < peak < 1e100 or math.isinf(peak):
+        return 1.0
+    # The power of two just below the peak, since dividing by it loses no digit.
+    _, exponent = math.frexp(peak)
+    return math.ldexp(0.5, exponent)
 
 
 @dataclass(kw_only=True)
@@ -41,6 +46,7 @@ class Regression(Rows):
     """Vectors, or matrices with one column an output."""
 
     pred: Floats
+    options: RegressionOptions
 
     @property
     def task(self) -> str:

@@ -12,8 +12,9 @@ import numpy as np
 
 from scorewell.services.families.regression.rows import Regression
 from scorewell.services.metrics.metric import Loss, Metric
-from scorewell.services.uncertainty.allowance import Remark, moved_out, shortfall
-from scorewell.services.uncertainty.margins import Bounds
+from scorewell.services.notes import Remark
+from scorewell.services.uncertainty.allowance import moved_out, shortfall
+from scorewell.services.uncertainty.interval import Bounds
 from scorewell.services.uncertainty.sample import Sample
 
 _DEGREES = 3
@@ -47,16 +48,16 @@ class UntoldTail:
         return moved_out(self.metric, value, bounds, *doubts)
 
 
-def _independent_rows(sample: Sample, rows: Regression) -> int:
+def _independent_rows(sample: Sample[Regression], rows: Regression) -> int:
     """Copies of a row within its group show no more of the tail than that row does."""
     if sample.groups is None or sample.n_groups >= _ENOUGH_ROWS:
         return rows.n_observations
     return len(np.unique(np.column_stack([sample.groups, rows.outputs[0].error])[: 100 * _ENOUGH_ROWS], axis=0))
 
 
-def untold_tail(sample: Sample, metric: Metric) -> UntoldTail | None:
+def untold_tail(sample: Sample[Regression], metric: Metric) -> UntoldTail | None:
     rows = sample.rows
-    if metric.loss is None or not isinstance(rows, Regression):
+    if metric.loss is None:
         return None
     n_rows = rows.once("independent rows", lambda: _independent_rows(sample, rows))
     if n_rows >= _ENOUGH_ROWS:

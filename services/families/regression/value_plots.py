@@ -1,10 +1,13 @@
 """Plots of a regressor's rows."""
 
+import math
+
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 
 from scorewell.services.families.regression.rows import Regression
+from scorewell.services.inputs.arrays import Floats
 from scorewell.services.plots.canvas import COLOURS, MAX_DOTS, new_axes
 
 _MAX_OUTPUTS = 6
@@ -16,29 +19,34 @@ def can_draw_values(rows: Regression) -> bool:
     return bool(max(np.abs(rows.true).max(), np.abs(rows.pred).max()) < 1e300)
 
 
+def _padded_range(values: Floats) -> tuple[float, float]:
+    # Values that are all zero still need a range.
+    pad = max(np.ptp(values) / 100, np.abs(values).max() / 1e9) or 1
+    return values.min() - pad, values.max() + pad
+
+
 def draw_regression(figure: Figure, rows: Regression, *, residuals: bool) -> None:
     outputs = rows.outputs[:_MAX_OUTPUTS]
-    grid = -(-len(outputs) // 2), min(len(outputs), 2)
+    n_lines, n_columns = math.ceil(len(outputs) / 2), min(len(outputs), 2)
     if len(outputs) > 1:
-        figure.set_size_inches(8, 3.3 * grid[0])
+        figure.set_size_inches(8, 3.3 * n_lines)
     for index, output in enumerate(outputs):
-        x, y = (output.pred, output.error) if residuals else (output.true, output.pred)
-        title, *names = (
-            ("Residuals", "Predicted", "Actual minus predicted")
-            if residuals
-            else ("Predicted against actual", "Actual", "Predicted")
-        )
-        title += f", output {index} of {len(rows.outputs)}" if len(outputs) > 1 else ""
-        axes = new_axes(figure, title, names[0], names[1], (*grid, index + 1))
+        if residuals:
+            x, y = output.pred, output.error
+            title, x_title, y_title = "Residuals", "Predicted", "Actual minus predicted"
+        else:
+            x, y = output.true, output.pred
+            title, x_title, y_title = "Predicted against actual", "Actual", "Predicted"
+        if len(outputs) > 1:
+            title += f", output {index} of {len(rows.outputs)}"
+        axes = new_axes(figure, title, x_title, y_title, (n_lines, n_columns, index + 1))
         if len(x) <= MAX_DOTS:
             axes.scatter(x, y, s=14, color=COLOURS[0], alpha=0.7 if len(x) < 300 else 0.35, linewidths=0)
         else:
-            spans = [
-                (v.min() - (pad := max(np.ptp(v) / 100, np.abs(v).max() / 1e9) or 1), v.max() + pad) for v in (x, y)
-            ]
-            cells = axes.hist2d(
-                x, y, bins=90, range=spans, weights=output.weight, norm=LogNorm(), cmap=_DENSITY, rasterized=True
-            )[3]
+            ranges = [_padded_range(x), _padded_range(y)]
+            *_, cells = axes.hist2d(
+                x, y, bins=90, range=ranges, weights=output.weight, norm=LogNorm(), cmap=_DENSITY, rasterized=True
+            )
             figure.colorbar(cells, ax=axes, label="Rows" if output.weight is None else "Weight", format="%g", aspect=30)
         axes.grid()
         anchor = float(np.median(x))

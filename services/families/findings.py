@@ -1,0 +1,140 @@
+"""What was found about one model. Its bundle, its report and its plots are all made from this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic
+
+from typing_extensions import TypeVar
+
+from scorewell.schemas.base import Reply
+from scorewell.services.inputs.arrays import Indices
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.rows import Rows
+from scorewell.services.metrics.values import MetricValues, numbers
+from scorewell.services.notes import Notes
+from scorewell.services.reports.sections import Section
+from scorewell.services.uncertainty.interval import Interval, IntervalSettings
+from scorewell.services.wording import spelt
+
+if TYPE_CHECKING:
+    from scorewell.services.families.family import Family
+
+
+class Details:
+    """A family's own parts of a bundle and of its report. This base has none."""
+
+    def leading_fields(self) -> Reply:
+        """Those of the bundle that stand before `metrics`."""
+        return {}
+
+    def fields(self) -> Reply:
+        return {}
+
+    def sections(self) -> list[Section]:
+        return []
+
+    def row_facts(self) -> list[str]:
+        """What a report says after the number of rows."""
+        return []
+
+    def settings(self) -> dict[str, float]:
+        """The numbers by which the model's outputs became predictions, by their names."""
+        return {}
+
+
+FamilyDetails = TypeVar("FamilyDetails", bound=Details, default=Any, covariant=True)
+
+
+@dataclass(frozen=True)
+class Slice:
+    by: str
+    value: Any
+    rows: Indices
+
+    @property
+    def title(self) -> str:
+        return f"{self.by} = {spelt(self.value)}"
+
+    def reply(self) -> Reply:
+        return {"by": self.by, "value": self.value}
+
+
+@dataclass
+class Measurements:
+    """The metrics on one set of rows."""
+
+    n_samples: int
+    values: MetricValues
+    # None where the request asks for no intervals.
+    intervals: dict[str, Interval | None] | None
+    notes: Notes
+
+    def interval(self, name: str) -> Interval | None:
+        return None if self.intervals is None else self.intervals.get(name)
+
+    def intervals_field(self) -> Reply:
+        if self.intervals is None:
+            return {}
+        return {"intervals": {name: None if each is None else each.reply() for name, each in self.intervals.items()}}
+
+
+@dataclass
+class SliceFindings:
+    slice: Slice
+    measurements: Measurements
+
+    def reply(self) -> Reply:
+        return {
+            **self.slice.reply(),
+            "n_samples": self.measurements.n_samples,
+            "metrics": numbers(self.measurements.values),
+            **self.measurements.intervals_field(),
+            "notes": self.measurements.notes.reply(),
+        }
+
+
+@dataclass
+class Findings(Generic[FamilyDetails]):
+    family: "Family"
+    rows: Rows
+    metrics: Sequence[Metric]
+    overall: Measurements
+    details: FamilyDetails
+    # None without intervals.
+    settings: IntervalSettings | None
+    slices: list[SliceFindings]
+
+    def worst_slice(self, metric: Metric) -> SliceFindings | None:
+        """The first of those where the metric is worst; None if no slice has a value that can be compared."""
+        worst, most_badness = None, None
+        for each in self.slices:
+            value = each.measurements.values[metric.name].comparable
+            if value is None:
+                continue
+            badness = metric.better.badness(value)
+            if most_badness is None or badness > most_badness:
+                worst, most_badness = each, badness
+        return worst
+
+    def _worst_slice_reply(self, metric: Metric) -> Reply | None:
+        worst = self.worst_slice(metric)
+        if worst is None:
+            return None
+        return worst.slice.reply() | {"metric_value": worst.measurements.values[metric.name].number}
+
+    def reply(self) -> Reply:
+        """The bundle."""
+        reply = {
+            "task": self.rows.task,
+            "n_samples": self.overall.n_samples,
+            **self.details.leading_fields(),
+            "metrics": numbers(self.overall.values),
+            **self.details.fields(),
+        }
+        if self.settings is not None:
+            reply |= self.settings.reply() | self.overall.intervals_field()
+        if self.slices:
+            reply["slices"] = [each.reply() for each in self.slices]
+            reply["worst_slices"] = {metric.name: self._worst_slice_reply(metric) for metric in self.metrics}
+        reply["notes"] = self.overall.notes.reply()
+        return reply

@@ -1,0 +1,35 @@
+"""The table of task families. It imports none of them until asked, so that `scorewell --help` can read it."""
+
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scorewell.services.families.family import Family
+
+# Each family's name, and the module that holds it as `FAMILY`.
+FAMILIES = {
+    "classification": "scorewell.services.families.classification.family",
+    "regression": "scorewell.services.families.regression.family",
+    "clustering": "scorewell.services.families.clustering.family",
+}
+
+
+@cache
+def family_named(name: str) -> "Family":
+    family: Family = import_module(FAMILIES[name]).FAMILY
+    return family
+
+
+def all_families() -> list["Family"]:
+    return [family_named(name) for name in FAMILIES]
+
+
+def comparable_families() -> dict[str, "Family"]:
+    """Those that /compare and /gate take as their `task`."""
+    return {family.name: family for family in all_families() if family.has_intervals}
+
+
+def family_of_task(task: str) -> "Family":
+    (family,) = (family for family in all_families() if task in family.tasks)
+    return family

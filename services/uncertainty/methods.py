@@ -1,0 +1,66 @@
+"""What intervals need to know about a family of tasks."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Generic
+
+import numpy as np
+from typing_extensions import TypeVar
+
+from scorewell.services.inputs.arrays import Mask
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.uncertainty.allowance import Allowance
+from scorewell.services.uncertainty.interval import Method
+from scorewell.services.uncertainty.margins import Margins, wilson
+from scorewell.services.uncertainty.resampling import Resampling, row_draw
+from scorewell.services.uncertainty.sample import FamilyRows, Sample
+
+FamilyMetric = TypeVar("FamilyMetric", bound=Metric, default=Any)
+
+
+class IntervalMethods(Generic[FamilyRows, FamilyMetric]):
+    """These defaults suit any metric that is a weighted formula over rows. A family overrides what it knows better."""
+
+    # What messages call the independent units, where those are not single rows.
+    group_noun = "groups"
+
+    def are_one_model(self, one: FamilyRows, other: FamilyRows) -> bool:
+        outputs = [name for name in one.row_fields if name not in ("true", "weight")]
+        return all(np.array_equal(getattr(one, name), getattr(other, name)) for name in outputs)
+
+    def by_formula(self, sample: Sample[FamilyRows], metric: FamilyMetric, value: float) -> Margins | None:
+        """The margins of a value or a difference, where there is a better way than the bootstrap."""
+        if metric.proportion is None or sample.is_paired:
+            return None
+        counted = metric.proportion(sample.rows)
+        return None if counted is None else wilson(sample, *counted)
+
+    def resampling(self, sample: Sample[FamilyRows], metrics: Sequence[FamilyMetric], prior_scale: float) -> Resampling:
+        """`metrics` all read predictions, or none does. A prior row should weigh as `prior_scale` real rows do."""
+        every_row = np.arange(len(sample.rows))
+        return Resampling([model.take(every_row) for model in sample.models], sample.relative_weights, row_draw(sample))
+
+    def strata(self, rows: FamilyRows) -> list[Mask]:
+        """Parts of the rows that a metric needs enough of, each. Empty where any rows will do."""
+        return []
+
+    def effective_units(self, sample: Sample[FamilyRows], metric: FamilyMetric) -> float:
+        """How many independent units the bootstrap of a metric rests on. Raises `Undefined` if they are too few."""
+        strata = self.strata(sample.rows)
+        return min(map(sample.effective_units, strata)) if strata else sample.effective_units()
+
+    def term_size(self, rows: FamilyRows, metric: FamilyMetric) -> float:
+        """For an average of separate scores, the typical number of rows behind each. May raise `Undefined` too."""
+        return math.inf
+
+    def targets(self, rows: FamilyRows) -> Sequence[FamilyRows]:
+        """The rows of each target, where a metric is a mean over several. A `Loss` is of one target."""
+        return [rows]
+
+    def allowances(self, sample: Sample[FamilyRows], metric: FamilyMetric, method: Method) -> list[Allowance | None]:
+        """The family's own, beside those for few units and for heavy tails. None is one that does not apply."""
+        return []
+
+    def support(self, sample: Sample[FamilyRows]) -> int:
+        """The size of a slice, as a gate's `min_support` counts it."""
+        return sample.rows.n_observations
