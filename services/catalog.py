@@ -49,7 +49,11 @@ def _metric(metric: Metric) -> dict[str, Any]:
 
 
 def _splitter(name: str, kind: SplitterKind) -> dict[str, Any]:
-    needs = ["y"] * kind.stratified + ["groups"] * kind.grouped
+    needs = []
+    if kind.stratified:
+        needs.append("y")
+    if kind.grouped:
+        needs.append("groups")
     needs += [parameter for parameter, default in kind.defaults.items() if default is REQUIRED]
     return {"name": name, "summary": kind.summary, "needs": needs, "params": _defaults(kind.defaults)}
 

@@ -80,7 +80,10 @@ class CurvePlot:
 
     def _interval_text(self, model: Findings | None, value: float) -> str:
         metric = SUMMARY_METRICS[self.name]
-        if model is None or model.settings is None or (interval := model.overall.interval(metric)) is None:
+        if model is None or model.settings is None:
+            return ""
+        interval = model.overall.interval(metric)
+        if interval is None:
             return ""
         # With max_fpr or several classes, the metric is another number than the curve's.
         measured = model.overall.values[metric].number

@@ -28,6 +28,9 @@ def correct_rows(rows: Classification) -> Mask:
 
 def _correct_and_wrong(rows: Classification) -> tuple[Value, Value]:
     if rows.true.ndim == 1:
+        # Pooled over all classes, the hits are the correct rows and the misses the wrong ones.
+        if rows.averaged is None:
+            return rows.pooled.tp, rows.pooled.fn
         return total(rows.counts.tp), total(rows.counts.fn)
     correct = rows.once("correct", lambda: correct_rows(rows))
     weight = rows.each_weight
@@ -76,19 +79,19 @@ def _above_each_gap(shares: Value) -> Value:
 def cohen_kappa(rows: Classification) -> Value:
     cells, size = rows.cells, rows.total[..., None]
     true, pred = rows.counts.true / size, rows.counts.predicted / size
-    places = np.arange(len(rows.labels))
-    distance = np.abs(cells.true - cells.pred)
     if rows.options.kappa_weights is None:
-        penalty, expected = distance > 0, dot(true, others(pred))
+        penalty, expected = cells.true != cells.pred, dot(true, others(pred))
     elif rows.options.kappa_weights == "linear":
         # Each gap between neighbouring classes counts once for every pair that lies across it.
         below_true, below_pred = true.cumsum(-1)[..., :-1], pred.cumsum(-1)[..., :-1]
         above_true, above_pred = _above_each_gap(true), _above_each_gap(pred)
-        penalty, expected = distance, dot(below_true, above_pred) + dot(above_true, below_pred)
+        penalty = np.abs(cells.true - cells.pred)
+        expected = dot(below_true, above_pred) + dot(above_true, below_pred)
     else:
+        places = np.arange(len(rows.labels))
         centres = [dot(side, places)[..., None] for side in (true, pred)]
         spreads = dot(true, (places - centres[0]) ** 2) + dot(pred, (places - centres[1]) ** 2)
-        penalty, expected = distance**2, spreads + (centres[0] - centres[1])[..., 0] ** 2
+        penalty, expected = (cells.true - cells.pred) ** 2, spreads + (centres[0] - centres[1])[..., 0] ** 2
     value = 1 - dot(cells.weight / size, penalty) / expected
     return only_if(total(true + pred > 0) > 1, value, "single_class", "y_true and y_pred hold one and the same class.")
 

@@ -33,6 +33,9 @@ def _labels(rows: Classification, notes: Notes) -> None:
 
 
 def _only_zeros_and_ones(values: np.ndarray) -> bool:
+    # The first few values nearly always settle it.
+    if not set(values.flat[:16].tolist()) <= {0, 1}:
+        return False
     return bool(((values == 0) | (values == 1)).all())
 
 
@@ -44,7 +47,7 @@ def _is_inverted(sweep: Sweep) -> bool:
 
 
 def _scores(rows: Classification, notes: Notes, sorts_scores: bool) -> None:
-    if _only_zeros_and_ones(rows.scores[:16]) and _only_zeros_and_ones(rows.scores):
+    if _only_zeros_and_ones(rows.scores):
         notes.add(
             "scores_look_like_predictions",
             "y_score holds only 0 and 1. Send predicted labels as y_pred, and probabilities or scores as y_score.",

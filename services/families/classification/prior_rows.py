@@ -73,8 +73,9 @@ class _Prior:
 
         So its mistakes are scored like the rows of the other class that outrank all of it.
         """
-        if model.score is None or (sampled := model.sampled_class) is None:
+        if model.score is None or model.sampled_class is None:
             return self.scored_like
+        sampled = model.sampled_class
         score = model.class_score(model.scored_class) * (-1 if sampled == model.scored_class else 1)
         members, places = model.is_class(sampled), np.flatnonzero((self.true == sampled) & (self.pred != sampled))
         beyond = np.flatnonzero(score >= min(score[members].max(), score[~members].max()))

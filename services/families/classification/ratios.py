@@ -32,10 +32,12 @@ class Ratio:
             return rows.ratios[key]
         per_fp, per_fn = self.penalties(rows.options.beta)
         denominator = counts.tp
-        if per_fp:
-            denominator = denominator + per_fp * counts.fp
-        if per_fn:
-            denominator = denominator + per_fn * counts.fn
+        for penalty, mistakes in ((per_fp, counts.fp), (per_fn, counts.fn)):
+            # On a few classes, each numpy call costs more than its arithmetic.
+            if penalty == 1:
+                denominator = denominator + mistakes
+            elif penalty:
+                denominator = denominator + penalty * mistakes
         values, empty = counts.tp / denominator, None
         if np.count_nonzero(denominator) < denominator.size:
             empty, setting = denominator == 0, rows.options.zero_division
@@ -70,6 +72,8 @@ class Ratio:
         return Caveat(status, Remark("zero_division", f"{self.name} is 0/0 for {whom}, and {outcome}."))
 
     def class_caveat(self, rows: Classification, classes: Indices | slice, status: Status) -> Caveat | None:
+        if rows.hits_every_class:
+            return None
         _, empty = self._divide(rows, "classes", rows.counts)
         if empty is None or not empty[classes].any():
             return None
@@ -85,6 +89,8 @@ class Ratio:
         return self.class_caveat(rows, rows.covered, Status.MEASURED)
 
     def micro_caveat(self, rows: Classification) -> Caveat | None:
+        if rows.hits_every_class:
+            return None
         _, empty = self._divide(rows, "pooled", rows.pooled)
         return None if empty is None else self._caveat(rows, "the pooled classes", Status.STAND_IN)
 

@@ -157,6 +157,12 @@ class Classification(Rows):
         return int(typical.argmax()) if typical.max() >= _SAMPLED_WEIGHT * typical.min() else None
 
     @cached_property
+    def hits_every_class(self) -> bool:
+        """If so, no precision, recall or F score of a class is 0/0, which spares looking at each."""
+        hits = self.counts.tp
+        return bool(np.count_nonzero(hits) == hits.size)
+
+    @cached_property
     def n_true_classes(self) -> Value:
         return total(self.support > 0)
 
@@ -165,7 +171,7 @@ class Classification(Rows):
         """Which classes an average covers."""
         if self.averaged is not None:
             return self.averaged
-        if self.true.ndim == 2:
+        if self.true.ndim == 2 or (not self.is_batch and self.hits_every_class):
             return slice(None)
         occurring = self.once("occurring", self._occurring)
         return slice(None) if np.count_nonzero(occurring) == len(occurring) else np.flatnonzero(occurring)
