@@ -157,7 +157,7 @@ class PredictRequest(RowsRequest):
 Predicted = list[int] | list[float] | list[str] | list[bool] | list[list[float]]
 
 
-class Outputs(Wire):
+class PredictedRows(Wire):
     y_pred: Predicted
     y_score: list[float] | list[list[float]] | None = Field(
         None, description="Probabilities where the model has them. A vector is the score of `pos_label`."
@@ -166,11 +166,11 @@ class Outputs(Wire):
     pos_label: ReplyLabel | None = None
 
 
-class Prediction(Outputs):
+class Prediction(PredictedRows):
     notes: list[Note]
 
 
-class OutOfFold(Outputs):
+class OutOfFold(PredictedRows):
     """A valid body for /metrics."""
 
     y_true: Predicted

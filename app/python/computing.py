@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from scorewell.app.python.libraries import drawing, using_sklearn
 from scorewell.app.python.replies import as_received, refusals_as_problems
-from scorewell.app.python.rows import Rows, rows_of
+from scorewell.app.python.rows import CallersRows, rows_of
 from scorewell.client.call import Call
 from scorewell.client.fields import Body
 from scorewell.client.origins import Origin
@@ -34,7 +34,7 @@ def rendered(answer: Answer, format: str) -> str:
 
 
 class _Computed(Origin):
-    def __init__(self, answer: Answer, rows: Rows) -> None:
+    def __init__(self, answer: Answer, rows: CallersRows) -> None:
         self._answer, self._rows = answer, rows
 
     def report(self, format: str) -> str:

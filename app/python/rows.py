@@ -32,7 +32,7 @@ _NO_OPTIONS = ReadingOptions()
 
 
 @dataclass(frozen=True)
-class Rows:
+class CallersRows:
     """After `rows_of` has ended, this still holds the arrays, and those columns of a table that were read."""
 
     fields: Body
@@ -51,12 +51,12 @@ class Rows:
 
 
 @contextmanager
-def rows_of(call: Call, limits: Limits) -> Iterator[Rows]:
+def rows_of(call: Call, limits: Limits) -> Iterator[CallersRows]:
     options = _reading_options(call.reading_options)
     if call.data is None:
         if idle := [name for name in call.reading_options if name in options.model_fields_set - {"label_separator"}]:
             raise Invalid.at(idle[0], f"{idle[0]} has no effect without a file in this request.")
-        yield Rows(map_arrays(call.fields, own_array), None, options.label_separator, limits)
+        yield CallersRows(map_arrays(call.fields, own_array), None, options.label_separator, limits)
         return
     with ExitStack() as resources:
         table = _frame_table(call.data, options) if is_frame(call.data) else None
@@ -64,7 +64,7 @@ def rows_of(call: Call, limits: Limits) -> Iterator[Rows]:
             table = FileReader(options, limits, resources).read(_opened(call.data, resources))
         columns = _ColumnsRead(table)
         resources.callback(columns.let_go)
-        yield Rows(call.fields, replace(table, select=columns.select), options.label_separator, limits)
+        yield CallersRows(call.fields, replace(table, select=columns.select), options.label_separator, limits)
 
 
 def _reading_options(given: Body) -> ReadingOptions:

@@ -14,6 +14,7 @@ from scorewell.schemas.queries import Query
 from scorewell.schemas.service import Catalog, Health
 from scorewell.services.catalog import catalog
 from scorewell.services.errors import Unavailable
+from scorewell.services.telemetry import REGISTRY
 
 router = APIRouter(tags=["Service"])
 _READY_WITHIN_S = 3
@@ -52,4 +53,5 @@ def get_catalog(request: Request) -> Response:
 @router.get("/internal/metrics", **operation("prometheusMetrics", None, media=["text/plain"]))
 def prometheus_metrics() -> Response:
     """Latency, queue, fits and worker restarts, for Prometheus."""
-    return Response(prometheus_client.generate_latest(), media_type=prometheus_client.CONTENT_TYPE_LATEST)
+    of_process, own = prometheus_client.generate_latest(), prometheus_client.generate_latest(REGISTRY)
+    return Response(of_process + own, media_type=prometheus_client.CONTENT_TYPE_LATEST)
