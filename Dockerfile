@@ -13,8 +13,8 @@ COPY services services
 RUN /opt/scorewell/bin/pip install --no-cache-dir --no-deps . && /opt/scorewell/bin/pip check
 
 FROM python:3.11-slim
-# The font draws Chinese, Japanese and Korean labels in PNG plots.
-RUN apt-get update && apt-get install -y --no-install-recommends fonts-wqy-microhei && rm -rf /var/lib/apt/lists/*
+# The font draws Chinese, Japanese and Korean labels in PNG plots, and LightGBM needs OpenMP.
+RUN apt-get update && apt-get install -y --no-install-recommends fonts-wqy-microhei libgomp1 && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home scorewell && install -d -o scorewell -m 700 /data
 COPY --from=build /opt/scorewell /opt/scorewell
 ENV SCOREWELL_HOST=0.0.0.0 SCOREWELL_PORT=8000 SCOREWELL_DATA_DIR=/data

@@ -24,8 +24,8 @@ docs: .venv/installed
 
 lock:
 	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements-dev.lock
-	$(COMPILE) pyproject.toml -c requirements-dev.lock -o requirements.lock
-	$(COMPILE) pyproject.toml --extra cluster -c requirements-dev.lock -o requirements-cluster.lock
+	$(COMPILE) pyproject.toml --extra boosting -c requirements-dev.lock -o requirements.lock
+	$(COMPILE) pyproject.toml --extra boosting --extra cluster -c requirements-dev.lock -o requirements-cluster.lock
 	$(COMPILE) --group bench -c requirements-dev.lock -o requirements-bench.lock
 
 .venv/installed: requirements.lock pyproject.toml

@@ -14,6 +14,8 @@ PARTS = (
     "resources",
     "bounds",
     "search",
+    "racing",
+    "honesty",
     "uncertainty",
     "coverage",
     "interfaces",

@@ -33,6 +33,7 @@ from scorewell.schemas.metrics import (
     RegressionOptions,
     Sampling,
     ScoreOf,
+    SelectionBias,
     SliceName,
     Values,
 )
@@ -48,6 +49,7 @@ class Model(Wire):
     y_score: NumbersOrMatrix = None
     threshold: float | None = None
     score_of: ScoreOf = None
+    selection_bias: SelectionBias = None
 
 
 class CurvesRequest(ClassificationRequest):
@@ -173,6 +175,7 @@ class ThresholdsRequest(LabelChoices, RowsRequest):
     subject_to: list[Constraint] = Field([], max_length=100)
     beta: float = Field(1.0, ge=0, le=1e6, description="Weight of recall in the `fbeta` metrics.")
     cv: TwoOrMore = Field(5, le=100, description="Folds of the cross-validation.")
+    selection_bias: SelectionBias = None
     random_state: Seed | None = None
 
 

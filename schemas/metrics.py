@@ -28,6 +28,14 @@ ScoreOf = Annotated[
     Literal["pos_label", "predicted_class"] | None,
     Field(description="What a `y_score` of one number a row is the score of. Default: `pos_label`."),
 ]
+SelectionBias = Annotated[
+    float | None,
+    Field(
+        ge=0,
+        le=1000,
+        description="Comes with a search's predictions: how far its choice flatters the model, in standard errors.",
+    ),
+]
 Confidence = Annotated[float, Field(ge=0.5, le=0.999)]
 
 
@@ -67,6 +75,7 @@ class Sampling(RowsRequest):
     confidence: Confidence | None = Field(None, description="Adds intervals at this level, such as 0.95.")
     n_resamples: Count = Field(1000, ge=100, description="Bootstrap resamples.")
     random_state: Seed | None = Field(None, description="Seeds the bootstrap. Default: picked and returned.")
+    selection_bias: SelectionBias = None
 
 
 class LabelChoices(Wire):
@@ -118,6 +127,7 @@ class ClusteringRequest(RowsRequest):
     y_true: Labels = Field(None, description="True classes.")
     y_pred: Labels = Field(None, description="Clusters. Their names need not match the classes'.")
     labels: AllLabels = None
+    selection_bias: SelectionBias = None
     sample_weight: Numbers = Field(None, description="Whole numbers: how often each row counts.")
     slices: dict[str, Labels] | Items[str] | None = Field(None, description="Arrays by name, or column names.")
     metrics: Items[Annotated[str, names_from("clustering")]] | None = Field(None, description="Default: all.")

@@ -50,6 +50,17 @@ class Distribution(Wire):
 
 
 Grid = dict[str, Annotated[list[Any], Field(min_length=1)] | Distribution]
+Grids = Grid | Annotated[Items[Grid], Field(min_length=1)]
+Strategy = Literal["grid", "race"]
+Select = Literal["best", "one_standard_error"]
+
+
+class SearchedEstimator(Estimator):
+    """One of several estimators in a search."""
+
+    preprocessing: list[Preprocessor] = Field([], max_length=20, description="These follow the search's own.")
+    param_grid: Grids | None = None
+    n_iter: Count | None = None
 
 
 class SearchRequest(RowsRequest):
@@ -58,11 +69,17 @@ class SearchRequest(RowsRequest):
     groups: Labels = Field(None, description="Rows of one group stay on one side of every split.")
     sample_weight: Numbers = Field(None, description="Used in fitting and in scoring.")
     preprocessing: list[Preprocessor] = Field([], max_length=20)
-    estimator: Estimator
-    param_grid: Grid | Annotated[Items[Grid], Field(min_length=1)] | None = Field(
+    estimator: Estimator | None = None
+    estimators: Items[SearchedEstimator] | None = Field(
+        None, min_length=1, max_length=1000, description="Instead of `estimator`: several, in one leaderboard."
+    )
+    param_grid: Grids | None = Field(
         None, description="Without one, the job is plain cross-validation. `pca__n_components` reaches a step."
     )
     n_iter: Count | None = Field(None, description="Sample this many candidates instead of trying all.")
+    strategy: Strategy = Field("grid", description="A `race` drops candidates once the rows show them to be worse.")
+    select: Select = Field("best", description="Or the simplest candidate within one standard error of the best.")
+    time_budget_s: Seconds | None = Field(None, description="Succeed by then with the best so far, refit included.")
     scoring: ScoreName | Annotated[Items[ScoreName], Field(min_length=1)] | None = Field(
         None, description="The first ranks. Default: `accuracy`, `r2` or `adjusted_rand_score`."
     )
@@ -84,8 +101,26 @@ class FoldScores(Wire):
     folds: list[float | None]
 
 
+class Dropped(Wire):
+    reason: Literal["race", "time_budget"]
+    n_folds: int = Field(description="The folds that it ran.")
+    screen_rows: int | None = Field(description="The training rows of the screen that dropped it, if one did.")
+    leader: int | None = Field(description="In a race, the `index` of the candidate that led then.")
+    behind_by: float | None = Field(description="How much worse than the leader's its first score was.")
+
+
+class Estimate(Wire):
+    value: float
+    low: float | None = Field(description="With `high`, a 95% interval. Null with too few rows or groups.")
+    high: float | None
+    method: str
+
+
 class Candidate(Wire):
     index: int = Field(description="Its place in the grid.")
+    estimator: str
+    status: Literal["finished", "dropped", "failed"]
+    dropped: Dropped | None = None
     params: dict[str, Any]
     rank: int | None
     error: str | None
@@ -95,11 +130,15 @@ class Candidate(Wire):
 
 
 class Result(Wire):
+    estimate: Estimate | None = Field(
+        description="Once the job has ended: the first score on new rows, allowing for the choice of the winner."
+    )
+    best_estimator: str | None
     best_index: int | None = Field(description="The winner's position in `candidates`.")
     best_params: dict[str, Any] | None
     best_score: float | None
     notes: list[Note]
-    candidates: list[Candidate] = Field(description="Those finished so far, in `GridSearchCV`'s order.")
+    candidates: list[Candidate] = Field(description="Those that need no more fits, in `GridSearchCV`'s order.")
 
 
 class Progress(Wire):
@@ -135,7 +174,9 @@ class JobSummary(Wire):
 
 
 class Job(JobSummary):
-    estimator: str
+    estimator: str = Field(description="The first of `estimators`.")
+    estimators: list[str]
+    strategy: Strategy
     scoring: list[str]
     cv: Cv
     random_state: int
@@ -175,3 +216,6 @@ class OutOfFold(PredictedRows):
 
     y_true: Predicted
     sample_weight: list[float] | None = None
+    selection_bias: float | None = Field(
+        None, description="Unless the winner is clear: how far its choice flatters these rows, in standard errors."
+    )

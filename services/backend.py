@@ -18,6 +18,7 @@ from scorewell.services.machine import SMALLEST_WORKER_BYTES, worker_memory, wor
 from scorewell.services.readiness import Readiness
 from scorewell.services.search.job import SearchJob
 from scorewell.services.search.refits import Refits
+from scorewell.services.search.results import Results
 from scorewell.services.search.searches import Searches
 from scorewell.services.search.store import SearchStore
 from scorewell.services.search.winners import Winners
@@ -47,7 +48,8 @@ class Backend:
             self._runner = Runner(jobs, engine, partial(SearchJob, jobs), config.lease_s)
             parts.callback(self._runner.close)
             refits = parts.enter_context(closing(Refits(jobs, engine)))
-            self.searches, self.winners = Searches(jobs, self._runner), Winners(jobs, refits)
+            results = Results(jobs)
+            self.searches, self.winners = Searches(jobs, self._runner, results), Winners(jobs, refits, results)
             self.datasets = Datasets(self._store)
             self.readiness = parts.enter_context(closing(Readiness(self._check)))
             self._closing = threading.Event()

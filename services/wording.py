@@ -36,3 +36,12 @@ def spelt(value: Any) -> str:
     if type(value) is float:
         return f"{value:.6g}"
     return orjson.dumps(value).decode()
+
+
+def when_dropped(n_folds: int, screen_rows: int | None) -> str:
+    """What a search's candidate had run when it was dropped."""
+    if screen_rows:
+        return f"a screen on {screen_rows:,} rows"
+    if n_folds == 0:
+        return "no fold"
+    return "1 fold" if n_folds == 1 else f"{n_folds:,} folds"

@@ -102,6 +102,13 @@ SLOW = _ROWS | {
     "param_grid": {"learning_rate": [0.01 * step for step in range(1, 13)]},
     "scoring": "neg_log_loss",
 }
+_MANY = np.random.default_rng(1).normal(size=(4000, 5))
+SLOW_RACE = plain({"X": _MANY, "y": (_MANY[:, 0] + np.sin(4 * _MANY[:, 1]) > _MANY[:, 2] ** 2).astype(int)}) | {
+    "estimator": {"name": "GradientBoostingClassifier", "params": {"n_estimators": 25}},
+    "param_grid": {"learning_rate": [0.03, 0.1, 0.3, 0.5], "max_depth": [1, 3, 4]},
+    "strategy": "race",
+    "random_state": 0,
+}
 ENDLESS = _ROWS | {"estimator": {"name": "GradientBoostingClassifier", "params": {"n_estimators": 10**6}}}
 
 

@@ -43,6 +43,7 @@ class _Sampling(_Rows, total=False):
     slices: Array
     confidence: float | None
     n_resamples: int
+    selection_bias: float | None
     random_state: int | None
     metrics: Sequence[str] | None
 
@@ -77,6 +78,7 @@ class RegressionArguments(_Sampling, total=False):
 
 
 class ClusteringArguments(_Rows, total=False):
+    selection_bias: float | None
     labels: Labels
     sample_weight: Array
     slices: Array
@@ -109,6 +111,7 @@ class ThresholdsArguments(_Rows, _LabelChoices, total=False):
     subject_to: Sequence[Mapping[str, Any]]
     beta: float
     cv: int
+    selection_bias: float | None
     random_state: int | None
 
 
@@ -130,6 +133,10 @@ class SearchArguments(_Rows, total=False):
     estimator: SklearnObject
     param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
     n_iter: int | None
+    estimators: Sequence[SklearnObject] | None
+    strategy: Literal["grid", "race"]
+    select: Literal["best", "one_standard_error"]
+    time_budget_s: float | None
     scoring: str | Sequence[str] | None
     scoring_params: Mapping[str, Any]
     labels: Labels

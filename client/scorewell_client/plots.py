@@ -64,14 +64,15 @@ def kinds_of(reply: Body) -> list[str]:
     return [kind for kind in dict.fromkeys([*asked, "confusion_matrix", *kinds]) if kind in kinds]
 
 
-def varied_parameters(job: Body) -> list[str]:
-    """A search's report has a plot for each, in this order."""
+def search_plots(job: Body) -> list[str]:
+    """Those of a search's report, in their order: the race, and each parameter that varies."""
     values: dict[str, set[str]] = {}
     for candidate in (job["result"] or {}).get("candidates", ()):
         if candidate["rank"]:
             for name, value in candidate["params"].items():
                 values.setdefault(name, set()).add(repr(value))
-    return [name for name, tried in values.items() if len(tried) > 1]
+    varied = [name for name, tried in values.items() if len(tried) > 1]
+    return ["race", *varied] if job["strategy"] == "race" and values else varied
 
 
 def with_seed(reply: Body, fields: Body) -> Body:

@@ -24,7 +24,10 @@ _FRAME = (
     'onload="const page = this.contentDocument.documentElement; '
     "new ResizeObserver(() => this.style.height = page.offsetHeight + 1 + 'px').observe(page)\"></iframe>"
 )
-_TRUSTED_TYPES = ("sklearn.", "numpy.", "scipy.", "functools.partial")
+_TRUSTED_TYPES = (
+    *("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost."),
+    *("functools.partial", "collections.OrderedDict", "collections.defaultdict", "builtins.bytearray"),
+)
 
 
 class Result(dict[str, Any]):
@@ -109,12 +112,12 @@ class SearchResult(Result):
         return Result(self._origin.predictions())
 
     def plot(self, kind: str | None = None) -> Plot:
-        """The score against one of the grid's parameters: by default the first."""
-        varied = plots.varied_parameters(self)
-        kind = plots.chosen(kind, varied)
+        """The score against one of the grid's parameters, or a race's course as "race". By default, the first plot."""
+        kinds = plots.search_plots(self)
+        kind = plots.chosen(kind, kinds)
 
         def draw(format: str) -> bytes:
-            picture = self._origin.search_plot(varied.index(kind), format)
+            picture = self._origin.search_plot(kinds.index(kind), format)
             return self._translation.text(picture.decode(), html.escape).encode() if format == "svg" else picture
 
         return Plot(kind, draw)

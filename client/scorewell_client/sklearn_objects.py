@@ -26,7 +26,9 @@ STRATEGIES = {
     "PredefinedSplit": "predefined",
 }
 # They say how to use the machine, and change no model that is fitted afresh.
-MACHINE_PARAMETERS = frozenset({"n_jobs", "verbose", "warm_start", "copy", "copy_X", "copy_x", "cache_size"})
+MACHINE_PARAMETERS = frozenset(
+    {"n_jobs", "verbose", "warm_start", "copy", "copy_X", "copy_x", "cache_size", "verbosity"}
+)
 # Here 1 means one and 1.0 means all, which JSON cannot tell apart.
 COUNT_OR_FRACTION = ("max_features", "max_samples")
 
@@ -36,7 +38,7 @@ def is_estimator(value: Any) -> bool:
 
 
 def _is_from_sklearn(class_or_function: Any) -> bool:
-    return str(getattr(class_or_function, "__module__", "")).startswith("sklearn.")
+    return str(getattr(class_or_function, "__module__", "")).startswith(("sklearn.", "lightgbm.", "xgboost."))
 
 
 def _class_name(value: Any, pointer: str) -> str:
@@ -93,12 +95,16 @@ def step_form(step: Any, pointer: str) -> Any:
 
 
 def _changed_parameters(estimator: Any) -> Body:
-    defaults = inspect.signature(type(estimator)).parameters
+    if type(estimator).__module__.startswith("sklearn."):
+        defaults = {name: each.default for name, each in inspect.signature(type(estimator)).parameters.items()}
+    else:
+        # LightGBM and XGBoost take any keyword, so their signatures do not hold every default.
+        defaults = type(estimator)().get_params(deep=False)
     # The texts also tell 1 from 1.0, and take NaN for itself.
     return {
         name: exact_count(name, value)
         for name, value in estimator.get_params(deep=False).items()
-        if name not in MACHINE_PARAMETERS and repr(value) != repr(defaults[name].default)
+        if name not in MACHINE_PARAMETERS and repr(value) != repr(defaults.get(name))
     }
 
 

@@ -74,12 +74,18 @@ def _splits(reply: Body) -> list[str]:
 
 def _search(job: Body, table: Columns) -> list[str]:
     fits = f"{job['progress']['done']:,} of {job['progress']['total']:,} fits"
-    lines = [f"Search of {job['estimator']}: {job['status']}, {fits}, seed {job['random_state']}"]
+    lines = [f"Search of {', '.join(job['estimators'])}: {job['status']}, {fits}, seed {job['random_state']}"]
+    if estimate := (job["result"] or {}).get("estimate"):
+        interval = "" if estimate["low"] is None else f" ({_cell(estimate['low'])} to {_cell(estimate['high'])})"
+        lines.append(f"Expect {job['scoring'][0]} {_cell(estimate['value'])}{interval} on new rows.")
     if job["error"]:
         lines.append(job["error"])
     if dropped := [use["name"] for use in job.get("columns") or () if use["treatment"] == "dropped"]:
         lines.append(f"Columns left out: {', '.join(dropped)}")
-    return lines + _table(table, ("index", "fit_time"), _MOST_CANDIDATES)
+    hidden = (
+        ("index", "fit_time", "status") if len(job["estimators"]) > 1 else ("index", "fit_time", "status", "estimator")
+    )
+    return lines + _table(table, hidden, _MOST_CANDIDATES)
 
 
 def _predictions(reply: Body, table: Columns) -> list[str]:

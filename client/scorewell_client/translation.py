@@ -32,8 +32,31 @@ class Translation:
         if fields.get("cv") is None:
             fields.pop("cv", None)
         _check_scoring(fields.get("scoring"))
+        if isinstance(fields.get("estimators"), list | tuple):
+            return self._with_several(fields)
         fields |= self._steps(fields)
         return fields | self._grid(fields)
+
+    def _with_several(self, fields: Body) -> Body:
+        """Each is a JSON form, an object, or a dict of `estimator`, `param_grid` and `n_iter`."""
+        forms = []
+        for position, item in enumerate(fields["estimators"]):
+            if isinstance(item, Mapping) and "estimator" not in item:
+                own = {key: value for key, value in item.items() if key in ("preprocessing", "param_grid", "n_iter")}
+                own["estimator"] = {key: value for key, value in item.items() if key not in own}
+            else:
+                own = dict(item) if isinstance(item, Mapping) else {"estimator": item}
+            self.follows_sklearn |= is_estimator(own["estimator"])
+            with _inside(f"/estimators/{position}"):
+                own |= self._steps(own)
+                own |= self._grid(own | given(random_state=fields.get("random_state")))
+            fields |= given(random_state=own.pop("random_state", None))
+            estimator = own.pop("estimator")
+            forms.append({**estimator, **own} if isinstance(estimator, Mapping) else estimator)
+            # The winner may be any of them, so its steps keep the service's names.
+            self.steps = {}
+        common = [step_form(step, f"/preprocessing/{i}") for i, step in enumerate(fields.get("preprocessing", []))]
+        return fields | {"estimators": forms, "preprocessing": common}
 
     def new_rows(self, X: Any) -> Body:
         """The arguments that give these rows to the winner."""
@@ -158,6 +181,16 @@ class Translation:
         except Problem as problem:
             errors = [{name: self.text(text) for name, text in error.items()} for error in problem.errors]
             raise Problem(problem.status, self.text(problem.detail), errors) from None
+
+
+@contextmanager
+def _inside(pointer: str) -> Iterator[None]:
+    """A refusal's place is one of `estimators`."""
+    try:
+        yield
+    except Problem as problem:
+        error = problem.errors[0]
+        raise Problem.at(pointer + error["pointer"].removeprefix("/estimator"), error["detail"]) from None
 
 
 def _service_names(classes: list[str]) -> list[str]:

@@ -241,6 +241,8 @@ def choose_threshold(request: ThresholdsRequest, source: Source) -> ThresholdFin
     if not rows.ranks_one_class:
         raise Invalid.at("/pos_label", "A threshold needs two classes, and pos_label to say which one is positive.")
     goal, groups, seed = _read_goal(request, rows), source.kept_groups(request), seed_or_new(request.random_state)
+    if request.selection_bias:
+        notes.add("selection_bias", "The model was chosen on these rows, so even the cross-validated values flatter.")
     findings = ThresholdFindings(len(rows), rows.labels[rows.scored_class], seed, notes)
     sweep = rows.sweep(rows.scored_class, keep_order=True)
     # A table of four counts at each cut, for all rows and for one fold's.

@@ -20,7 +20,7 @@ REQUIRED = inspect.Parameter.empty
 # Parameters about the machine rather than the model, or that JSON cannot hold.
 RESERVED = frozenset(
     {"n_jobs", "verbose", "warm_start", "copy", "copy_X", "copy_x", "cache_size", "metric_params", "missing_values"}
-    | {"covariance_estimator", "categorical_features"}
+    | {"covariance_estimator", "categorical_features", "verbosity"}
 )
 INFINITY = ("inf", "Infinity")
 
@@ -51,6 +51,10 @@ class Entry:
     fills_gaps: bool = False
     # Parameters whose lists mean tuples.
     tuples: tuple[str, ...] = ()
+    # For `select`: its kind's place from 0, a constant, to 6, a neural network, and what makes it more or less complex.
+    flexibility: int = 1
+    more_complex: tuple[str, ...] = ()
+    less_complex: tuple[str, ...] = ()
 
     # Parameters whose default and rules are ours rather than the library's.
     own_parameters: ClassVar[Mapping[str, Parameter]] = {}
@@ -59,10 +63,21 @@ class Entry:
     # Parameters that change which targets, weights and gaps it takes, or which outputs it gives.
     ability_parameters: ClassVar[tuple[str, ...]] = ()
     how_to_get_probabilities: ClassVar[str] = "Choose one that does"
+    # A fit's time grows with this power of the rows.
+    cost_growth: ClassVar[float] = 1.15
 
     @cached_property
     def cls(self) -> Any:
         return getattr(import_module(self.module), self.name)
+
+    def load_error(self) -> str | None:
+        """Why it cannot be used on this machine, with the remedy."""
+        return None
+
+    @property
+    def library_version(self) -> str | None:
+        """Of its library, if that is not scikit-learn."""
+        return None
 
     # Parameters
 
@@ -102,6 +117,9 @@ class Entry:
     def conflict(self, params: Params, labels: list[Any] | None) -> Conflict | None:
         return None
 
+    def conflict_inside_another(self, params: Params) -> Conflict | None:
+        return None
+
     def for_dependent_rows(self, params: Params, n_rows: int) -> Params:
         """The parameters to add where rows come in groups or in time, so that none is validated on its own kin."""
         return {}
@@ -122,6 +140,13 @@ class Entry:
         if training.weight is None:
             return model.fit(training.features, training.targets)
         return model.fit(training.features, training.targets, sample_weight=training.weight)
+
+    def fit_final(self, model: Any, training: TrainingSet) -> Any:
+        """For the model that callers download, which may hold only the libraries' own classes."""
+        return self.fit(model, training)
+
+    def n_final_fits(self, params: Params) -> int:
+        return 1
 
     def cost(self, params: Params) -> float:
         """In arbitrary units: it only compares candidates of this estimator. `params` include the defaults."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from scorewell.services.errors import listed
-from scorewell.services.inputs.arrays import Floats
+from scorewell.services.inputs.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,12 @@ class TrainingSet:
     features: Any
     targets: Any
     weight: Floats | None
+    # Each row's group, and its place in time, where the search has such.
+    groups: Indices | None = None
+    times: Indices | None = None
+
+    def take(self, rows: Indices) -> "TrainingSet":
+        return TrainingSet(*(None if part is None else part[rows] for part in vars(self).values()))
 
     @property
     def is_dense(self) -> bool:

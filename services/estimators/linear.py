@@ -67,10 +67,10 @@ class Sgd(Entry):
 
 LINEAR = [
     Entry(_MODULE, "LinearRegression", "regressor"),
-    Logistic(_MODULE, "LogisticRegression", "classifier", takes_sparse=True),
-    Entry(_MODULE, "RidgeClassifier", "classifier"),
-    Ridge(_MODULE, "Ridge", "regressor"),
-    Entry(_MODULE, "Lasso", "regressor"),
-    Entry(_MODULE, "ElasticNet", "regressor"),
-    *pair(Sgd, _MODULE, "SGD"),
+    Logistic(_MODULE, "LogisticRegression", "classifier", takes_sparse=True, more_complex=("C",)),
+    Entry(_MODULE, "RidgeClassifier", "classifier", less_complex=("alpha",)),
+    Ridge(_MODULE, "Ridge", "regressor", less_complex=("alpha",)),
+    Entry(_MODULE, "Lasso", "regressor", less_complex=("alpha",)),
+    Entry(_MODULE, "ElasticNet", "regressor", less_complex=("alpha", "l1_ratio")),
+    *pair(Sgd, _MODULE, "SGD", less_complex=("alpha",)),
 ]

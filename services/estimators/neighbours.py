@@ -86,4 +86,4 @@ class Neighbours(Entry):
         return int(model.n_samples_fit_)
 
 
-NEIGHBOURS = pair(Neighbours, "sklearn.neighbors", "KNeighbors")
+NEIGHBOURS = pair(Neighbours, "sklearn.neighbors", "KNeighbors", flexibility=3, less_complex=("n_neighbors",))

@@ -23,4 +23,12 @@ class Network(Entry):
         return max(len(biases) for biases in model.intercepts_)
 
 
-NETWORKS = pair(Network, "sklearn.neural_network", "MLP", takes_several_targets=True)
+NETWORKS = pair(
+    Network,
+    "sklearn.neural_network",
+    "MLP",
+    takes_several_targets=True,
+    flexibility=6,
+    more_complex=("hidden_layer_sizes",),
+    less_complex=("alpha",),
+)

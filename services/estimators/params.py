@@ -33,6 +33,8 @@ def given_params(step: Step, pointer: str) -> GivenParams:
 def entry_of(name: str, table: dict[str, Entry], pointer: str) -> Entry:
     if name not in table:
         raise Invalid.at(f"{pointer}/name", unknown("name", name, table))
+    if error := table[name].load_error():
+        raise Invalid.at(f"{pointer}/name", error)
     return table[name]
 
 
@@ -77,7 +79,11 @@ class Checker:
         entry = entry_of(step.name, of_same_role, given.pointer)
         labels = outer.inner_classes(self._labels)
         checker = self if labels is self._labels else Checker(self._seed, labels)
-        return checker.spec(entry, given_params(step, given.pointer) | from_grid, given.pointer)
+        inner = given_params(step, given.pointer) | from_grid
+        spec = checker.spec(entry, inner, given.pointer)
+        if conflict := entry.conflict_inside_another(spec["params"]):
+            raise Invalid.at(inner[conflict.parameter].pointer, conflict.detail)
+        return spec
 
     def _value(self, entry: Entry, name: str, given: Given) -> Any:
         rules, value, labels = entry.rules(name), given.value, self._labels or []

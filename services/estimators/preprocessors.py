@@ -34,7 +34,7 @@ PREPROCESSING = [
     Entry("sklearn.impute", "SimpleImputer", "preprocessor", fills_gaps=True),
     Entry(_MODULE, "Normalizer", "preprocessor"),
     Entry(_MODULE, "Binarizer", "preprocessor"),
-    Entry("sklearn.decomposition", "PCA", "preprocessor"),
-    Entry(_MODULE, "PolynomialFeatures", "preprocessor", tuples=("degree",)),
-    SelectKBest("sklearn.feature_selection", "SelectKBest", "preprocessor"),
+    Entry("sklearn.decomposition", "PCA", "preprocessor", more_complex=("n_components",)),
+    Entry(_MODULE, "PolynomialFeatures", "preprocessor", tuples=("degree",), more_complex=("degree",)),
+    SelectKBest("sklearn.feature_selection", "SelectKBest", "preprocessor", more_complex=("k",)),
 ]

@@ -44,6 +44,8 @@ class Svm(Entry):
 
 
 class KernelSvm(Svm):
+    cost_growth = 2.1
+
     def shared_parameters(self, params: Params) -> tuple[str, ...]:
         # Only the RBF kernel has an exact diagonal; a rounding there sends libsvm down another path.
         return ("C", "epsilon") if params["kernel"] == "rbf" else ()
@@ -115,9 +117,11 @@ class Svc(KernelSvm):
         return super().n_kept_rows(model.calibrated_classifiers_[0].estimator if is_calibrated else model)
 
 
+_OF_KERNELS: Params = {"flexibility": 4, "more_complex": ("C", "gamma", "degree"), "less_complex": ("epsilon",)}
+_OF_LINEAR: Params = {"takes_sparse": True, "more_complex": ("C",), "less_complex": ("epsilon",)}
 SVMS = [
-    Svc(_MODULE, "SVC", "classifier"),
-    KernelSvm(_MODULE, "SVR", "regressor"),
-    Svm(_MODULE, "LinearSVC", "classifier", takes_sparse=True),
-    Svm(_MODULE, "LinearSVR", "regressor", takes_sparse=True),
+    Svc(_MODULE, "SVC", "classifier", **_OF_KERNELS),
+    KernelSvm(_MODULE, "SVR", "regressor", **_OF_KERNELS),
+    Svm(_MODULE, "LinearSVC", "classifier", **_OF_LINEAR),
+    Svm(_MODULE, "LinearSVR", "regressor", **_OF_LINEAR),
 ]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from scorewell.services.estimators.entry import Entry, Params, Spec, pair
+from scorewell.services.estimators.lightgbm import LIGHTGBM
 from scorewell.services.estimators.linear import LINEAR
 from scorewell.services.estimators.neighbours import NEIGHBOURS
 from scorewell.services.estimators.networks import NETWORKS
@@ -10,23 +11,26 @@ from scorewell.services.estimators.one_vs_rest import ONE_VS_REST
 from scorewell.services.estimators.preprocessors import PREPROCESSING
 from scorewell.services.estimators.svm import SVMS
 from scorewell.services.estimators.trees import TREES
+from scorewell.services.estimators.xgboost import XGBOOST
 
 ESTIMATORS = {
     entry.name: entry
     for entry in (
-        *pair(Entry, "sklearn.dummy", "Dummy", takes_sparse=True, takes_several_targets=True),
+        *pair(Entry, "sklearn.dummy", "Dummy", takes_sparse=True, takes_several_targets=True, flexibility=0),
         *LINEAR,
         *SVMS,
         *NEIGHBOURS,
-        Entry("sklearn.naive_bayes", "GaussianNB", "classifier"),
-        Entry("sklearn.naive_bayes", "MultinomialNB", "classifier", takes_sparse=True),
-        Entry("sklearn.naive_bayes", "ComplementNB", "classifier", takes_sparse=True),
-        Entry("sklearn.naive_bayes", "BernoulliNB", "classifier"),
+        Entry("sklearn.naive_bayes", "GaussianNB", "classifier", less_complex=("var_smoothing",)),
+        Entry("sklearn.naive_bayes", "MultinomialNB", "classifier", less_complex=("alpha",), takes_sparse=True),
+        Entry("sklearn.naive_bayes", "ComplementNB", "classifier", less_complex=("alpha",), takes_sparse=True),
+        Entry("sklearn.naive_bayes", "BernoulliNB", "classifier", less_complex=("alpha",)),
         Entry("sklearn.discriminant_analysis", "LinearDiscriminantAnalysis", "classifier"),
         *TREES,
+        *LIGHTGBM,
+        *XGBOOST,
         *NETWORKS,
         ONE_VS_REST,
-        Entry("sklearn.cluster", "KMeans", "clusterer"),
+        Entry("sklearn.cluster", "KMeans", "clusterer", more_complex=("n_clusters",)),
     )
 }
 PREPROCESSORS = {entry.name: entry for entry in PREPROCESSING}

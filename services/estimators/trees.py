@@ -95,11 +95,15 @@ class HistogramBoosting(Ensemble):
         return super().cost(params) * math.log2(params["max_leaf_nodes"] or 1000)
 
 
+_SIZES = ("max_depth", "max_leaf_nodes", "n_estimators", "max_iter", "learning_rate")
+_RESTRAINTS = ("min_samples_leaf", "min_samples_split", "min_impurity_decrease", "ccp_alpha", "l2_regularization")
+_OF_TREES: Params = {"flexibility": 2, "more_complex": _SIZES, "less_complex": _RESTRAINTS}
+_OF_ENSEMBLES = _OF_TREES | {"flexibility": 5}
 TREES = [
-    *pair(Tree, "sklearn.tree", "DecisionTree"),
-    *pair(Ensemble, _MODULE, "RandomForest"),
-    *pair(Ensemble, _MODULE, "ExtraTrees"),
-    *pair(Ensemble, _MODULE, "GradientBoosting", takes_sparse=True),
-    *pair(HistogramBoosting, _MODULE, "HistGradientBoosting"),
-    *pair(AdaBoost, _MODULE, "AdaBoost"),
+    *pair(Tree, "sklearn.tree", "DecisionTree", **_OF_TREES),
+    *pair(Ensemble, _MODULE, "RandomForest", **_OF_ENSEMBLES),
+    *pair(Ensemble, _MODULE, "ExtraTrees", **_OF_ENSEMBLES),
+    *pair(Ensemble, _MODULE, "GradientBoosting", takes_sparse=True, **_OF_ENSEMBLES),
+    *pair(HistogramBoosting, _MODULE, "HistGradientBoosting", **_OF_ENSEMBLES),
+    *pair(AdaBoost, _MODULE, "AdaBoost", **_OF_ENSEMBLES),
 ]

@@ -23,13 +23,15 @@ from scorewell.services.notes import Notes
 from scorewell.services.uncertainty.counts import look_like_counts, with_meaning_of_weights
 from scorewell.services.uncertainty.interval import IntervalSettings
 from scorewell.services.uncertainty.sample import Sample
+from scorewell.services.uncertainty.selection import CHOSEN_ON_THESE_ROWS, with_selection_bias
 
 
 def by_pointer(request: Wire, models: Mapping[str, Wire] | None, limits: Limits) -> dict[str, Wire]:
     """The parts of a request that hold a model's outputs. Without `models`, that is the request itself."""
     if models is None:
         return {"": request}
-    misplaced = [name for family in all_families() for name in family.output_fields if request.given(name)]
+    of_one_model = [*(name for family in all_families() for name in family.output_fields), "selection_bias"]
+    misplaced = [name for name in of_one_model if request.given(name)]
     if misplaced:
         name = misplaced[0]
         raise Invalid.at(f"/{name}", f"{name} has no effect beside models. Move it into a model.")
@@ -66,7 +68,7 @@ class Study:
     @classmethod
     def read(cls, family: Family, request: Any, models: dict[str, Wire], source: Source) -> "Study":
         """`models` is what `by_pointer` gives."""
-        rows = tuple(family.read(request, models, source))
+        rows = with_selection_bias(family.read(request, models, source), models.values())
         if family.has_intervals:
             rows = tuple(with_meaning_of_weights(rows, request, source))
         extras = [family.read_extras(request, model, source.limits, len(rows)) for model in rows]
@@ -106,6 +108,8 @@ class Study:
         settings = self.settings if with_intervals else None
         values = measure(metrics, sample.rows)
         note_remarks(values, notes)
+        if sample.rows.selection_bias:
+            notes.add(*CHOSEN_ON_THESE_ROWS)
         with np.errstate(all="ignore"):
             details = self.family.details(sample.rows, metrics, self.extras[position], notes)
         overall = measurements(sample, metrics, values, settings, notes)

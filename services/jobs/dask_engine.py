@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from typing import Any
 
 import distributed
@@ -24,10 +24,16 @@ log = logging.getLogger(__name__)
 
 # A worker with other versions of these could give other scores, or models that do not load here. It gets no tasks.
 _LIBRARIES = ("scorewell", "scikit-learn", "numpy", "scipy", "skops", "polars")
+# These count only where the server has them too.
+_EXTRAS = ("lightgbm", "xgboost", "xgboost-cpu")
 _WATCH_INTERVAL_S = 0.5
 _ANSWER_S = 10
 _MAX_TASKS = 4096
 _NO_SCHEDULER = "The Dask scheduler cannot be reached."
+
+
+def _is_installed(library: str) -> bool:
+    return any(distributions(name=library))
 
 
 class DaskEngine:
@@ -87,7 +93,7 @@ class DaskEngine:
         return int(answers[address])
 
     def _check(self, client: distributed.Client, address: str) -> str | None:
-        for library in _LIBRARIES:
+        for library in (*_LIBRARIES, *filter(_is_installed, _EXTRAS)):
             answers = client.run(version, library, workers=[address], on_error="return", callback_timeout=_ANSWER_S)
             found = answers[address]
             if isinstance(found, OSError):

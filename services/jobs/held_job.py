@@ -2,12 +2,14 @@
 
 import math
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import Any
 
 from scorewell.services.jobs.job import Job
 from scorewell.services.jobs.setbacks import Setback
-from scorewell.services.jobs.task import Outcome, Running
+from scorewell.services.jobs.task import Outcome, Task
 
 _FIRST_PAUSE_S = 0.5
 
@@ -38,6 +40,13 @@ class Retries:
         self._next_at = time.monotonic() + _FIRST_PAUSE_S * 2 ** max(self._n_failed - 1, 0)
 
 
+@dataclass(frozen=True)
+class HandedOut:
+    task: Task[Any]
+    since: float
+    stop: Callable[[], object]
+
+
 @dataclass
 class HeldJob:
     id: str
@@ -46,7 +55,7 @@ class HeldJob:
     stored_as_running: bool = False
     # Worker time so far; the job with the least goes next, so a small one overtakes a large one.
     seconds: float = 0.0
-    running: dict[Future[Outcome], tuple[Running, float]] = field(default_factory=dict)
+    running: dict[Future[Outcome], HandedOut] = field(default_factory=dict)
     saving: Future[None] | None = None
     loads: Retries = field(default_factory=Retries)
     saves: Retries = field(default_factory=Retries)
@@ -57,12 +66,17 @@ class HeldJob:
         return has_just_started or self.job.has_news
 
     def service(self, now: float) -> float:
-        return self.seconds + sum(now - since for _, since in self.running.values())
+        return self.seconds + sum(now - each.since for each in self.running.values())
 
     def stop_tasks(self) -> None:
         while self.running:
-            _, (running, _) = self.running.popitem()
-            running.stop()
+            _, handed_out = self.running.popitem()
+            handed_out.stop()
+
+    def stop_abandoned_tasks(self) -> None:
+        for outcome, handed_out in list(self.running.items()):
+            if self.job.abandons(handed_out.task):
+                self.running.pop(outcome).stop()
 
     def give_up_saving(self, reason: str) -> None:
         self.job.give_up_saving(reason)

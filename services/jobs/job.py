@@ -37,6 +37,9 @@ class Job(Protocol):
     def put_back(self, task: Task[Any]) -> None:
         """The task never ran."""
 
+    def abandons(self, task: Task[Any]) -> bool:
+        """Whether a running task should be stopped. Its outcome then never comes."""
+
     def fail(self, reason: str) -> None: ...
 
     def news(self) -> News: ...

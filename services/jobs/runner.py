@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from scorewell.services.errors import Damaged, NotFound, Refusal, StorageFull, Unavailable
-from scorewell.services.jobs.held_job import HeldJob, Retries
+from scorewell.services.jobs.held_job import HandedOut, HeldJob, Retries
 from scorewell.services.jobs.job import Job, News
 from scorewell.services.jobs.setbacks import Setback, setbacks
 from scorewell.services.jobs.task import Engine, JobData, Outcome, Task
@@ -109,6 +109,7 @@ class Runner:
         for held in self._jobs.values():
             if held.started_at is not None and not held.job.is_over:
                 held.job.watch_clock(time.time() - held.started_at, self.engine.capacity)
+                held.stop_abandoned_tasks()
         # Workers get their next tasks before the store gets the last results.
         self._dispatch()
         due = time.monotonic() >= self._next_save
@@ -188,7 +189,7 @@ class Runner:
                 ready.remove(held)
                 continue
             running = self.engine.submit(task, partial(self._worker_data, held))
-            held.running[running.outcome] = running, now
+            held.running[running.outcome] = HandedOut(task, now, running.stop)
             held.started_at = held.started_at or time.time()
             running.outcome.add_done_callback(partial(self._hand_over, partial(self._complete, held, task)))
 
@@ -206,7 +207,7 @@ class Runner:
     def _complete(self, held: HeldJob, task: Task[Any], outcome: Future[Outcome]) -> None:
         if outcome not in held.running:
             return
-        held.seconds += time.monotonic() - held.running.pop(outcome)[1]
+        held.seconds += time.monotonic() - held.running.pop(outcome).since
         try:
             held.job.complete(task, outcome.result())
             if held.loads.is_outage:

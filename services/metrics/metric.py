@@ -70,6 +70,8 @@ class Metric:
     caveat: Callable[[Any], Caveat | None] | None = None
     # False for a quantile, which jumps as weights change, so that its resamples show no usable bias or skew.
     smooth: bool = True
+    # False for an extreme, which no weight changes. Its formula takes no batches.
+    follows_weights: bool = True
     # For a plain proportion: which rows are hits, and among which rows. None where it is not one.
     proportion: Callable[[Any], tuple[Mask, Mask] | None] | None = None
     # Where a few rows can decide it. Its interval then depends on the tail of their losses.

@@ -20,6 +20,8 @@ from scorewell.services.notes import Remark
 T = TypeVar("T")
 # One number, or one for each member of a batch.
 Value = Any
+# Up to this many multiplications, making a sparse matrix takes longer than using a dense one.
+_SMALL_PRODUCT = 2**17
 
 
 class Undefined(Exception):
@@ -43,7 +45,10 @@ def tally(bins: Indices, size: int, weight: Floats | None) -> Floats:
     """The total weight in each bin."""
     if weight is None or weight.ndim == 1:
         return np.bincount(bins, weight, size).astype(np.float64, copy=False)
-    membership = sparse.csr_array((np.ones(len(bins)), bins, np.arange(len(bins) + 1)), (len(bins), size))
+    if weight.size * size <= _SMALL_PRODUCT:
+        membership = bins[:, None] == np.arange(size)
+    else:
+        membership = sparse.csr_array((np.ones(len(bins)), bins, np.arange(len(bins) + 1)), (len(bins), size))
     totals: Floats = weight @ membership
     return totals
 
@@ -66,6 +71,8 @@ class Rows:
     weight: Floats | None = None
     # Whether a weight of 10 is 10 observations. Otherwise a row is one observation, whatever it weighs.
     weights_are_counts: bool = False
+    # How far the model's having been chosen on these rows flatters it, in standard errors.
+    selection_bias: float = 0
     # Work that no weight changes, such as sorting. Reweighted copies share it.
     memo: dict[Hashable, Any] = field(default_factory=dict)
 

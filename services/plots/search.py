@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from scorewell.services.plots.canvas import COLOURS, FAINT, INK, MAX_DOTS, legend_below, new_axes, short
 from scorewell.services.wording import spelt
+
+_MAX_LINES = 200
 
 
 def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: str, score: str) -> None:
@@ -29,11 +33,32 @@ def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: 
     dots = axes.scatter(positions[:MAX_DOTS], means[:MAX_DOTS], s=16, color=FAINT, linewidths=0)
     (line,) = axes.plot(*zip(*best, strict=True), color=COLOURS[0], marker="o", ms=4, lw=1.2)
     bar = axes.errorbar(positions[0], means[0], tried[0]["scores"][score]["std"], fmt="o", color=INK, capsize=3)
-    others = [(dots, "other candidates")] * (len(best) < len(positions))
-    legend_below(
-        figure, *zip((line, "best at this value"), (bar, "best, with its folds' deviation"), *others, strict=True)
-    )
+    legend = {"best at this value": line, "best, with its folds' deviation": bar}
+    if len(best) < len(positions):
+        legend["other candidates"] = dots
+    legend_below(figure, list(legend.values()), list(legend))
 
 
 def _in_order(value: Any) -> tuple[bool, Any]:
     return (False, value) if type(value) in (int, float) else (True, spelt(value))
+
+
+def draw_race(figure: Figure, candidates: list[dict[str, Any]], winner: dict[str, Any], score: str) -> None:
+    """Each candidate's mean so far, less the winner's on the same folds, until it was dropped."""
+    figure.set_size_inches(5.2, 3.4)
+    axes = new_axes(figure, "The race, fold by fold", "Folds run", f"Mean {score} less the winner's")
+    axes.grid()
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    winners, legend = np.array(winner["scores"][score]["folds"]), {}
+    others = [each for each in candidates if each is not winner and each["status"] != "failed"]
+    ran = [each for each in others if each["scores"][score]["folds"][0] is not None]
+    for each in ran[:_MAX_LINES]:
+        scores = np.array([value for value in each["scores"][score]["folds"] if value is not None])
+        n_folds = np.arange(1, len(scores) + 1)
+        gaps = (scores - winners[: len(scores)]).cumsum() / n_folds
+        colour, end = (COLOURS[1], "x") if each["status"] == "dropped" else (COLOURS[0], "o")
+        (legend[each["status"]],) = axes.plot(n_folds, gaps, color=colour, lw=1, marker=end, ms=5, markevery=[-1])
+    (legend["the winner"],) = axes.plot([1, len(winners)], [0, 0], color=INK, lw=2)
+    if n_earlier := len(others) - len(ran):
+        axes.set_title(f"{n_earlier:,} were dropped earlier", loc="right", weight="normal", size=8, color="#616e7c")
+    legend_below(figure, list(legend.values()), list(legend))

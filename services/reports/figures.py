@@ -10,7 +10,7 @@ _MAX_PARAMETER_PLOTS = 12
 
 
 def of_search(job: Reply) -> Iterable[Drawing]:
-    from scorewell.services.plots.search import draw_parameter
+    from scorewell.services.plots.search import draw_parameter, draw_race
 
     if not job["finished_at"] or job["result"] is None:
         return ()
@@ -18,4 +18,9 @@ def of_search(job: Reply) -> Iterable[Drawing]:
     names = dict.fromkeys(name for candidate in candidates for name in candidate["params"])
     varied = [name for name in names if len({repr(c["params"][name]) for c in candidates if name in c["params"]}) > 1]
     draw = partial(draw_parameter, candidates=candidates, score=job["scoring"][0])
-    return (partial(draw, parameter=name) for name in varied[:_MAX_PARAMETER_PLOTS])
+    drawings: list[Drawing] = [partial(draw, parameter=name) for name in varied[:_MAX_PARAMETER_PLOTS]]
+    if job["strategy"] == "race" and candidates:
+        everyone = job["result"]["candidates"]
+        winner = everyone[job["result"]["best_index"]]
+        drawings.insert(0, partial(draw_race, candidates=everyone, winner=winner, score=job["scoring"][0]))
+    return drawings

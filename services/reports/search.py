@@ -2,40 +2,107 @@
 
 from scorewell.schemas.base import Reply
 from scorewell.services.reports.sections import Report, Section, note_lines
-from scorewell.services.wording import number, spelt
+from scorewell.services.wording import number, spelt, when_dropped
 
 _LEADERBOARD_ROWS = 100
+_NO_RESULT: Reply = {"candidates": [], "notes": [], "best_score": None}
 
 
 def search_report(job: Reply) -> Report:
-    result, progress = job["result"] or {"candidates": [], "notes": [], "best_score": None}, job["progress"]
+    result, progress = job["result"] or _NO_RESULT, job["progress"]
     summary = f"{progress['done']:,} of {progress['total']:,} fits, {job['cv']['strategy']}, seed {job['random_state']}"
+    if job["strategy"] == "race":
+        summary = f"A race, {summary.replace(' fits,', ' fits run or spared,', 1)}"
     notes = [text for text in (job["error"], job["waiting_for"]) if text] + note_lines(result["notes"])
-    report = Report(f"Search of {job['estimator']}", summary, notes=notes, verdict=job["status"])
+    report = Report(f"Search of {', '.join(job['estimators'])}", summary, notes=notes, verdict=job["status"])
     report.progress = None if job["finished_at"] else progress
-    candidates = sorted(result["candidates"], key=lambda c: (c["rank"] is None, c["rank"] or 0))
-    names = list(dict.fromkeys(name for candidate in candidates for name in candidate["params"]))
-    rows = [
-        [spelt(c["rank"] or "failed"), str(c["index"]), *(spelt(c["params"].get(name, "")) for name in names)]
-        + [
-            f"{number(s['mean'])} ± {number(s['std'])}" if s["mean"] is not None else "n/a"
-            for s in c["scores"].values()
-        ]
-        + ["" if c["fit_time"] is None else f"{c['fit_time']:.3f} s"]
-        for c in candidates[:_LEADERBOARD_ROWS]
-    ]
-    if rows:
-        caption = "Mean ± standard deviation over folds." + f" The best {len(rows)} candidates." * (
-            len(rows) < len(candidates)
-        )
-        header = ["rank", "candidate", *names, *job["scoring"], "fit time"]
-        report.leads = [Section("Leaderboard", header, rows, 2 + len(names), caption)]
     if result["best_score"] is not None:
-        report.headlines = [(job["scoring"][0], number(result["best_score"]), "best mean")]
-        report.headlines += [(name, spelt(value), "") for name, value in result["best_params"].items()]
-    if errors := [[str(c["index"]), c["error"]] for c in candidates if c["error"]][:_LEADERBOARD_ROWS]:
-        report.sections.append(Section("Errors", ["candidate", "error"], errors, 2))
+        report.headlines = _headlines(job, result)
+        report.lead_sentence = _what_to_expect(job, result)
+    dropped = [each for each in result["candidates"] if each["status"] == "dropped"]
+    others = [each for each in result["candidates"] if each["status"] != "dropped"]
+    if others:
+        report.leads.append(_leaderboard(job, others))
+    if dropped:
+        report.sections.append(_dropped(job, dropped))
+    if errors := [[str(each["index"]), each["error"]] for each in others if each["error"]]:
+        report.sections.append(Section("Errors", ["candidate", "error"], errors[:_LEADERBOARD_ROWS], 2))
     if job["columns"]:
         uses = [list(use.values()) for use in job["columns"]]
         report.sections.append(Section("Columns", ["column", "treatment", "detail"], uses, 3))
     return report
+
+
+def _range(estimate: Reply) -> str:
+    return "" if estimate["low"] is None else f"{number(estimate['low'])} to {number(estimate['high'])}"
+
+
+def _what_to_expect(job: Reply, result: Reply) -> str:
+    if (estimate := result["estimate"]) is None:
+        return ""
+    interval = f" (95% interval {_range(estimate)})" if _range(estimate) else ""
+    winner = result["candidates"][result["best_index"]]["index"]
+    expected = f"{job['scoring'][0]} {number(estimate['value'])}{interval}"
+    return f"Expect {expected} on new rows from the winner, candidate {winner}."
+
+
+def _headlines(job: Reply, result: Reply) -> list[tuple[str, str, str]]:
+    score, estimate = job["scoring"][0], result["estimate"]
+    headlines = [] if estimate is None else [(f"{score} on new rows", number(estimate["value"]), _range(estimate))]
+    headlines.append((score, number(result["best_score"]), "the winner's mean over the folds"))
+    if len(job["estimators"]) > 1:
+        headlines.append(("estimator", result["best_estimator"], ""))
+    return headlines + [(name, spelt(value), "") for name, value in result["best_params"].items()]
+
+
+def _described(job: Reply, candidates: list[Reply]) -> tuple[list[str], list[list[str]]]:
+    """The header and the cells that say which candidates these are."""
+    if len(job["estimators"]) > 1:
+        # A column for each parameter of each estimator would be mostly empty.
+        settings = [
+            ", ".join(f"{name} {spelt(value)}" for name, value in each["params"].items()) for each in candidates
+        ]
+        rows = [[str(each["index"]), each["estimator"], text] for each, text in zip(candidates, settings, strict=True)]
+        return ["candidate", "estimator", "parameters"], rows
+    names = list(dict.fromkeys(name for each in candidates for name in each["params"]))
+    rows = [[str(each["index"]), *(spelt(each["params"].get(name, "")) for name in names)] for each in candidates]
+    return ["candidate", *names], rows
+
+
+def _leaderboard(job: Reply, candidates: list[Reply]) -> Section:
+    shown = sorted(candidates, key=lambda each: (each["rank"] is None, each["rank"] or 0))[:_LEADERBOARD_ROWS]
+    header, described = _described(job, shown)
+    rows = []
+    for each, cells in zip(shown, described, strict=True):
+        scores = [_mean_and_deviation(score) for score in each["scores"].values()]
+        fit_time = "" if each["fit_time"] is None else f"{each['fit_time']:.3f} s"
+        rows.append([spelt(each["rank"] or "failed"), *cells, *scores, fit_time])
+    caption = "Mean ± standard deviation over folds."
+    if len(shown) < len(candidates):
+        caption += f" The best {len(shown)} candidates."
+    return Section("Leaderboard", ["rank", *header, *job["scoring"], "fit time"], rows, 1 + len(header), caption)
+
+
+def _mean_and_deviation(score: Reply) -> str:
+    return "n/a" if score["mean"] is None else f"{number(score['mean'])} ± {number(score['std'])}"
+
+
+def _dropped(job: Reply, candidates: list[Reply]) -> Section:
+    def nearest_miss_first(candidate: Reply) -> tuple[int, int, float]:
+        drop = candidate["dropped"]
+        return -drop["n_folds"], -(drop["screen_rows"] or 0), drop["behind_by"] or 0
+
+    shown = sorted(candidates, key=nearest_miss_first)[:_LEADERBOARD_ROWS]
+    header, described = _described(job, shown)
+    rows = [[*cells, *_why_dropped(each["dropped"])] for each, cells in zip(shown, described, strict=True)]
+    caption = f"A race drops a candidate once its {job['scoring'][0]} is unlikely to end well above the leader's."
+    if len(shown) < len(candidates):
+        caption += f" The {len(shown)} that lasted longest."
+    return Section("Dropped", [*header, "after", "because", "behind by"], rows, len(header) + 2, caption)
+
+
+def _why_dropped(drop: Reply) -> list[str]:
+    when = when_dropped(drop["n_folds"], drop["screen_rows"])
+    if drop["reason"] == "time_budget":
+        return [when, "time ran out", ""]
+    return [when, f"candidate {drop['leader']} led", number(drop["behind_by"])]

@@ -35,6 +35,8 @@ class Report:
     headlines: list[tuple[str, str, str]] = field(default_factory=list)
     # Of a search that is still going on.
     progress: Reply | None = None
+    # What follows from it all, to be read before anything else.
+    lead_sentence: str = ""
 
 
 def _some(names: Sequence[str]) -> str:

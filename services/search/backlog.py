@@ -1,7 +1,7 @@
 """The fits that a search wants next, handed out as tasks: long ones first, tiny ones in batches."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -46,11 +46,14 @@ def _pipeline_key(member: Member) -> bytes:
 
 
 class Backlog:
-    def __init__(self, trials: Sequence[Trial], wanted: dict[int, list[int]]) -> None:
-        """`wanted` holds the candidates to fit on each fold."""
+    def __init__(
+        self, trials: Sequence[Trial], wanted: dict[int, list[int]], favourites: Sequence[int] | None = None
+    ) -> None:
+        """`wanted` holds the candidates to fit on each fold. `favourites` is given only where time may run out."""
         self._paces: dict[bytes, _Pace] = {}
         numbers = sorted({number for numbers in wanted.values() for number in numbers})
-        groups = _in_order([self._group(members) for members in shared_groups(trials[n].member for n in numbers)])
+        groups = [self._group(members) for members in shared_groups(trials[number].member for number in numbers)]
+        groups = _for_the_soonest_end(groups) if favourites is None else _for_an_early_stop(groups, favourites)
         # Folds take turns, so that candidates finish one after another and a cancelled job has results.
         self._lanes: deque[tuple[int, deque[_Group]]] = deque()
         self.n_left = 0
@@ -97,13 +100,26 @@ class Backlog:
         pace.largest_batch = max(pace.largest_batch, len(groups))
 
 
-def _in_order(groups: list[_Group]) -> list[_Group]:
+def _for_the_soonest_end(groups: list[_Group]) -> list[_Group]:
     """The cheapest goes first, for an early result; then the longest, so that no worker is left alone with one."""
     if not groups:
         return []
     cheapest = min(groups, key=lambda group: (group.pace.position, group.cost))
     others = [group for group in groups if group is not cheapest]
     return [cheapest, *sorted(others, key=lambda group: (group.pace.position, -group.cost))]
+
+
+def _for_an_early_stop(groups: list[_Group], favourites: Sequence[int]) -> list[_Group]:
+    """The favourites go first. Otherwise the estimators take turns, each from its cheapest fit up."""
+    if favourites:
+        place = {number: place for place, number in enumerate(favourites)}
+        return sorted(groups, key=lambda group: min(place[member.number] for member in group.members))
+    n_before: Counter[_Pace] = Counter()
+    turns = []
+    for group in sorted(groups, key=lambda group: group.cost):
+        turns.append((n_before[group.pace], group.pace.position, group))
+        n_before[group.pace] += 1
+    return [group for _, _, group in sorted(turns, key=lambda turn: turn[:2])]
 
 
 def _only(groups: list[_Group], numbers: set[int]) -> list[_Group]:

@@ -59,10 +59,10 @@ def check_scores(request: SearchRequest, data: SearchData) -> None:
                 )
 
 
-def check_candidates(candidates: list[Candidate], data: SearchData, limits: Limits) -> None:
-    """What none of the candidates can do. One that fails alone carries its own error in the result."""
+def check_candidates(candidates: list[Candidate], data: SearchData, limits: Limits, pointer: str) -> None:
+    """What none of one estimator's candidates can do. One that fails alone carries its own error in the result."""
     kinds = {_abilities_key(candidate): candidate for candidate in candidates}
-    objections = [_objection(candidate, data) for candidate in checked(kinds.values())]
+    objections = [_objection(candidate, data, pointer) for candidate in checked(kinds.values())]
     if objections[0] is not None and all(objections):
         raise Invalid.at(*objections[0])
     encoding, columns = Encoding.choose(candidates[0].steps, data.setup), data.setup.columns
@@ -76,12 +76,12 @@ def _abilities_key(candidate: Candidate) -> str:
     return repr([params.get(name) for name in candidate.entry.ability_parameters])
 
 
-def _objection(candidate: Candidate, data: SearchData) -> tuple[str, str] | None:
+def _objection(candidate: Candidate, data: SearchData, pointer: str) -> tuple[str, str] | None:
     entry = candidate.entry
     try:
         model = estimator(candidate.steps, Encoding.choose(candidate.steps, data.setup), data.setup)
     except ValueError as error:
-        return "/estimator/params", str(error)
+        return f"{pointer}/params", str(error)
     if data.weight is not None and not takes_weights(model):
         return "/sample_weight", f"{entry.name} cannot be fitted with weights."
     tags = get_tags(model)

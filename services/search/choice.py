@@ -1,17 +1,31 @@
 """Which candidate wins."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from scorewell.services.inputs.arrays import Floats
+from scorewell.services.inputs.arrays import Floats, Indices
 from scorewell.services.search.plan import Plan
+from scorewell.services.search.simplicity import simplest_first
 from scorewell.services.search.trials import Trial
 
+# From the candidates' merits, on the last axis, to the position of the chosen one.
+Rule = Callable[[Floats], Indices]
 
-def winner_among(plan: Plan, finished: Sequence[Trial], means: Floats) -> Trial:
-    """The candidate with the best mean of the first score; of equal ones the first, as in `GridSearchCV`."""
-    return finished[int((plan.sign * means).argmax())]
+
+def rule_of_choice(plan: Plan, trials: Sequence[Trial], by_fold: Floats) -> Rule:
+    """`by_fold` holds each candidate's merit on each fold. Of equal ones the first wins, as in `GridSearchCV`."""
+    if plan.select == "best" or by_fold.shape[1] < 2:
+        return lambda merits: merits.argmax(axis=-1)
+    best = by_fold[by_fold.mean(axis=1).argmax()]
+    error, order = best.std(ddof=1) / math.sqrt(len(best)), np.array(simplest_first(trials))
+
+    def simplest_within_reach(merits: Floats) -> Indices:
+        is_close = merits[..., order] >= merits.max(axis=-1, keepdims=True) - error
+        return order[is_close.argmax(axis=-1)]
+
+    return simplest_within_reach
 
 
 def choose_winner(plan: Plan, trials: Sequence[Trial]) -> Trial | None:
@@ -19,5 +33,6 @@ def choose_winner(plan: Plan, trials: Sequence[Trial]) -> Trial | None:
     if not finished:
         return None
     scores = np.array([[trial.fits[fold].scores[0] for fold in range(plan.n_splits)] for trial in finished])
+    merits = plan.sign * scores
     with np.errstate(all="ignore"):
-        return winner_among(plan, finished, scores.mean(axis=1))
+        return finished[int(rule_of_choice(plan, finished, merits)(merits.mean(axis=1)))]

@@ -6,17 +6,19 @@ from typing import Any
 from scipy import stats
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from scorewell.schemas.search import Distribution, SearchRequest
+from scorewell.schemas.search import Distribution
 from scorewell.services.checkpoints import checkpoint, reserve
 from scorewell.services.errors import Invalid, pointer_to, unknown
 from scorewell.services.estimators.params import Checker, Given, GivenParams, entry_of, given_params
-from scorewell.services.estimators.table import ESTIMATORS, PREPROCESSORS
+from scorewell.services.estimators.table import PREPROCESSORS
 from scorewell.services.limits import Limits
+from scorewell.services.search.entrants import Entrant
 from scorewell.services.search.trials import Candidate
 from scorewell.services.training.pipeline import step_names
 
 # A parameter or a step of one candidate, as objects and as stored.
 _BYTES_PER_VALUE = 500
+_COUNTLESS = 2**62
 
 
 class _Draws:
@@ -46,31 +48,36 @@ def _axis(values: list[Any] | Distribution, pointer: str, sampled: bool) -> list
     return [Given(value, pointer_to(pointer, index), counts) for index, value in enumerate(values)]
 
 
-def _points(request: SearchRequest, seed: int, limits: Limits) -> list[GivenParams]:
-    grid, sampled = request.param_grid or {}, request.n_iter is not None
-    if sampled and not grid:
-        raise Invalid.at("/n_iter", "n_iter has no effect without param_grid.")
-    given = {f"/param_grid/{i}": g for i, g in enumerate(grid)} if isinstance(grid, list) else {"/param_grid": grid}
-    grids = [{k: _axis(v, pointer_to(pointer, k), sampled) for k, v in axes.items()} for pointer, axes in given.items()]
-    size = sum(math.prod(len(a) if isinstance(a, list) else 2**62 for a in axes.values()) for axes in grids)
-    limits.check("max_candidates", min(size, request.n_iter or size), "/param_grid", "candidates")
-    reserve(_BYTES_PER_VALUE * min(size, request.n_iter or size) * max(map(len, grids)))
-    if request.n_iter is None:
+def _points(entrant: Entrant, seed: int, limits: Limits, n_earlier: int) -> list[GivenParams]:
+    """`n_earlier` is the number of the other estimators' candidates so far."""
+    grid, n_iter, pointer = entrant.param_grid or {}, entrant.n_iter, f"{entrant.pointer}/param_grid"
+    if n_iter is not None and not grid:
+        raise Invalid.at(f"{entrant.pointer}/n_iter", "n_iter has no effect without param_grid.")
+    by_pointer = {f"{pointer}/{i}": each for i, each in enumerate(grid)} if isinstance(grid, list) else {pointer: grid}
+    grids = [
+        {key: _axis(values, pointer_to(place, key), n_iter is not None) for key, values in axes.items()}
+        for place, axes in by_pointer.items()
+    ]
+    size = sum(
+        math.prod(len(axis) if isinstance(axis, list) else _COUNTLESS for axis in axes.values()) for axes in grids
+    )
+    n_points = min(size, n_iter or size)
+    limits.check("max_candidates", n_earlier + n_points, pointer, "candidates")
+    reserve(_BYTES_PER_VALUE * n_points * max(map(len, grids)))
+    if n_iter is None:
         return list(ParameterGrid(grids))
-    if size >= 2**62 and all(isinstance(axis, list) for axes in grids for axis in axes.values()):
-        raise Invalid.at("/param_grid", "The grid has too many points to number. Use distributions.")
-    return list(ParameterSampler(grids, min(request.n_iter, size), random_state=seed))
+    if size >= _COUNTLESS and all(isinstance(axis, list) for axes in grids for axis in axes.values()):
+        raise Invalid.at(pointer, "The grid has too many points to number. Use distributions.")
+    return list(ParameterSampler(grids, n_points, random_state=seed))
 
 
-def expand(request: SearchRequest, seed: int, labels: list[Any] | None, limits: Limits) -> list[Candidate]:
-    places = [f"/preprocessing/{index}" for index in range(len(request.preprocessing))] + ["/estimator"]
-    steps = [*request.preprocessing, request.estimator]
-    tables = [PREPROCESSORS] * len(request.preprocessing) + [ESTIMATORS]
-    entries = [entry_of(step.name, table, place) for step, table, place in zip(steps, tables, places, strict=True)]
+def expand(entrant: Entrant, seed: int, labels: list[Any] | None, limits: Limits, n_earlier: int) -> list[Candidate]:
+    places, steps = list(entrant.steps), list(entrant.steps.values())
+    entries = [entry_of(entrant.steps[place].name, PREPROCESSORS, place) for place in places[:-1]] + [entrant.entry]
     names, checker = step_names([step.name for step in steps]), Checker(seed, labels)
-    fixed = [given_params(step, place) for step, place in zip(steps, places, strict=True)]
+    fixed = [given_params(step, place) for place, step in entrant.steps.items()]
     candidates = []
-    for point in _points(request, seed, limits):
+    for point in _points(entrant, seed, limits, n_earlier):
         reserve(_BYTES_PER_VALUE * (len(steps) + sum(map(len, fixed))))
         varied: list[GivenParams] = [{} for _ in steps]
         for key, given in point.items():

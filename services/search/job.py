@@ -29,7 +29,9 @@ class SearchJob:
     @property
     def has_news(self) -> bool:
         schedule = self._schedule
-        return bool(self.is_over or schedule.new_fits or schedule.changed or schedule.wrap_up.new_predictions)
+        return bool(
+            self.is_over or schedule.ledger.new_fits or schedule.ledger.changed or schedule.wrap_up.new_predictions
+        )
 
     def data(self) -> JobData:
         return self._store.worker_data(self._record, self._plan)
@@ -38,6 +40,8 @@ class SearchJob:
         timeout_s = self._plan.timeout_s
         if timeout_s and elapsed_s > timeout_s:
             self.fail(f"The search timed out after {timeout_s:g} seconds (timeout_s). Finished candidates are kept.")
+        else:
+            self._schedule.watch_clock(elapsed_s, n_workers)
 
     def next_task(self, n_workers: int) -> Task[Order] | None:
         order = self._schedule.next_order(n_workers)
@@ -49,6 +53,9 @@ class SearchJob:
     def put_back(self, task: Task[Order]) -> None:
         self._schedule.put_back(task.order)
 
+    def abandons(self, task: Task[Order]) -> bool:
+        return self._schedule.abandons(task.order)
+
     def fail(self, reason: str) -> None:
         self._failure = self._failure or reason
 
@@ -58,17 +65,20 @@ class SearchJob:
         return SearchNews(
             self._store,
             self._record.id,
-            schedule.n_settled,
-            list(schedule.new_fits),
+            schedule.ledger.n_settled,
+            list(schedule.ledger.new_fits),
             # Copies, since their state may change while they are being stored.
-            [(number, msgspec.structs.replace(schedule.trials[number].candidate)) for number in schedule.changed],
+            [
+                (number, msgspec.structs.replace(schedule.trials[number].candidate))
+                for number in schedule.ledger.changed
+            ],
             [] if error else list(wrap_up.new_predictions),
-            Ending(error, None if error else wrap_up.model, wrap_up.error) if self.is_over else None,
+            Ending(error, None if error else wrap_up.model, wrap_up.error, self._plan) if self.is_over else None,
         )
 
     def mark_saved(self, news: SearchNews) -> None:
-        del self._schedule.new_fits[: len(news.fits)]
-        del self._schedule.changed[: len(news.candidates)]
+        del self._schedule.ledger.new_fits[: len(news.fits)]
+        del self._schedule.ledger.changed[: len(news.candidates)]
         del self._schedule.wrap_up.new_predictions[: len(news.predictions)]
         for fit in news.fits:
             FITS.labels("failed" if fit.error else "succeeded").inc()
@@ -76,6 +86,6 @@ class SearchJob:
     def give_up_saving(self, reason: str) -> None:
         """Its fits get one more try, since it may be only the winner that could not be stored."""
         if self._failure is not None:
-            self._schedule.new_fits.clear()
-            self._schedule.changed.clear()
+            self._schedule.ledger.new_fits.clear()
+            self._schedule.ledger.changed.clear()
         self.fail(reason)

@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 from scipy.stats import rankdata
 
 from scorewell.schemas.base import Reply
 from scorewell.services.errors import listed
 from scorewell.services.notes import Notes
-from scorewell.services.search.choice import winner_among
+from scorewell.services.search.choice import choose_winner
+from scorewell.services.search.estimate import Estimate, estimate
 from scorewell.services.search.plan import Plan
-from scorewell.services.search.remarks import note_close_runners_up, note_edges
+from scorewell.services.search.remarks import note_close_runners_up, note_drops, note_edges, note_estimate
 from scorewell.services.search.store import Changes
 from scorewell.services.search.trials import Status, Trial
 from scorewell.services.training.orders import Fit
@@ -56,13 +58,14 @@ class Leaderboard:
         self._plan, self._trials = plan, trials
         self._settled: dict[int, _Settled] = {}
         self._result: Reply | None = None
+        self._final: tuple[Reply, Estimate | None] | None = None
         self._summarise(trials)
 
     def update(self, changes: Changes) -> None:
         for number, candidate in changes.candidates.items():
             self._trials[number].candidate = candidate
         for fit in changes.fits:
-            self._trials[fit.candidate].fits[fit.fold] = fit
+            self._trials[fit.candidate].add(fit)
         changed = changes.candidates.keys() | {fit.candidate for fit in changes.fits}
         self._summarise([self._trials[number] for number in changed])
 
@@ -83,44 +86,70 @@ class Leaderboard:
             fits, status = [fit for fit in by_fold[position] if fit is not None], trial.status
             entry = {
                 "index": trial.number,
+                "estimator": trial.candidate.entry.name,
+                "status": status,
                 "params": trial.candidate.params,
                 "rank": None,
                 "error": trial.error(names[0]) if status == "failed" else None,
                 "fit_time": _mean_fit_time(fits),
                 **{kind: each[position] for kind, each in summaries.items()},
             }
+            if status == "dropped" and trial.candidate.drop is not None:
+                entry["dropped"] = msgspec.structs.asdict(trial.candidate.drop)
             undefined = {name: why for fit in fits for name, why in fit.undefined.items()}
             self._settled[trial.number] = _Settled(trial, status, entry, all(fit.converged for fit in fits), undefined)
 
     def result(self) -> Reply:
-        """It stays the same object until a candidate changes."""
+        """Of a job that goes on. It stays the same object until a candidate changes."""
         if self._result is None:
-            self._result = self._rank([self._settled[number] for number in sorted(self._settled)])
+            self._result = self._rank(self._winner(), None)
         return self._result
 
-    def _rank(self, settled: list[_Settled]) -> Reply:
+    def final_result(self) -> tuple[Reply, Estimate | None]:
+        """Of a job that has ended."""
+        if self._final is None:
+            winner = self._winner()
+            found = None if winner is None else estimate(self._plan, self._trials, winner)
+            self._final = self._rank(winner, found), found
+        return self._final
+
+    def _winner(self) -> Trial | None:
+        return choose_winner(self._plan, self._trials)
+
+    def _rank(self, winner: Trial | None, found: Estimate | None) -> Reply:
         plan, first = self._plan, self._plan.setup.scoring[0]
+        settled = [self._settled[number] for number in sorted(self._settled)]
         # Copies, since an earlier result with other ranks may still be on its way to a caller.
         entries = {each.trial.number: each.entry.copy() for each in settled}
-        finished = [each.trial for each in settled if each.status == "finished"]
-        ranked = [entries[trial.number] for trial in finished]
+        ranked = [entries[each.trial.number] for each in settled if each.status == "finished"]
         means = np.array([entry["scores"][first]["mean"] for entry in ranked])
         for entry, place in zip(ranked, rankdata(-plan.sign * means, "min").tolist(), strict=True):
             entry["rank"] = int(place)
-        best = entries[winner_among(plan, finished, means).number] if finished else None
+        best = None if winner is None else entries[winner.number]
 
         notes = Notes()
         notes.extend(plan.notes)
         if failed := sum(each.status == "failed" for each in settled):
             notes.add("candidates_failed", f"{failed:,} of {len(entries):,} candidates failed; each carries its error.")
         _note_doubtful_fits(settled, best, notes)
-        reply: Reply = dict.fromkeys(("best_index", "best_params", "best_score"))
+        note_drops(plan, [each.trial for each in settled if each.status == "dropped"], notes)
+        reply: Reply = dict.fromkeys(("estimate", "best_estimator", "best_index", "best_params", "best_score"))
         if best is not None:
-            note_edges(best, ranked, notes)
+            note_edges(best, [entry for entry in entries.values() if _was_beaten_or_ranked(entry, best)], notes)
             note_close_runners_up(best, ranked, first, notes)
+            if found is not None:
+                note_estimate(found, best["scores"][first]["mean"], first, notes)
+                reply["estimate"] = found.reply()
+            reply["best_estimator"] = best["estimator"]
             reply["best_index"] = list(entries).index(best["index"])
             reply |= {"best_params": best["params"], "best_score": best["scores"][first]["mean"]}
         return reply | {"notes": notes.reply(), "candidates": list(entries.values())}
+
+
+def _was_beaten_or_ranked(entry: Reply, best: Reply) -> bool:
+    """Whether it is a candidate of the winner's estimator that had its chance."""
+    lost_the_race = entry["status"] == "dropped" and entry["dropped"]["reason"] == "race"
+    return entry["estimator"] == best["estimator"] and (entry["status"] == "finished" or lost_the_race)
 
 
 def _note_doubtful_fits(settled: list[_Settled], best: Reply | None, notes: Notes) -> None:

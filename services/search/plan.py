@@ -5,10 +5,14 @@ from typing import Any
 
 import msgspec
 import polars as pl
+import sklearn
 
+from scorewell.services.errors import WrongState
+from scorewell.services.estimators.table import ESTIMATORS
+from scorewell.services.metrics.metric import Metric
 from scorewell.services.search.trials import Candidate
 from scorewell.services.training.data import SearchData, Setup
-from scorewell.services.training.scoring import higher_is_better
+from scorewell.services.training.scoring import NEGATED, SCORES, higher_is_better
 
 
 class Plan(msgspec.Struct):
@@ -28,10 +32,36 @@ class Plan(msgspec.Struct):
     timeout_s: float | None
     columns: list[dict[str, str]] | None
     notes: list[dict[str, Any]]
+    select: str = "best"
+    time_budget_s: float | None = None
+    # The training rows of each of a race's screens, and of the largest fold.
+    screen_rows: list[int] = []
+    n_train_rows: int = 1
+    # The tested rows, over all folds, as far as they can tell candidates apart: a rare class counts for more.
+    n_telling_rows: float = 1
+    follows_time: bool = False
 
     @property
     def n_fits(self) -> int:
         return self.n_candidates * self.n_splits
+
+    @property
+    def first_metric(self) -> Metric:
+        return SCORES[self.setup.scoring[0]]
+
+    @property
+    def score_range(self) -> tuple[float, float]:
+        low, high = self.first_metric.range
+        return (-high, -low) if self.setup.scoring[0] in NEGATED else (low, high)
+
+    @property
+    def library_versions(self) -> str:
+        """That of scikit-learn, and those of any other libraries that its models come from."""
+        entries = [ESTIMATORS[name] for name in self.estimators]
+        if error := next(filter(None, (entry.load_error() for entry in entries)), None):
+            raise WrongState(error)
+        others = sorted({entry.library_version for entry in entries if entry.library_version})
+        return ", ".join([sklearn.__version__, *others])
 
     @property
     def sign(self) -> int:

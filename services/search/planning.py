@@ -10,31 +10,33 @@ from scorewell.schemas.search import SearchRequest
 from scorewell.schemas.splits import Cv
 from scorewell.services.errors import Invalid, listed
 from scorewell.services.estimators.entry import Spec
-from scorewell.services.estimators.params import entry_of
-from scorewell.services.estimators.table import ESTIMATORS
 from scorewell.services.families.classification.classes import given_labels, need_scale, positive_class
 from scorewell.services.inputs.arrays import Array, Coded
 from scorewell.services.inputs.label_checks import read_target_classes, refuse_gap_marks
 from scorewell.services.inputs.source import Source, seed_or_new
 from scorewell.services.inputs.spelling import note_similar
+from scorewell.services.limits import Limits
 from scorewell.services.metrics.options import read_options
 from scorewell.services.search.checks import check_candidates, check_scores
+from scorewell.services.search.entrants import common_role, read_entrants
 from scorewell.services.search.grid import expand
 from scorewell.services.search.plan import Plan, Planned
+from scorewell.services.search.screens import screens
 from scorewell.services.search.trials import Candidate
 from scorewell.services.splits.splitter import Splitter
+from scorewell.services.training.blocks import assign_blocks
 from scorewell.services.training.data import Folds, SearchData, Setup
 from scorewell.services.training.features import Features, read_features
 from scorewell.services.training.pipeline import Encoding
 
+_ROWS_FOR_A_RARE_ONE = 4
 _DEFAULT_SCORE = {"classifier": "accuracy", "regressor": "r2", "clusterer": "adjusted_rand_score"}
 
 
 def make_plan(request: SearchRequest, source: Source) -> Planned:
-    limits, role = source.limits, entry_of(request.estimator.name, ESTIMATORS, "/estimator").role
-    seed = seed_or_new(request.random_state)
-    if (request.fit_timeout_s or 0) > limits.fit_timeout_s:
-        raise Invalid.at("/fit_timeout_s", f"The limit (fit_timeout_s) is {limits.fit_timeout_s:g} seconds.")
+    limits, entrants = source.limits, read_entrants(request)
+    role, seed = common_role(entrants), seed_or_new(request.random_state)
+    _check_times(request, limits)
     target, weights = _as_one_target(source.truth(request, "y")), source.optional(request, "sample_weight")
     groups = source.groups(request)
     y, classes, labels = _read_target(request, target, role, source)
@@ -43,8 +45,14 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
     features = read_features(request, source, taken, target)
 
     splitter = Splitter(cv, source, len(target), classes, groups, seed)
-    candidates = expand(request, seed, labels, limits)
-    limits.check("max_fits", len(candidates) * splitter.n_splits, "/param_grid", "fits")
+    by_entrant: list[list[Candidate]] = []
+    for entrant in entrants:
+        by_entrant.append(expand(entrant, seed, labels, limits, sum(map(len, by_entrant))))
+        n_fits = sum(map(len, by_entrant)) * splitter.n_splits
+        limits.check("max_fits", n_fits, f"{entrant.pointer}/param_grid", "fits")
+    candidates = [candidate for own in by_entrant for candidate in own]
+    if request.select == "one_standard_error" and splitter.n_splits < 2:
+        raise Invalid.at("/select", "A standard error needs two folds or more.")
     if request.pos_label is not None and (role != "classifier" or target.is_matrix):
         raise Invalid.at("/pos_label", "pos_label has no effect without two classes.")
     scoring = [request.scoring] if isinstance(request.scoring, str) else request.scoring or [_DEFAULT_SCORE[role]]
@@ -64,15 +72,22 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
     )
     folds = Folds.collect(splitter, len(target), splitter.n_splits)
     data = SearchData(setup, features.values, y, None if weights is None else weights.weights(), folds)
-    if groups is not None or cv.strategy == "time_series":
+    data.groups = None if groups is None else groups.codes
+    data.times = np.arange(len(target), dtype=np.int32) if cv.strategy == "time_series" else None
+    if data.groups is not None or data.times is not None:
         _turn_off_early_stopping(candidates, len(target), source)
     check_scores(request, data)
-    check_candidates(candidates, data, limits)
+    for entrant, own in zip(entrants, by_entrant, strict=True):
+        check_candidates(own, data, limits, entrant.estimator_pointer)
+    data.blocks = assign_blocks(folds, data.groups, data.times, seed)
+    screen_rows = screens(data, len(candidates)) if request.strategy == "race" else []
+    for rows in screen_rows:
+        data.folds = data.folds.extended(rows, folds.test_rows(0))
     plan = Plan(
         setup=setup,
-        estimators=[request.estimator.name],
+        estimators=list(dict.fromkeys(entrant.entry.name for entrant in entrants)),
         n_candidates=len(candidates),
-        strategy="grid",
+        strategy=request.strategy,
         cv=splitter.resolved,
         n_samples=len(target),
         n_splits=len(folds),
@@ -82,8 +97,34 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         timeout_s=request.timeout_s,
         columns=_column_uses(features, candidates[0].steps, setup),
         notes=source.notes.reply(),
+        select=request.select,
+        time_budget_s=request.time_budget_s,
+        screen_rows=[len(rows) for rows in screen_rows],
+        n_train_rows=max(map(folds.n_train_rows, range(len(folds)))),
+        n_telling_rows=_n_telling_rows(data, folds),
+        follows_time=data.times is not None,
     )
     return Planned(plan, candidates, data, source.table.dataset_id if source.table else None)
+
+
+def _check_times(request: SearchRequest, limits: Limits) -> None:
+    if (request.fit_timeout_s or 0) > limits.fit_timeout_s:
+        raise Invalid.at("/fit_timeout_s", f"The limit (fit_timeout_s) is {limits.fit_timeout_s:g} seconds.")
+    if request.timeout_s and request.time_budget_s and request.timeout_s <= request.time_budget_s:
+        raise Invalid.at("/timeout_s", "The search would fail before time_budget_s ends. Raise it, or leave it out.")
+
+
+def _n_telling_rows(data: SearchData, folds: Folds) -> float:
+    """With one class far the largest, the scores rest on the other rows. With unequal weights, on the heavy ones."""
+    tested = np.flatnonzero(np.bincount(folds.test))
+    n_rows = float(len(tested))
+    if data.weight is not None:
+        weights = data.weight[tested] / data.weight[tested].max()
+        n_rows = float(weights.sum() ** 2 / np.square(weights).sum())
+    if data.setup.labels is not None and not data.setup.multilabel:
+        n_others = len(tested) - int(np.bincount(data.y[tested]).max())
+        n_rows = min(n_rows, _ROWS_FOR_A_RARE_ONE * n_others)
+    return max(n_rows, 1)
 
 
 def _as_one_target(target: Array) -> Array:

@@ -5,8 +5,6 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-import sklearn
-
 from scorewell.services.checkpoints import checkpoint
 from scorewell.services.errors import NotFound, Refusal, Unavailable, WrongState
 from scorewell.services.jobs.task import Engine, Outcome, Task
@@ -37,7 +35,7 @@ class Refits:
             refit = self._refits[job.id]
         why = (
             f"The model of job {job.id} was fitted by scikit-learn {fitted_by or 'of an unknown version'}, "
-            f"and this server has {sklearn.__version__}."
+            f"and this server has {self._store.plan(job.id).library_versions}."
         )
         deadline = time.monotonic() + _WAIT_S
         while not wait([refit], _POLL_S).done:
@@ -63,7 +61,7 @@ class Refits:
         if delivery.file is None:
             raise WrongState(str(delivery.summary.error))
         try:
-            self._store.keep_model(job.id, delivery.file)
+            self._store.keep_model(job.id, delivery.file, self._store.plan(job.id).library_versions)
             self._forget(job.id)
         except Refusal as error:
             log.warning("The refitted model of job %s could not be stored: %s", job.id, error.detail)

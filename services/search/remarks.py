@@ -1,13 +1,25 @@
 """Notes on how far to trust a search's winner."""
 
 import math
+from collections import Counter
 
 from scorewell.schemas.base import Reply
 from scorewell.services.errors import listed, shown
 from scorewell.services.notes import Notes
+from scorewell.services.search.estimate import Estimate
+from scorewell.services.search.plan import Plan
+from scorewell.services.search.trials import Trial
+from scorewell.services.wording import when_dropped
+
+# In standard errors.
+_LARGE_BIAS = 0.5
 
 
 def note_edges(best: Reply, ranked: list[Reply], notes: Notes) -> None:
+    """`ranked` are the candidates that it was compared with."""
+    if best["rank"] > 1:
+        # It was chosen for being simple, which puts it on an edge.
+        return
     for name, value in best["params"].items():
         tried = [entry["params"][name] for entry in ranked if name in entry["params"]]
         numbers = {number for number in tried if type(number) in (int, float)}
@@ -30,6 +42,11 @@ def note_edges(best: Reply, ranked: list[Reply], notes: Notes) -> None:
 
 
 def note_close_runners_up(best: Reply, ranked: list[Reply], name: str, notes: Notes) -> None:
+    if best["rank"] > 1:
+        top = min(ranked, key=lambda entry: entry["rank"])
+        message = f"Candidate {top['index']} scored best. The winner is the simplest one within a standard error of it."
+        notes.add("within_one_standard_error", message, name)
+        return
     scores = best["scores"][name]
     if len(scores["folds"]) < 2:
         return
@@ -38,3 +55,22 @@ def note_close_runners_up(best: Reply, ranked: list[Reply], name: str, notes: No
     if close:
         message = f"Candidate {listed(close)} scored within one standard error ({error:.2g}) of the best."
         notes.add("within_one_standard_error", message + " The folds cannot tell them apart.", name)
+
+
+def note_drops(plan: Plan, dropped: list[Trial], notes: Notes) -> None:
+    drops = [trial.candidate.drop for trial in dropped if trial.candidate.drop is not None]
+    if by_round := Counter((drop.n_folds, drop.screen_rows or 0) for drop in drops if drop.reason == "race"):
+        parts = [f"{count:,} after {when_dropped(*moment)}" for moment, count in sorted(by_round.items())]
+        message = f"The race dropped {by_round.total():,} of {plan.n_candidates:,} candidates: {', '.join(parts)}."
+        notes.add("candidates_dropped", message)
+    if n_late := sum(drop.reason == "time_budget" for drop in drops):
+        message = f"{n_late:,} of {plan.n_candidates:,} candidates could not finish within time_budget_s."
+        notes.add("out_of_time", f"{message} With more time, one of them might win.")
+
+
+def note_estimate(found: Estimate, best_score: float, name: str, notes: Notes) -> None:
+    if found.low is None:
+        notes.add("too_little_data", "There are too few rows or groups for an interval around the estimate.", name)
+    if found.selection_bias >= _LARGE_BIAS:
+        message = f"The winner scored {best_score:.4g} on the rows that chose it. Expect {found.value:.4g} on new rows."
+        notes.add("selection_bias", message, name)

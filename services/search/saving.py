@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from scorewell.services.errors import StorageFull, Unavailable
 from scorewell.services.jobs.setbacks import Setback, setbacks
+from scorewell.services.search.plan import Plan
 from scorewell.services.search.store import SearchStore
 from scorewell.services.search.trials import Candidate
 from scorewell.services.training.orders import Fit
@@ -14,6 +15,7 @@ class Ending:
     error: str | None
     model: bytes | None
     refit_error: str | None
+    plan: Plan
 
 
 @dataclass(frozen=True)
@@ -49,4 +51,4 @@ class SearchNews:
                 self.store.keep_predictions(holder, self.job_id, dict(self.predictions))
         if self.ending and self.ending.model is not None:
             with setbacks(self.store.store, "The winner's model could not be stored"):
-                self.store.keep_model(self.job_id, self.ending.model)
+                self.store.keep_model(self.job_id, self.ending.model, self.ending.plan.library_versions)

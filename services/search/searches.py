@@ -21,8 +21,8 @@ Listener = Callable[[str], object]
 
 
 class Searches:
-    def __init__(self, store: SearchStore, runner: Runner) -> None:
-        self._store, self._runner, self._results = store, runner, Results(store)
+    def __init__(self, store: SearchStore, runner: Runner, results: Results) -> None:
+        self._store, self._runner, self._results = store, runner, results
         self._listeners: list[Listener] = []
         runner.on_change = self._announce
 

@@ -8,7 +8,6 @@ from typing import IO, Any, TypeVar
 from zipfile import BadZipFile
 
 import msgspec
-import sklearn
 import sqlalchemy as sa
 from isal.isal_zlib import crc32
 
@@ -158,12 +157,12 @@ class SearchStore(JobStore):
         return bool(self.checksums(job_id, _MODEL_FILE))
 
     def model(self, job_id: str) -> tuple[bytes, str | None]:
-        """With the version of scikit-learn that fitted it, if that is known."""
+        """With the versions of the libraries that fitted it, if those are known."""
         content, checksum = self.read(job_id, _MODEL_FILE)
         return content, checksum.scikit_learn
 
-    def keep_model(self, job_id: str, model: bytes) -> None:
-        self.add_file(job_id, _MODEL_FILE, model, sklearn.__version__)
+    def keep_model(self, job_id: str, model: bytes, library_versions: str) -> None:
+        self.add_file(job_id, _MODEL_FILE, model, library_versions)
 
     def finish(self, holder: str, job_id: str, error: str | None, **values: Any) -> str | None:
         status = super().finish(holder, job_id, error, **values)

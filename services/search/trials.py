@@ -16,9 +16,13 @@ Status = Literal["unfinished", "finished", "dropped", "failed"]
 class Drop(msgspec.Struct, frozen=True, omit_defaults=True):
     """Why a candidate gets no more fits."""
 
-    reason: str
+    reason: Literal["race", "time_budget", "failed"]
     # The folds that count. It may have run further ones, ahead of the decision.
     n_folds: int
+    # In a race: the training rows of the screen that dropped it, the leader then, and the gap between their scores.
+    screen_rows: int | None = None
+    leader: int | None = None
+    behind_by: float | None = None
 
 
 class Candidate(msgspec.Struct, omit_defaults=True):
@@ -42,8 +46,21 @@ class Trial:
     number: int
     candidate: Candidate
     n_folds: int
-    # By fold.
+    # By their splits. A race's screens are numbered after the folds.
     fits: dict[int, Fit] = field(default_factory=dict)
+    screens: dict[int, Fit] = field(default_factory=dict)
+
+    def _kept_with(self, split: int) -> dict[int, Fit]:
+        return self.fits if split < self.n_folds else self.screens
+
+    def add(self, fit: Fit) -> None:
+        self._kept_with(fit.fold)[fit.fold] = fit
+
+    def has_run(self, split: int) -> bool:
+        return split in self._kept_with(split)
+
+    def fit_on(self, split: int) -> Fit:
+        return self._kept_with(split)[split]
 
     @property
     def member(self) -> Member:
@@ -54,9 +71,22 @@ class Trial:
         return self.candidate.drop is not None
 
     @property
+    def is_out_of_time(self) -> bool:
+        return self.candidate.drop is not None and self.candidate.drop.reason == "time_budget"
+
+    @property
+    def n_leading_folds(self) -> int:
+        """How many folds it has run, from the first one on and without a gap."""
+        return next((fold for fold in range(self.n_folds) if fold not in self.fits), self.n_folds)
+
+    @property
+    def n_counted(self) -> int:
+        return self.n_folds if self.candidate.drop is None else self.candidate.drop.n_folds
+
+    @property
     def counted_fits(self) -> list[Fit | None]:
         """One for each fold; None where it has not run, or no longer counts."""
-        n_counted = self.n_folds if self.candidate.drop is None else self.candidate.drop.n_folds
+        n_counted = self.n_counted
         return [self.fits.get(fold) if fold < n_counted else None for fold in range(self.n_folds)]
 
     @property
@@ -90,5 +120,5 @@ def has_score(fit: Fit) -> bool:
 def trials_of(candidates: Iterable[Candidate], fits: Iterable[Fit], n_folds: int) -> list[Trial]:
     trials = [Trial(number, candidate, n_folds) for number, candidate in enumerate(candidates)]
     for fit in fits:
-        trials[fit.candidate].fits[fit.fold] = fit
+        trials[fit.candidate].add(fit)
     return trials

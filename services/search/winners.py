@@ -5,7 +5,6 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import sklearn
 from cachetools import LRUCache
 
 from scorewell.schemas.base import Reply
@@ -16,6 +15,7 @@ from scorewell.services.families.classification.classes import positive_class
 from scorewell.services.inputs.source import Source
 from scorewell.services.search.plan import Plan
 from scorewell.services.search.refits import Refits
+from scorewell.services.search.results import Results
 from scorewell.services.search.store import SearchStore
 from scorewell.services.store.items import Record
 from scorewell.services.training.batches import predict_in_batches
@@ -26,7 +26,8 @@ from scorewell.services.training.pipeline import known_categories
 _CACHED_MODEL_BYTES = 2**29
 # Joined, put in order, and written as JSON, where a float of 8 bytes takes about 20.
 _REPLY_BYTES_PER_STORED_BYTE = 5
-_TRUSTED_MODULES = ("sklearn.", "numpy.", "scipy.")
+_TRUSTED_MODULES = ("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost.")
+_TRUSTED_TYPES = ("functools.partial", "collections.OrderedDict", "collections.defaultdict", "builtins.bytearray")
 
 
 def _as_labels(values: Any, setup: Setup) -> Any:
@@ -62,13 +63,13 @@ def _load(packed: bytes) -> Any:
 
     # The file is one that a worker wrote, never a caller's; still, only library types are loaded.
     types = skops.io.get_untrusted_types(data=packed)
-    trusted = [name for name in types if name.startswith(_TRUSTED_MODULES) or name == "functools.partial"]
+    trusted = [name for name in types if name.startswith(_TRUSTED_MODULES) or name in _TRUSTED_TYPES]
     return skops.io.loads(packed, trusted=trusted)
 
 
 class Winners:
-    def __init__(self, store: SearchStore, refits: Refits) -> None:
-        self._store, self._refits, self._lock = store, refits, threading.Lock()
+    def __init__(self, store: SearchStore, refits: Refits, results: Results) -> None:
+        self._store, self._refits, self._results, self._lock = store, refits, results, threading.Lock()
         # Requests that come together load a model once, while those for a loaded one do not wait.
         self._loading = threading.Lock()
         self._models: LRUCache[str, tuple[Any, int]] = LRUCache(_CACHED_MODEL_BYTES, lambda entry: entry[1])
@@ -95,16 +96,18 @@ class Winners:
         joined = {name: np.concatenate([fold[name] for fold in folds])[order] for name in folds[0]}
         reply = {"y_true": _as_labels(data.y[rows[order]], plan.setup)}
         reply |= _reply(plan.setup, joined["y_pred"], joined.get("y_score"))
-        return reply if data.weight is None else reply | {"sample_weight": data.weight[rows[order]]}
+        if data.weight is not None:
+            reply["sample_weight"] = data.weight[rows[order]]
+        if bias := self._results.selection_bias(self._store.job(job_id)):
+            reply["selection_bias"] = bias
+        return reply
 
     def model_file(self, owner: str, job_id: str) -> bytes:
-        self._plan(owner, job_id, "refit")
+        plan = self._plan(owner, job_id, "refit")
         job = self._store.job(job_id)
         packed, fitted_by = self._stored_model(job)
-        if fitted_by == sklearn.__version__:
-            return packed
         try:
-            return self._refits.model(job, fitted_by)
+            return packed if fitted_by == plan.library_versions else self._refits.model(job, fitted_by)
         except WrongState:
             # The old file is then the only one, and its own version still loads it.
             return packed
@@ -115,8 +118,8 @@ class Winners:
         return self._store.model(job.id)
 
     def predict(self, owner: str, job_id: str, request: PredictRequest, source: Source) -> Reply:
-        setup = _with_positive(self._plan(owner, job_id, "refit").setup, request)
-        model = self._model(job_id)
+        plan = self._plan(owner, job_id, "refit")
+        setup, model = _with_positive(plan.setup, request), self._model(job_id, plan)
         features = read_new_rows(request, source, setup, known_categories(model))
         try:
             pred, score = predict_in_batches(model, features, setup, request.threshold)
@@ -124,13 +127,13 @@ class Winners:
         except ValueError as error:
             raise Invalid.at("/X", f"The model cannot take these rows: {str(error).splitlines()[0][:200]}") from None
 
-    def _model(self, job_id: str) -> Any:
+    def _model(self, job_id: str, plan: Plan) -> Any:
         with self._lock:
             if job_id in self._models:
                 return self._models[job_id][0]
         job = self._store.job(job_id)
         packed, fitted_by = self._stored_model(job)
-        if fitted_by != sklearn.__version__:
+        if fitted_by != plan.library_versions:
             packed = self._refits.model(job, fitted_by)
         reserve(len(packed))
         with self._loading:

@@ -51,13 +51,21 @@ class WrapUp:
         self._refits[member.number] = None
         return Refit(member)
 
+    def refit_once(self, member: Member) -> list[Order]:
+        """The order for this candidate's refit, unless none is needed or one has been made."""
+        return [self.refit(member)] if self._needs_model and member.number not in self._refits else []
+
+    def has_refit_of(self, number: int) -> bool:
+        return not self._needs_model or self._refits.get(number) is not None
+
+    def forget(self, order: Order) -> None:
+        if isinstance(order, Refit):
+            del self._refits[order.member.number]
+
     def begin(self, winner: Member) -> list[Order]:
         """Returns the orders that are left."""
         self._winner = winner.number
-        predictions: list[Order] = [Predict(fold, winner) for fold in sorted(self._unpredicted)]
-        if self._needs_model and winner.number not in self._refits:
-            return [self.refit(winner), *predictions]
-        return predictions
+        return [*self.refit_once(winner), *(Predict(fold, winner) for fold in sorted(self._unpredicted))]
 
     def receive(self, order: Order, delivery: Delivery) -> None:
         if isinstance(order, Refit):

@@ -12,9 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from scorewell.services.checkpoints import reserve
+from scorewell.services.estimators.inputs import TrainingSet
 from scorewell.services.inputs.arrays import Floats, Indices
 from scorewell.services.inputs.table import read_parquet
 from scorewell.services.training.features import Column, normalised
+
+_OPTIONAL_ARRAYS = ("weight", "groups", "times", "blocks")
 
 
 class Setup(msgspec.Struct):
@@ -68,6 +71,16 @@ class Folds:
         ends = [np.cumsum([0, *map(len, parts)]) for parts in (trains, tests)]
         return cls(n_rows, np.concatenate(trains), ends[0], np.concatenate(tests), ends[1])
 
+    def extended(self, train: Indices, test: Indices) -> "Folds":
+        """With one more split."""
+        trains, tests = np.append(self.train, train.astype(np.int32)), np.append(self.test, test)
+        return Folds(
+            self.n_rows, trains, np.append(self.train_ends, len(trains)), tests, np.append(self.test_ends, len(tests))
+        )
+
+    def n_train_rows(self, fold: int) -> int:
+        return int(self.train_ends[fold + 1] - self.train_ends[fold]) or self.n_rows - len(self.test_rows(fold))
+
     def __len__(self) -> int:
         return len(self.test_ends) - 1
 
@@ -95,7 +108,20 @@ class SearchData:
     # Positions in `setup.labels`, a boolean matrix, or regression targets.
     y: NDArray[Any]
     weight: Floats | None
+    # A race's screens follow the folds.
     folds: Folds
+    # Each row's group and its place in time, where the search has such.
+    groups: Indices | None = None
+    times: Indices | None = None
+    # Each row's block. A job that an older version began has none.
+    blocks: Indices | None = None
+
+    def training_set(self, features: Any, rows: Indices | slice) -> TrainingSet:
+        """`features` are those of these rows, after preprocessing."""
+        weight, groups, times = (
+            None if part is None else part[rows] for part in (self.weight, self.groups, self.times)
+        )
+        return TrainingSet(features, self.targets[rows], weight, groups, times)
 
     @cached_property
     def classes(self) -> NDArray[Any]:
@@ -116,7 +142,7 @@ class SearchData:
 
     def pack(self) -> bytes:
         """Everything but a table, which is stored as Parquet."""
-        arrays = {"y": self.y, "weight": self.weight, **vars(self.folds)}
+        arrays = {"y": self.y, **{name: getattr(self, name) for name in _OPTIONAL_ARRAYS}, **vars(self.folds)}
         arrays["matrix"] = self.features if isinstance(self.features, np.ndarray) else None
         return pack_arrays(arrays)
 
@@ -126,8 +152,8 @@ class SearchData:
         features = arrays.pop("matrix", None)
         if table is not None and setup.columns is not None:
             features = normalised(read_parquet(io.BytesIO(table), [column.name for column in setup.columns]))
-        y, weight = arrays.pop("y"), arrays.pop("weight", None)
-        return cls(setup, features, y, weight, Folds(int(arrays.pop("n_rows")), **arrays))
+        y, optional = arrays.pop("y"), {name: arrays.pop(name, None) for name in _OPTIONAL_ARRAYS}
+        return cls(setup, features, y, folds=Folds(int(arrays.pop("n_rows")), **arrays), **optional)
 
 
 def pack_arrays(arrays: dict[str, Any]) -> bytes:

@@ -20,11 +20,12 @@ from scorewell.services.estimators.table import ESTIMATORS
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.jobs.task import JobData
 from scorewell.services.training import pipeline
+from scorewell.services.training.blocks import FoldBlocks
 from scorewell.services.training.data import SearchData, Setup, pack_arrays
 from scorewell.services.training.kept import Kept
 from scorewell.services.training.orders import Delivery, Fit, Member, Order, Predict, Refit, Score, Summary
 from scorewell.services.training.pipeline import Encoding
-from scorewell.services.training.scoring import Outputs, score
+from scorewell.services.training.scoring import Outputs, Scored
 
 _ERROR_CHARACTERS = 500
 # Other jobs' rows, other folds and freed memory may each take this much, and this share of a fit's room at most.
@@ -42,12 +43,15 @@ class _Fold:
     test_features: Any
     train_rows: Indices
     test_rows: Indices
+    test_blocks: FoldBlocks | None
+    preparing_seconds: float
 
     @property
     def n_bytes(self) -> int:
         parts = self.training.features, self.test_features
         size = sum(2 * part.data.nbytes if sparse.issparse(part) else part.nbytes for part in parts)
-        return int(size + 4 * self.train_rows.nbytes)
+        # The weights that leave out each block are kept too, unless they are many.
+        return int(size + 4 * self.train_rows.nbytes + min(160 * len(self.test_rows), 2**23))
 
 
 class Fitter:
@@ -128,26 +132,33 @@ class Fitter:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", ConvergenceWarning)
                 model = next(fitted)
-            seconds += time.perf_counter() - started
+            fitted_at = time.perf_counter()
+            seconds += fitted_at - started
             fit = Fit(member.number, number, converged=not any(w.category is ConvergenceWarning for w in caught))
             outputs = Outputs(model, fold.test_features, setup)
-            fit.scores, fit.undefined = score(data, outputs, fold.test_rows)
+            scored = Scored(data, outputs, fold.test_rows)
+            fit.scores, fit.undefined = scored.scores()
+            if fold.test_blocks is not None and fit.scores[0] is not None:
+                fit.blocks = scored.by_block(fit.scores[0], fold.test_blocks)
             if setup.return_train_score:
-                fit.train_scores, _ = score(data, Outputs(model, fold.training.features, setup), fold.train_rows)
+                fit.train_scores, _ = Scored(
+                    data, Outputs(model, fold.training.features, setup), fold.train_rows
+                ).scores()
             if kept is not None:
                 kept.append(_packed(outputs))
+            fit.seconds, fit.n_rows = time.perf_counter() - fitted_at, len(fold.train_rows)
             fits.append(fit)
         for fit in fits:
             fit.fit_time = seconds / len(members)
+            fit.seconds = round(fit.seconds + seconds + fold.preparing_seconds, 4)
         return fits
 
     def _fold(self, number: int, steps: list[Spec]) -> _Fold:
         encoding = Encoding.choose(steps, self._data.setup)
 
         def prepare() -> _Fold:
-            started = time.perf_counter()
             prepared = _prepare(self._data, number, steps, encoding)
-            self._preparing_seconds += time.perf_counter() - started
+            self._preparing_seconds += prepared.preparing_seconds
             return prepared
 
         return self._folds.get((self._job_id, number, encoding, orjson.dumps(steps[:-1])), prepare, self._kept_bytes)
@@ -155,6 +166,7 @@ class Fitter:
 
 def _prepare(data: SearchData, fold: int, steps: list[Spec], encoding: Encoding) -> _Fold:
     assert data.features is not None
+    started = time.perf_counter()
     train, test = data.folds.train_rows(fold), data.folds.test_rows(fold)
     transformers, targets = pipeline.transformers(steps, encoding, data.setup), data.targets[train]
     features = pipeline.fit_transformers(transformers, data.features[train], targets)
@@ -163,8 +175,10 @@ def _prepare(data: SearchData, fold: int, steps: list[Spec], encoding: Encoding)
         test_features = transformer.transform(test_features)
     if not sparse.issparse(features):
         features, test_features = np.asarray(features), np.asarray(test_features)
-    weight = None if data.weight is None else data.weight[train]
-    return _Fold(encoding, TrainingSet(features, targets, weight), test_features, train, test)
+    test_weight = None if data.weight is None else data.weight[test]
+    blocks = None if data.blocks is None else FoldBlocks.of(data.blocks[test], test_weight)
+    training = data.training_set(features, train)
+    return _Fold(encoding, training, test_features, train, test, blocks, time.perf_counter() - started)
 
 
 def _packed(outputs: Outputs) -> bytes:

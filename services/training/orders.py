@@ -46,7 +46,7 @@ Order = Score | Predict | Refit
 
 
 class Fit(msgspec.Struct, omit_defaults=True):
-    """One candidate on one fold, as it is stored."""
+    """One candidate on one fold, as it is stored. A race's screens are numbered after the folds."""
 
     candidate: int
     fold: int
@@ -54,7 +54,13 @@ class Fit(msgspec.Struct, omit_defaults=True):
     train_scores: list[float | None] = []
     # Why a score has no value, by its name.
     undefined: dict[str, str] = {}
+    # The first score on each block of the test rows, as `BLOCK_SCORES`.
+    blocks: bytes = b""
+    # Its share of a shared fit.
     fit_time: float = 0.0
+    # What it would take alone, at most, with preprocessing and scoring, on so many training rows.
+    seconds: float = 0.0
+    n_rows: int = 0
     converged: bool = True
     error: str | None = None
 

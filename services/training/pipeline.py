@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from scorewell.services.estimators.entry import Entry, Spec
-from scorewell.services.estimators.inputs import Columns, TrainingSet
+from scorewell.services.estimators.inputs import Columns
 from scorewell.services.estimators.table import ESTIMATORS, STEPS, build
 from scorewell.services.training.data import SearchData, Setup
 
@@ -69,8 +69,8 @@ def refit(steps: list[Spec], data: SearchData) -> Pipeline:
     if encoding.takes_nan_categories:
         # As a fill_value, None would ask for the default one.
         fitted[0][1].named_transformers_["categories"][0].statistics_[:] = None
-    model = ESTIMATORS[steps[-1]["name"]].fit(
-        estimator(steps, encoding, setup), TrainingSet(features, data.targets, data.weight)
+    model = ESTIMATORS[steps[-1]["name"]].fit_final(
+        estimator(steps, encoding, setup), data.training_set(features, slice(None))
     )
     return Pipeline([*fitted, (steps[-1]["name"].lower(), model)])
 

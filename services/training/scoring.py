@@ -19,6 +19,7 @@ from scorewell.services.metrics.metric import Direction, Metric, measure
 from scorewell.services.metrics.options import DEFAULT_OPTIONS
 from scorewell.services.metrics.rows import Rows
 from scorewell.services.metrics.values import Status
+from scorewell.services.training.blocks import FoldBlocks
 from scorewell.services.training.data import SearchData, Setup
 
 # Those of the families whose models a search can fit.
@@ -151,23 +152,53 @@ def value_of(metric: Metric, rows: Rows) -> tuple[float | None, str | None]:
     return value.number, None
 
 
-def score(data: SearchData, outputs: Outputs, rows: Indices) -> tuple[list[float | None], dict[str, str]]:
-    """Every score of the job on these rows, and the reasons for those without a value."""
-    true, weight = data.y[rows], None if data.weight is None else data.weight[rows]
-    by_need: dict[str, Rows] = {}
-    values, reasons = [], {}
-    for name in data.setup.scoring:
-        metric = SCORES[name]
-        if metric.needs not in by_need:
+class Scored:
+    """A model's outputs on some of a search's rows."""
+
+    def __init__(self, data: SearchData, outputs: Outputs, rows: Indices) -> None:
+        self._setup, self._outputs = data.setup, outputs
+        self._true, self._weight = data.y[rows], None if data.weight is None else data.weight[rows]
+        self._by_need: dict[str, Rows] = {}
+
+    def _rows(self, metric: Metric) -> Rows:
+        if metric.needs not in self._by_need:
             if metric.needs == "predictions":
-                by_need[metric.needs] = rows_of(data.setup, true, outputs.pred, weight)
+                rows = rows_of(self._setup, self._true, self._outputs.pred, self._weight)
             else:
-                by_need[metric.needs] = rows_of(data.setup, true, None, weight, *outputs.scores(metric.needs))
-        value, reason = value_of(metric, by_need[metric.needs])
-        if value is not None and name in NEGATED:
-            # Unlike -value, this keeps a zero positive.
-            value = 0.0 - value
-        values.append(value)
-        if reason:
-            reasons[name] = reason
-    return values, reasons
+                rows = rows_of(self._setup, self._true, None, self._weight, *self._outputs.scores(metric.needs))
+            self._by_need[metric.needs] = rows
+        return self._by_need[metric.needs]
+
+    def scores(self) -> tuple[list[float | None], dict[str, str]]:
+        """Every score of the search, and the reasons for those without a value."""
+        values, reasons = [], {}
+        for name in self._setup.scoring:
+            value, reason = value_of(SCORES[name], self._rows(SCORES[name]))
+            if value is not None and name in NEGATED:
+                # Unlike -value, this keeps a zero positive.
+                value = 0.0 - value
+            values.append(value)
+            if reason:
+                reasons[name] = reason
+        return values, reasons
+
+    def by_block(self, first_score: float, blocks: FoldBlocks) -> bytes:
+        name = self._setup.scoring[0]
+        if len(blocks.numbers) == 1:
+            return blocks.packed(first_score, None)
+        with np.errstate(all="ignore"):
+            without_each = _without_each_block(SCORES[name], self._rows(SCORES[name]), blocks)
+            return blocks.packed(first_score, -without_each if name in NEGATED else without_each)
+
+
+def _without_each_block(metric: Metric, rows: Rows, blocks: FoldBlocks) -> Floats:
+    """NaN where the other blocks give no value."""
+    if metric.proportion is not None and (counted := metric.proportion(rows)) is not None:
+        hits, among = map(blocks.totals_without_each, counted)
+        return hits / among
+    if counts_pairs(metric) or not metric.follows_weights:
+        others = (rows.take(np.flatnonzero(blocks.of_row != position)) for position in range(len(blocks.numbers)))
+        return np.array([value_of(metric, rest)[0] for rest in others], np.float64)
+    return np.concatenate(
+        [metric.formula(rows.reweighted(batch)) for batch in blocks.weights_without_each(rows.n_values)]
+    )

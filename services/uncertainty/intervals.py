@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from scorewell.services.checkpoints import borrowed, checked
 from scorewell.services.metrics.metric import Metric
-from scorewell.services.metrics.rows import Undefined
+from scorewell.services.metrics.rows import Rows, Undefined
 from scorewell.services.metrics.values import MetricValues, comparable_numbers
 from scorewell.services.notes import Notes
 from scorewell.services.uncertainty.allowance import Allowance
@@ -18,10 +19,12 @@ from scorewell.services.uncertainty.heavy_tails import heavy_tail
 from scorewell.services.uncertainty.interval import Interval, Method
 from scorewell.services.uncertainty.margins import Margins
 from scorewell.services.uncertainty.sample import Sample
+from scorewell.services.uncertainty.selection import Flattery
 from scorewell.services.uncertainty.uncertain import Uncertain
 
 # What a formula such as DeLong's works with.
 _BYTES_PER_ROW = 120
+_ONE_STANDARD_ERROR_TAIL = 0.1587
 _NO_DIFFERENCE = Margins(Method("identical", "identical models", is_final=True), lambda _: (0, 0), p_value=1.0)
 
 
@@ -68,11 +71,27 @@ def _allowances(sample: Sample, metric: Metric, method: Method) -> tuple[Allowan
     return tuple(allowance for allowance in found if allowance is not None)
 
 
+def _flattery(sample: Sample, metric: Metric, model: Rows) -> float:
+    """A model's `selection_bias` in the metric's units."""
+    if not model.selection_bias:
+        return 0
+    with np.errstate(all="ignore"):
+        value = float(metric.formula(model))
+    margins = _margins(replace(sample, models=(model,)), [metric], {metric.name: value})[metric.name]
+    if isinstance(margins, Undefined) or margins.method.is_final:
+        return 0
+    low, high = margins.bounds(_ONE_STANDARD_ERROR_TAIL)
+    return model.selection_bias * (high - low) / 2
+
+
 def _uncertain(sample: Sample, metric: Metric, value: float, margins: Margins) -> Uncertain:
-    if not sample.is_paired:
-        return Uncertain(value, margins, metric.range, _allowances(sample, metric, margins.method))
-    low, high = metric.compared.range
-    return Uncertain(value, margins, (low - high, high - low), _allowances(sample, metric.compared, margins.method))
+    judged = metric.compared if sample.is_paired else metric
+    allowances = _allowances(sample, judged, margins.method)
+    if not margins.method.is_final and any(model.selection_bias for model in sample.models):
+        own, *baselines = (_flattery(sample, metric, model) for model in sample.models)
+        allowances += (Flattery(judged, own, sum(baselines)),)
+    low, high = judged.range
+    return Uncertain(value, margins, (low - high, high - low) if sample.is_paired else (low, high), allowances)
 
 
 def uncertainties(

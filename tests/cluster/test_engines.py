@@ -12,6 +12,7 @@ from tests.helpers import (
     ENDLESS,
     QUICK,
     SLOW,
+    SLOW_RACE,
     busy_workers,
     close,
     fold_scores,
@@ -21,6 +22,7 @@ from tests.helpers import (
     progress,
 )
 from tests.programs import Dask
+from tests.search.plans import searched
 from tests.servers import Server, wait_for
 
 SHORT = SLOW | {"param_grid": {"learning_rate": [0.01, 0.03, 0.1, 0.3, 1]}}
@@ -70,6 +72,14 @@ def test_scores_equal_grid_search_although_a_worker_is_killed(engine):
     peer = GridSearchCV(peer, SHORT["param_grid"], scoring=SHORT["scoring"]).fit(SHORT["X"], SHORT["y"])
     assert fold_scores(server.finish(job), SHORT["scoring"]) == close(peer_scores(peer))
     assert server.post(f"/search/{job['id']}/predict", {"X": SHORT["X"]})["y_pred"] == peer.predict(SHORT["X"]).tolist()
+
+
+def test_a_race_on_either_engine_equals_one_in_this_process(engine):
+    result = engine[0].search(SLOW_RACE)["result"]
+    _, expected = searched(SLOW_RACE)
+    for each in (*result["candidates"], *expected["candidates"]):
+        each["fit_time"] = None
+    assert result == expected
 
 
 def test_cancel_kills_the_fit_keeps_what_finished_and_spares_other_jobs(engine):

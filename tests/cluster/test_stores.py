@@ -77,7 +77,7 @@ def test_a_job_comes_back_whole_and_goes_whole(jobs):
     record(jobs, "a", job, [Fit(0, 0, [0.1 + 0.2])])
     kept = {fold: pack_arrays({"y_pred": values}) for fold, values in enumerate([small, large])}
     jobs.keep_predictions("a", job, kept)
-    jobs.keep_model(job, b"model")
+    jobs.keep_model(job, b"model", sklearn.__version__)
     jobs.finish("a", job, None)
     assert jobs.changes(job, 0).fits[0].scores == [0.1 + 0.2]
     assert [fold["y_pred"].tolist() for fold in jobs.predictions(job)] == [small.tolist(), large.tolist()]
@@ -95,7 +95,7 @@ def test_a_job_that_is_cancelled_during_its_refit_keeps_no_model(jobs):
     job = add(jobs)
     held(jobs, "a")
     jobs.cancel("", job)
-    jobs.keep_model(job, b"model")
+    jobs.keep_model(job, b"model", sklearn.__version__)
     jobs.finish("a", job, None)
     assert jobs.get("", job).status == "cancelled"
     assert files_of(jobs, job) == ["arrays.npz"]
@@ -109,7 +109,7 @@ def test_a_job_that_is_deleted_while_its_model_is_written_leaves_no_file(jobs, m
         write(key, content)
 
     monkeypatch.setattr(jobs.store.files, "write", write_late)
-    jobs.keep_model(job, b"model")
+    jobs.keep_model(job, b"model", sklearn.__version__)
     assert files_of(jobs, job) == []
 
 

@@ -1,8 +1,11 @@
 """Every estimator, preprocessor and scorer name against GridSearchCV, over HTTP."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import skops.io
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_multilabel_classification, make_regression
 from sklearn.linear_model import LogisticRegression
@@ -10,12 +13,18 @@ from sklearn.metrics import get_scorer_names
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import all_estimators
+from xgboost import XGBClassifier, XGBRegressor
 
 from scorewell.services.estimators.table import ESTIMATORS, PREPROCESSORS
 from scorewell.services.training.scoring import SCORES
 from tests.helpers import close, fold_scores, peer_scores, plain
 
-CLASSES = dict(all_estimators())
+CLASSES = dict(all_estimators()) | {
+    "LGBMClassifier": partial(LGBMClassifier, verbose=-1, n_jobs=1),
+    "LGBMRegressor": partial(LGBMRegressor, verbose=-1, n_jobs=1),
+    "XGBClassifier": partial(XGBClassifier, n_jobs=1),
+    "XGBRegressor": partial(XGBRegressor, n_jobs=1),
+}
 SEED = 3
 
 
@@ -49,6 +58,8 @@ GRIDS = {
     **both("GradientBoosting", {"n_estimators": [2, 5], "subsample": [0.7, 1.0]}),
     **both("HistGradientBoosting", {"max_iter": [2, 5]}),
     **both("AdaBoost", {"n_estimators": [2, 5]}),
+    **both("LGBM", {"n_estimators": [2, 5], "min_child_samples": [3], "colsample_bytree": [0.6, 1.0]}),
+    **both("XGB", {"n_estimators": [2, 5], "subsample": [0.7, 1.0]}),
     **both("MLP", {"hidden_layer_sizes": [(4,), (3, 3)], "max_iter": [15]}),
     "OneVsRestClassifier": {"estimator__C": [0.01, 1]},
     "KMeans": {"n_clusters": [2, 3]},
@@ -121,7 +132,8 @@ def test_equals_grid_search_and_gives_a_model_that_loads(server, name):
     assert server.post(f"/search/{job['id']}/predict", {"X": X[:20].tolist()})["y_pred"] == close(list(predictions))
     packed = server.http.get(f"/search/{job['id']}/model").content
     types = skops.io.get_untrusted_types(data=packed)
-    assert all(kind.startswith(("sklearn.", "numpy.", "scipy.")) for kind in types)
+    libraries = "sklearn", "numpy", "scipy", "lightgbm", "xgboost", "collections", "builtins"
+    assert all(kind.partition(".")[0] in libraries for kind in types)
     assert skops.io.loads(packed, trusted=types).predict(X[:20]) == close(predictions)
 
 

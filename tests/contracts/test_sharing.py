@@ -19,6 +19,8 @@ ORACLES = {
     "RandomForest": (SIZES, [{}, {"max_samples": 0.5}, {"class_weight": "balanced_subsample"}, BALANCED]),
     "ExtraTrees": (SIZES, [{}, {"bootstrap": True}]),
     "GradientBoosting": (SIZES, [{}, {"subsample": 0.6, "max_features": 2}, {"n_iter_no_change": 1, "tol": 0.02}]),
+    "LGBM": (SIZES, [{"min_child_samples": 3}, {"min_child_samples": 3, "subsample": 0.6, "subsample_freq": 1}]),
+    "XGB": (SIZES, [{}, {"subsample": 0.6, "colsample_bytree": 0.5}]),
     "AdaBoost": (SIZES, [{}, {"learning_rate": 0.3}]),
     "HistGradientBoosting": (
         [{"max_iter": n} for n in (3, 1, 9)],

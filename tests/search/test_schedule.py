@@ -47,7 +47,7 @@ def test_a_search_fits_each_candidate_once_and_then_refits_and_predicts_with_the
     winner = schedule.trials[3].member
     assert [refit, first, second] == [Refit(winner), Predict(0, winner), Predict(1, winner)]
     assert schedule.wrap_up.model == b"model 3"
-    assert schedule.n_settled == 8
+    assert schedule.ledger.n_settled == 8
 
 
 def test_a_resumed_search_does_only_what_is_left():

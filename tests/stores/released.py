@@ -24,13 +24,26 @@ def assert_predicts_as_before(server, search, job_id=None):
     assert np.array(prediction["y_score"]) == close(np.array(search["prediction"]["y_score"]), 1e-6)
 
 
+def without_additions(found, old):
+    """`found`, without the fields that the release did not have."""
+    if isinstance(old, dict):
+        return {key: without_additions(found[key], value) for key, value in old.items()}
+    if isinstance(old, list):
+        return [without_additions(*pair) for pair in zip(found, old, strict=True)]
+    return found
+
+
+def assert_job_as_before(server, job):
+    assert without_additions(server.get(f"/search/{job['id']}"), job) == job
+
+
 def assert_whole(server, replies):
     assert server.get("/datasets")["datasets"] == [replies["dataset"]]
     metrics = server.post("/metrics/regression", replies["metrics_request"])["metrics"]
     assert {name: metrics[name] for name in replies["metrics"]} == close(replies["metrics"])
-    assert server.get(f"/search/{replies['cancelled']['id']}") == replies["cancelled"]
+    assert_job_as_before(server, replies["cancelled"])
     for search in replies["finished"].values():
-        assert server.get(f"/search/{search['job']['id']}") == search["job"]
+        assert_job_as_before(server, search["job"])
         assert server.get(f"/search/{search['job']['id']}/predictions") == search["out_of_fold"]
         assert_predicts_as_before(server, search)
 

@@ -18,7 +18,7 @@ _OBSERVED_MAXIMUM = Method("observed_maximum", "observed maximum", is_final=True
 
 class RegressionIntervals(IntervalMethods[Regression, Metric]):
     def by_formula(self, sample: Sample[Regression], metric: Metric, value: float) -> Margins | None:
-        if metric.name != "max_error":
+        if metric.follows_weights:
             return super().by_formula(sample, metric, value)
         if sample.is_paired:
             raise Undefined(

@@ -160,6 +160,7 @@ REGRESSION_METRICS = [
         better=Direction.LOWER,
         range=NON_NEGATIVE,
         usual=REGRESSION,
+        follows_weights=False,
     ),
     _loss(
         "mean_absolute_percentage_error",

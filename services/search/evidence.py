@@ -1,0 +1,59 @@
+"""What the test rows say of some candidates, block by block.
+
+A merit is the first score, signed so that more is better.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.search.trials import Trial
+from scorewell.services.training.blocks import BLOCK_SCORES, N_BLOCKS
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # For each candidate, its merit on each fold, and on each block.
+    by_fold: Floats
+    by_block: Floats
+    # Each block's weight. They add up to the number of folds, and are 0 for a block that those do not test.
+    weights: Floats
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial], splits: Sequence[int], sign: int) -> "Evidence":
+        """Every one of the trials must have a score on every one of the splits."""
+        by_fold = np.empty((len(trials), len(splits)))
+        totals, weights = np.zeros((len(trials), N_BLOCKS)), np.zeros(N_BLOCKS)
+        with np.errstate(all="ignore"):
+            for position, split in enumerate(splits):
+                fits = [trial.fit_on(split) for trial in trials]
+                by_fold[:, position] = [fit.scores[0] for fit in fits]
+                scores = np.frombuffer(b"".join(fit.blocks for fit in fits), BLOCK_SCORES).reshape(len(trials), -1)
+                blocks, shares = scores["block"][0], scores["share"][0].astype(np.float64)
+                totals[:, blocks] += shares * (by_fold[:, position, None] + scores["offset"])
+                weights[blocks] += shares
+            return cls(sign * by_fold, sign * totals / np.where(weights > 0, weights, 1), weights)
+
+    @property
+    def n_blocks(self) -> int:
+        return int(np.count_nonzero(self.weights))
+
+    @property
+    def means(self) -> Floats:
+        return self.by_fold.mean(axis=1)
+
+    def minus(self, position: int) -> "Evidence":
+        """Each candidate's difference from one of them, on the same rows."""
+        return Evidence(self.by_fold - self.by_fold[position], self.by_block - self.by_block[position], self.weights)
+
+    @property
+    def standard_errors(self) -> Floats:
+        """Of the means. The folds' spread also shows what the rows cannot: the noise of training, and drift."""
+        shares, n_folds = self.weights / self.weights.sum(), self.by_fold.shape[1]
+        squares = np.square(self.by_block - self.means[:, None]) @ np.square(shares)
+        variances = squares * self.n_blocks / max(self.n_blocks - 1, 1)
+        if n_folds > 1:
+            variances = np.maximum(variances, self.by_fold.var(axis=1, ddof=1) / n_folds)
+        return np.sqrt(variances)
