@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scorewell.schemas.search import SearchRequest
 from scorewell.schemas.splits import Cv
 from scorewell.services.errors import Invalid, listed
-from scorewell.services.estimators.entry import Spec
 from scorewell.services.families.classification.classes import given_labels, need_scale, positive_class
 from scorewell.services.inputs.arrays import Array, Coded
 from scorewell.services.inputs.label_checks import read_target_classes, refuse_gap_marks
@@ -18,6 +17,7 @@ from scorewell.services.inputs.spelling import note_similar
 from scorewell.services.limits import Limits
 from scorewell.services.metrics.options import read_options
 from scorewell.services.search.checks import check_candidates, check_scores
+from scorewell.services.search.column_uses import column_uses
 from scorewell.services.search.entrants import common_role, read_entrants
 from scorewell.services.search.grid import expand
 from scorewell.services.search.plan import Plan, Planned
@@ -26,8 +26,7 @@ from scorewell.services.search.trials import Candidate
 from scorewell.services.splits.splitter import Splitter
 from scorewell.services.training.blocks import assign_blocks
 from scorewell.services.training.data import Folds, SearchData, Setup
-from scorewell.services.training.features import Features, read_features
-from scorewell.services.training.pipeline import Encoding
+from scorewell.services.training.features import read_features
 
 _ROWS_FOR_A_RARE_ONE = 4
 _DEFAULT_SCORE = {"classifier": "accuracy", "regressor": "r2", "clusterer": "adjusted_rand_score"}
@@ -95,7 +94,7 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         prediction_folds=folds.first_pass() if request.return_predictions else 0,
         fit_timeout_s=request.fit_timeout_s or limits.fit_timeout_s,
         timeout_s=request.timeout_s,
-        columns=_column_uses(features, candidates[0].steps, setup),
+        columns=column_uses(features, candidates[0].steps, setup),
         notes=source.notes.reply(),
         select=request.select,
         time_budget_s=request.time_budget_s,
@@ -193,22 +192,3 @@ def _turn_off_early_stopping(candidates: list[Candidate], n_rows: int, source: S
                 "Early stopping would validate on shuffled rows, ignoring groups and time, so it is off. "
                 "Search over max_iter instead, or set early_stopping yourself.",
             )
-
-
-def _column_uses(features: Features, steps: list[Spec], setup: Setup) -> list[dict[str, str]] | None:
-    if features.columns is None:
-        return None
-    encoding, uses = Encoding.choose(steps, setup), []
-    for column in features.columns:
-        if column.kind == "number":
-            treatment, detail = "number", "Used as it is."
-            gaps = "filled with the training fold's median" if encoding.imputes else "left for the steps to handle"
-        else:
-            treatment = "category" if encoding.native_categories else "one_hot"
-            detail, gaps = (
-                f"{column.n_categories:,} categories, learnt in each training fold.",
-                "a category of their own",
-            )
-        detail += f" Its {column.n_missing:,} gaps are {gaps}." if column.n_missing else ""
-        uses.append({"name": column.name, "treatment": treatment, "detail": detail})
-    return uses + [{"name": name, "treatment": "dropped", "detail": why} for name, why in features.dropped.items()]
