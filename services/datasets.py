@@ -15,7 +15,7 @@ from scorewell.services.store.store import Store
 from scorewell.services.store.tables import datasets, jobs
 
 # How the file was read, which requests on the dataset need to know.
-_READING = ("text_columns", "na_values", "decimal", "label_separator")
+_READING = ("text_columns", "na_values", "decimal", "label_separator", "date_format", "from_text")
 
 
 def _describe(dataset: Record) -> Reply:

@@ -37,6 +37,7 @@ def table_from_cells(
     typed, decimal = type_columns(texts, options, commas_separate=commas_separate)
     table = Table.of(pl.DataFrame(typed))
     table.text_columns, table.na_values, table.decimal = options.text_columns, options.na_values, decimal
+    table.from_text = True
     if header.n_title_rows:
         table.remarks.append(("skipped_rows", f"Lines of text above the table were skipped: {header.n_title_rows}."))
     n_rows_to_last_filled = int(filled.arg_true()[-1]) + 1 if filled.any() else 0

@@ -55,7 +55,7 @@ class FileReader:
             table = self._text(file)
         if not table.n_rows or not table.names:
             raise Invalid.at("/data", "The file holds no rows.")
-        table.label_separator = self._options.label_separator
+        table.label_separator, table.date_format = self._options.label_separator, self._options.date_format
         return table
 
     def _spool(self, next_chunk: Callable[[], bytes]) -> IO[bytes]:

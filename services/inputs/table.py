@@ -51,6 +51,9 @@ class Table:
     na_values: Sequence[str] = ()
     decimal: str | None = None
     label_separator: str | None = None
+    date_format: str | None = None
+    # Whether the types were told from cells of text, which other programs may read differently.
+    from_text: bool = False
     dataset_id: str | None = None
 
     def __post_init__(self) -> None:
