@@ -21,7 +21,7 @@ from scorewell.schemas.base import (
     names_from,
 )
 from scorewell.schemas.metrics import Options
-from scorewell.schemas.splits import Cv, FoldCountOrCv
+from scorewell.schemas.splits import Cv, FoldCountOrCv, Time
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Seconds = Annotated[float, Field(gt=0, le=1e9)]
@@ -67,6 +67,7 @@ class SearchRequest(RowsRequest):
     X: Features = Field(None, description="A matrix, a list of records, or column names (default: all the others).")
     y: Targets = Field(None, description="Labels, values, or a matrix of either; or the target column's name.")
     groups: Labels = Field(None, description="Rows of one group stay on one side of every split.")
+    time: Time = None
     sample_weight: Numbers = Field(None, description="Used in fitting and in scoring.")
     preprocessing: list[Preprocessor] = Field([], max_length=20)
     estimator: Estimator | None = None
@@ -86,7 +87,7 @@ class SearchRequest(RowsRequest):
     scoring_params: Options = Field(Options(), description="Settings of the scores, as in /metrics.")
     labels: AllLabels = None
     pos_label: Label | None = None
-    cv: FoldCountOrCv = Field(5, description="A fold count is stratified for classifiers, and grouped with `groups`.")
+    cv: FoldCountOrCv = Field(5, description="A fold count follows `time`, `groups` and a classifier's classes.")
     random_state: Seed | None = Field(None, description="Seeds every step and splitter without a seed of its own.")
     refit: bool = Field(True, description="Fit the winner on all rows, for `predict` and `model`.")
     return_train_score: bool = False

@@ -37,9 +37,10 @@ class Cv(Wire):
     n_repeats: Count | None = None
     shuffle: bool | None = None
     random_state: Seed | None = None
-    test_size: Share | None = Field(None, description="A fraction below 1, or a number of rows or groups.")
+    test_size: Share | None = Field(None, description="A fraction below 1, or a number of rows, groups or times.")
     train_size: Share | None = None
     stratify: bool | None = Field(None, description="For `train_test`: keep the shares of the classes in `y`.")
+    n_bins: TwoOrMore | None = Field(None, description="Stratify a numeric `y` by this many quantile bins.")
     p: Count | None = None
     n_groups: Count | None = None
     max_train_size: Count | None = None
@@ -48,14 +49,20 @@ class Cv(Wire):
 
 
 FoldCountOrCv = TwoOrMore | Cv
+Time = Annotated[
+    Any,
+    Bulk(list[float] | list[str]),
+    Field(description="Each row's date or number. Splits then train on earlier times and test on later ones."),
+]
 
 
 class SplitsRequest(RowsRequest):
-    cv: Cv
+    cv: FoldCountOrCv = Field(description="A fold count follows `time`, `groups` and the classes in `y`.")
     n_samples: Count | None = Field(None, description="Needed when no array gives the number of rows.")
     y: Targets = None
     labels: AllLabels = None
     groups: Labels = None
+    time: Time = None
     random_state: Seed | None = Field(None, description="Seeds a `cv` that has no seed of its own.")
     format: Literal["indices", "fold_ids"] = "indices"
 
@@ -65,10 +72,18 @@ class Split(Wire):
     test: list[int]
 
 
+class Window(Wire):
+    """The first and the last time on each side of a split."""
+
+    train: list[str]
+    test: list[str]
+
+
 class Splits(Wire):
     n_samples: int
     n_splits: int
     cv: Cv = Field(description="With defaults and the seed filled in.")
     splits: list[Split] | None = None
+    windows: list[Window] | None = Field(None, description="With `time`, one for each split.")
     fold_ids: list[int] | None = Field(None, description="Each row's test fold, with `format` `fold_ids`.")
     notes: list[Note]

@@ -120,6 +120,7 @@ class SplitsArguments(_Rows, total=False):
     y: Array
     labels: Labels
     groups: Array
+    time: Array
     random_state: int | None
     format: Literal["indices", "fold_ids"]
 
@@ -128,6 +129,7 @@ class SearchArguments(_Rows, total=False):
     X: Array
     y: Array
     groups: Array
+    time: Array
     sample_weight: Array
     preprocessing: Sequence[SklearnObject]
     estimator: SklearnObject

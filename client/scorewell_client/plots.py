@@ -78,7 +78,9 @@ def search_plots(job: Body) -> list[str]:
 def with_seed(reply: Body, fields: Body) -> Body:
     """The request again, with the seed that was picked for it."""
     if "n_splits" in reply:
-        return fields | {"cv": fields["cv"] | reply["cv"], "random_state": None}
+        # The reply's cv lacks only test_fold, which a fold count has no part in.
+        given = fields["cv"] if isinstance(fields["cv"], dict) else {}
+        return fields | {"cv": given | reply["cv"], "random_state": None}
     return fields | {"random_state": reply["random_state"]} if "random_state" in reply else fields
 
 

@@ -38,6 +38,17 @@ class Conflict(NamedTuple):
     detail: str
 
 
+class FitSize(NamedTuple):
+    """What a step is fitted on."""
+
+    # Of the smallest training fold.
+    n_rows: int
+    # At most this many; None where only the fit can tell.
+    n_features: int | None
+    # The most in any training fold; 0 without classes.
+    n_classes: int
+
+
 @dataclass(eq=False)
 class Entry:
     # Its module is imported when the entry is first used.
@@ -49,6 +60,10 @@ class Entry:
     # It takes a matrix of targets, although its tags do not say so.
     takes_several_targets: bool = False
     fills_gaps: bool = False
+    # Its fit fails on rows of a single class.
+    needs_two_classes: bool = False
+    # Parameters that cannot exceed the number of training rows.
+    at_most_rows: tuple[str, ...] = ()
     # Parameters whose lists mean tuples.
     tuples: tuple[str, ...] = ()
     # For `select`: its kind's place from 0, a constant, to 6, a neural network, and what makes it more or less complex.
@@ -119,6 +134,21 @@ class Entry:
 
     def conflict_inside_another(self, params: Params) -> Conflict | None:
         return None
+
+    def obstacle(self, params: Params, size: FitSize) -> Conflict | None:
+        """Why a fit is sure to fail. Unlike a conflict, it spares a grid's other candidates."""
+        params = self.defaults | params
+        for name in self.at_most_rows:
+            if isinstance(params[name], int) and params[name] > size.n_rows:
+                detail = (
+                    f"{name} of {self.name} is {params[name]:,}, but a training fold has only {size.n_rows:,} rows."
+                )
+                return Conflict(name, detail)
+        return None
+
+    def n_outputs(self, params: Params, n_features: int) -> int | None:
+        """The most features that a preprocessor passes on, if known. `params` include the defaults."""
+        return n_features
 
     def for_dependent_rows(self, params: Params, n_rows: int) -> Params:
         """The parameters to add where rows come in groups or in time, so that none is validated on its own kin."""

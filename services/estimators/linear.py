@@ -8,11 +8,25 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from scorewell.services.estimators.entry import Entry, Parameter, Params, cost_of_c, pair
+from scorewell.services.errors import listed, shown
+from scorewell.services.estimators.entry import Conflict, Entry, FitSize, Parameter, Params, cost_of_c, pair
 from scorewell.services.estimators.inputs import TrainingSet
 from scorewell.services.estimators.private import StrOptions
 
 _MODULE = "sklearn.linear_model"
+_SMOOTH_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")
+_SOLVERS_OF_PENALTY = {
+    None: _SMOOTH_SOLVERS,
+    "l2": (*_SMOOTH_SOLVERS, "liblinear"),
+    "l1": ("saga", "liblinear"),
+    "elasticnet": ("saga",),
+}
+
+
+def _penalty_of(model: Any) -> str | None:
+    if math.isinf(model.C):
+        return None
+    return {0: "l2", 1: "l1"}.get(model.l1_ratio or 0, "elasticnet")
 
 
 class Logistic(Entry):
@@ -35,6 +49,19 @@ class Logistic(Entry):
         elif params.get("l1_ratio") is None:
             raise ValueError('The penalty "elasticnet" needs l1_ratio.')
         return self.cls(**params)
+
+    def obstacle(self, params: Params, size: FitSize) -> Conflict | None:
+        model = self.build({name: self.python_value(name, value) for name, value in params.items()}, 0)
+        penalty = _penalty_of(model)
+        solvers = _SOLVERS_OF_PENALTY[penalty]
+        if model.solver not in solvers:
+            detail = f"The solver {shown(model.solver)} cannot fit the penalty {shown(penalty)}."
+            return Conflict("solver", f"{detail} Set solver to one that can: {listed(solvers)}.")
+        if model.solver == "liblinear" and size.n_classes > 2:
+            return Conflict("solver", 'The solver "liblinear" takes two classes only. Use "saga".')
+        if model.dual and (model.solver, penalty) != ("liblinear", "l2"):
+            return Conflict("dual", 'dual needs the solver "liblinear" and the penalty "l2".')
+        return None
 
     def cost(self, params: Params) -> float:
         return cost_of_c(params)
@@ -67,10 +94,12 @@ class Sgd(Entry):
 
 LINEAR = [
     Entry(_MODULE, "LinearRegression", "regressor"),
-    Logistic(_MODULE, "LogisticRegression", "classifier", takes_sparse=True, more_complex=("C",)),
+    Logistic(
+        _MODULE, "LogisticRegression", "classifier", takes_sparse=True, needs_two_classes=True, more_complex=("C",)
+    ),
     Entry(_MODULE, "RidgeClassifier", "classifier", less_complex=("alpha",)),
     Ridge(_MODULE, "Ridge", "regressor", less_complex=("alpha",)),
     Entry(_MODULE, "Lasso", "regressor", less_complex=("alpha",)),
     Entry(_MODULE, "ElasticNet", "regressor", less_complex=("alpha", "l1_ratio")),
-    *pair(Sgd, _MODULE, "SGD", less_complex=("alpha",)),
+    *pair(Sgd, _MODULE, "SGD", needs_two_classes=True, less_complex=("alpha",)),
 ]

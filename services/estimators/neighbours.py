@@ -86,4 +86,11 @@ class Neighbours(Entry):
         return int(model.n_samples_fit_)
 
 
-NEIGHBOURS = pair(Neighbours, "sklearn.neighbors", "KNeighbors", flexibility=3, less_complex=("n_neighbors",))
+NEIGHBOURS = pair(
+    Neighbours,
+    "sklearn.neighbors",
+    "KNeighbors",
+    flexibility=3,
+    less_complex=("n_neighbors",),
+    at_most_rows=("n_neighbors",),
+)

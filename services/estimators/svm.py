@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn import config_context
 
-from scorewell.services.estimators.entry import Conflict, Entry, Parameter, Params, cost_of_c
+from scorewell.services.estimators.entry import Conflict, Entry, FitSize, Parameter, Params, cost_of_c
 from scorewell.services.estimators.inputs import TrainingSet
 from scorewell.services.estimators.private import StrOptions
 from scorewell.services.inputs.arrays import Floats
@@ -117,11 +117,23 @@ class Svc(KernelSvm):
         return super().n_kept_rows(model.calibrated_classifiers_[0].estimator if is_calibrated else model)
 
 
+class LinearSvc(Svm):
+    def obstacle(self, params: Params, size: FitSize) -> Conflict | None:
+        params = self.defaults | params
+        if params["multi_class"] != "ovr":
+            return None
+        if params["penalty"] == "l1" and (params["loss"] == "hinge" or params["dual"] is True):
+            return Conflict("penalty", 'The penalty "l1" needs the loss "squared_hinge", without dual.')
+        if params["loss"] == "hinge" and params["dual"] is False:
+            return Conflict("dual", 'The loss "hinge" needs dual.')
+        return None
+
+
 _OF_KERNELS: Params = {"flexibility": 4, "more_complex": ("C", "gamma", "degree"), "less_complex": ("epsilon",)}
 _OF_LINEAR: Params = {"takes_sparse": True, "more_complex": ("C",), "less_complex": ("epsilon",)}
 SVMS = [
-    Svc(_MODULE, "SVC", "classifier", **_OF_KERNELS),
+    Svc(_MODULE, "SVC", "classifier", needs_two_classes=True, **_OF_KERNELS),
     KernelSvm(_MODULE, "SVR", "regressor", **_OF_KERNELS),
-    Svm(_MODULE, "LinearSVC", "classifier", **_OF_LINEAR),
+    LinearSvc(_MODULE, "LinearSVC", "classifier", needs_two_classes=True, **_OF_LINEAR),
     Svm(_MODULE, "LinearSVR", "regressor", **_OF_LINEAR),
 ]

@@ -30,7 +30,7 @@ ESTIMATORS = {
         *XGBOOST,
         *NETWORKS,
         ONE_VS_REST,
-        Entry("sklearn.cluster", "KMeans", "clusterer", more_complex=("n_clusters",)),
+        Entry("sklearn.cluster", "KMeans", "clusterer", more_complex=("n_clusters",), at_most_rows=("n_clusters",)),
     )
 }
 PREPROCESSORS = {entry.name: entry for entry in PREPROCESSING}

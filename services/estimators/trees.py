@@ -103,7 +103,7 @@ TREES = [
     *pair(Tree, "sklearn.tree", "DecisionTree", **_OF_TREES),
     *pair(Ensemble, _MODULE, "RandomForest", **_OF_ENSEMBLES),
     *pair(Ensemble, _MODULE, "ExtraTrees", **_OF_ENSEMBLES),
-    *pair(Ensemble, _MODULE, "GradientBoosting", takes_sparse=True, **_OF_ENSEMBLES),
+    *pair(Ensemble, _MODULE, "GradientBoosting", takes_sparse=True, needs_two_classes=True, **_OF_ENSEMBLES),
     *pair(HistogramBoosting, _MODULE, "HistGradientBoosting", **_OF_ENSEMBLES),
     *pair(AdaBoost, _MODULE, "AdaBoost", **_OF_ENSEMBLES),
 ]

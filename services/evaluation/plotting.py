@@ -24,9 +24,10 @@ _MAX_REASONS = 3
 
 def _of_splits(request: SplitsRequest, source: Source) -> Drawing:
     from scorewell.services.plots.splits import draw_splits
-    from scorewell.services.splits.indices import split
+    from scorewell.services.splits.indices import read_splitter, reply_of
 
-    return partial(draw_splits, reply=split(request.model_copy(update={"format": "indices"}), source))
+    splitter = read_splitter(request, source)
+    return partial(draw_splits, reply=reply_of(splitter, "indices", source), timeline=splitter.times)
 
 
 def _of_models(family: Family, name: str, request: Any, source: Source) -> Drawing:

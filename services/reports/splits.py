@@ -16,15 +16,17 @@ def _first_indices(indices: Sequence[int]) -> str:
 
 
 def splits_report(reply: Reply) -> Report:
+    splits = reply.get("splits", [])[:_SHOWN_SPLITS]
+    if "windows" in reply:
+        headers = ["split", "train times", "test times"]
+        contents = [[" to ".join(each[side]) for side in ("train", "test")] for each in reply["windows"][: len(splits)]]
+    else:
+        headers = ["split", "test rows"]
+        contents = [[_first_indices(split["test"])] for split in splits]
     rows = [
-        [
-            str(index),
-            _first_indices(split["test"]),
-            number(len(split["train"])),
-            number(len(split["test"])),
-        ]
-        for index, split in enumerate(reply.get("splits", [])[:_SHOWN_SPLITS])
+        [str(index), *content, number(len(split["train"])), number(len(split["test"]))]
+        for index, (split, content) in enumerate(zip(splits, contents, strict=True))
     ]
     summary = f"{reply['n_splits']:,} splits of {reply['n_samples']:,} rows, {spelt(reply['cv'])}"
-    lead = Section("Splits", ["split", "test rows", "train", "test"], rows, 2, "The JSON reply holds every index.")
+    lead = Section("Splits", [*headers, "train", "test"], rows, len(headers), "The JSON reply holds every index.")
     return Report("Splits", summary, [lead], notes=note_lines(reply["notes"]))

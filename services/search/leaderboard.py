@@ -135,7 +135,7 @@ class Leaderboard:
         note_drops(plan, [each.trial for each in settled if each.status == "dropped"], notes)
         reply: Reply = dict.fromkeys(("estimate", "best_estimator", "best_index", "best_params", "best_score"))
         if best is not None:
-            note_edges(best, [entry for entry in entries.values() if _was_beaten_or_ranked(entry, best)], notes)
+            _note_reach(plan, list(entries.values()), best, notes)
             note_close_runners_up(best, ranked, first, notes)
             if found is not None:
                 note_estimate(found, best["scores"][first]["mean"], first, notes)
@@ -146,10 +146,16 @@ class Leaderboard:
         return reply | {"notes": notes.reply(), "candidates": list(entries.values())}
 
 
-def _was_beaten_or_ranked(entry: Reply, best: Reply) -> bool:
-    """Whether it is a candidate of the winner's estimator that had its chance."""
-    lost_the_race = entry["status"] == "dropped" and entry["dropped"]["reason"] == "race"
-    return entry["estimator"] == best["estimator"] and (entry["status"] == "finished" or lost_the_race)
+def _note_reach(plan: Plan, entries: list[Reply], best: Reply, notes: Notes) -> None:
+    """Whether a better candidate may lie among those not yet tried, or else beyond the grid."""
+    if len(entries) < plan.n_candidates:
+        message = f"Best so far, {len(entries):,} of {plan.n_candidates:,} candidates. The others have not finished."
+        notes.add("best_so_far", message)
+        return
+    rivals = [entry for entry in entries if entry["estimator"] == best["estimator"] and entry["status"] != "failed"]
+    ran_out_of_time = any(entry["dropped"]["reason"] == "time_budget" for entry in rivals if "dropped" in entry)
+    if not ran_out_of_time:
+        note_edges(best, rivals, plan.drawn.get(best["estimator"], []), notes)
 
 
 def _note_doubtful_fits(settled: list[_Settled], best: Reply | None, notes: Notes) -> None:

@@ -40,6 +40,8 @@ class Plan(msgspec.Struct):
     # The tested rows, over all folds, as far as they can tell candidates apart: a rare class counts for more.
     n_telling_rows: float = 1
     follows_time: bool = False
+    # By estimator: the parameters whose values were drawn from distributions.
+    drawn: dict[str, list[str]] = {}
 
     @property
     def n_fits(self) -> int:

@@ -1,94 +1,89 @@
 """A search request, checked for everything foreseeable, as a plan that can be stored."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
-from scorewell.schemas.search import SearchRequest
+from scorewell.schemas.search import Distribution, SearchRequest
 from scorewell.schemas.splits import Cv
-from scorewell.services.errors import Invalid, listed
-from scorewell.services.families.classification.classes import given_labels, need_scale, positive_class
-from scorewell.services.inputs.arrays import Array, Coded
-from scorewell.services.inputs.label_checks import read_target_classes, refuse_gap_marks
+from scorewell.services.errors import Invalid
+from scorewell.services.families.classification.classes import positive_class
+from scorewell.services.inputs.arrays import Floats
 from scorewell.services.inputs.source import Source, seed_or_new
-from scorewell.services.inputs.spelling import note_similar
+from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
 from scorewell.services.metrics.options import read_options
+from scorewell.services.search.cautions import note_cautions
 from scorewell.services.search.checks import check_candidates, check_scores
 from scorewell.services.search.column_uses import column_uses
-from scorewell.services.search.entrants import common_role, read_entrants
+from scorewell.services.search.entrants import Entrant, common_role, read_entrants
+from scorewell.services.search.examined import Examined
 from scorewell.services.search.grid import expand
+from scorewell.services.search.leaks import check_leaks
+from scorewell.services.search.obstacles import Obstacles
 from scorewell.services.search.plan import Plan, Planned
 from scorewell.services.search.screens import screens
+from scorewell.services.search.target import Target, as_one_target, read_target
 from scorewell.services.search.trials import Candidate
-from scorewell.services.splits.splitter import Splitter
+from scorewell.services.splits.row_order import refuse_rows_out_of_order
+from scorewell.services.splits.splitter import SplitBy, Splitter, as_cv
+from scorewell.services.splits.times import read_times
 from scorewell.services.training.blocks import assign_blocks
 from scorewell.services.training.data import Folds, SearchData, Setup
-from scorewell.services.training.features import read_features
+from scorewell.services.training.features import Features, read_features
 
 _ROWS_FOR_A_RARE_ONE = 4
 _DEFAULT_SCORE = {"classifier": "accuracy", "regressor": "r2", "clusterer": "adjusted_rand_score"}
 
 
+@dataclass(frozen=True)
+class _Inputs:
+    """A request's arrays, and the splitter that suits them."""
+
+    target: Target
+    features: Features
+    weight: Floats | None
+    split_by: SplitBy
+    cv: Cv
+
+
 def make_plan(request: SearchRequest, source: Source) -> Planned:
     limits, entrants = source.limits, read_entrants(request)
     role, seed = common_role(entrants), seed_or_new(request.random_state)
-    _check_times(request, limits)
-    target, weights = _as_one_target(source.truth(request, "y")), source.optional(request, "sample_weight")
-    groups = source.groups(request)
-    y, classes, labels = _read_target(request, target, role, source)
-    cv = _resolve_cv(request, role, classes, groups)
-    taken = source.roles | dict.fromkeys(source.column_names(cv.test_fold, "/cv/test_fold"), "test_fold")
-    features = read_features(request, source, taken, target)
-
-    splitter = Splitter(cv, source, len(target), classes, groups, seed)
-    by_entrant: list[list[Candidate]] = []
-    for entrant in entrants:
-        by_entrant.append(expand(entrant, seed, labels, limits, sum(map(len, by_entrant))))
-        n_fits = sum(map(len, by_entrant)) * splitter.n_splits
-        limits.check("max_fits", n_fits, f"{entrant.pointer}/param_grid", "fits")
-    candidates = [candidate for own in by_entrant for candidate in own]
+    _check_timeouts(request, limits)
+    inputs = _read_inputs(request, role, source)
+    features, splitter = inputs.features, Splitter(inputs.cv, source, inputs.split_by, seed)
     if request.select == "one_standard_error" and splitter.n_splits < 2:
         raise Invalid.at("/select", "A standard error needs two folds or more.")
-    if request.pos_label is not None and (role != "classifier" or target.is_matrix):
-        raise Invalid.at("/pos_label", "pos_label has no effect without two classes.")
-    scoring = [request.scoring] if isinstance(request.scoring, str) else request.scoring or [_DEFAULT_SCORE[role]]
-    setup = Setup(
-        role=role,
-        labels=labels,
-        multilabel=role == "classifier" and target.is_matrix,
-        positive=positive_class(labels or [], request.pos_label) if classes and role == "classifier" else None,
-        scoring=list(dict.fromkeys(scoring)),
-        scoring_params=read_options(request.scoring_params, "/scoring_params").model_dump(exclude_unset=True),
-        return_train_score=request.return_train_score,
-        seed=seed,
-        columns=features.columns,
-        n_features=features.values.shape[1],
-        has_gaps=features.has_gaps,
-        na_values=list(source.table.na_values) if source.table else [],
-    )
-    folds = Folds.collect(splitter, len(target), splitter.n_splits)
-    data = SearchData(setup, features.values, y, None if weights is None else weights.weights(), folds)
-    data.groups = None if groups is None else groups.codes
-    data.times = np.arange(len(target), dtype=np.int32) if cv.strategy == "time_series" else None
+    by_entrant = _expand_grids(entrants, seed, inputs.target, splitter.n_splits, limits)
+    candidates = [candidate for own in by_entrant for candidate in own]
+    setup = _setup(request, role, seed, inputs, source)
+    rows = Examined(features.values, inputs.target.y)
+    data = _search_data(setup, inputs, splitter, rows)
     if data.groups is not None or data.times is not None:
-        _turn_off_early_stopping(candidates, len(target), source)
+        _turn_off_early_stopping(candidates, rows.n_rows, source)
+
     check_scores(request, data)
+    obstacles = Obstacles(data, _most_features(setup))
     for entrant, own in zip(entrants, by_entrant, strict=True):
         check_candidates(own, data, limits, entrant.estimator_pointer)
+        obstacles.check(entrant, own)
+    _check_for_flattery(request, inputs, rows, data, source)
+    note_cautions(rows, data, splitter.resolved, source.notes)
+
+    folds = data.folds
     data.blocks = assign_blocks(folds, data.groups, data.times, seed)
     screen_rows = screens(data, len(candidates)) if request.strategy == "race" else []
-    for rows in screen_rows:
-        data.folds = data.folds.extended(rows, folds.test_rows(0))
+    for train in screen_rows:
+        data.folds = data.folds.extended(train, folds.test_rows(0))
     plan = Plan(
         setup=setup,
         estimators=list(dict.fromkeys(entrant.entry.name for entrant in entrants)),
         n_candidates=len(candidates),
         strategy=request.strategy,
         cv=splitter.resolved,
-        n_samples=len(target),
+        n_samples=rows.n_rows,
         n_splits=len(folds),
         refit=request.refit,
         prediction_folds=folds.first_pass() if request.return_predictions else 0,
@@ -98,15 +93,107 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         notes=source.notes.reply(),
         select=request.select,
         time_budget_s=request.time_budget_s,
-        screen_rows=[len(rows) for rows in screen_rows],
+        screen_rows=[len(train) for train in screen_rows],
         n_train_rows=max(map(folds.n_train_rows, range(len(folds)))),
         n_telling_rows=_n_telling_rows(data, folds),
         follows_time=data.times is not None,
+        drawn=_drawn_parameters(entrants),
     )
     return Planned(plan, candidates, data, source.table.dataset_id if source.table else None)
 
 
-def _check_times(request: SearchRequest, limits: Limits) -> None:
+def _read_inputs(request: SearchRequest, role: str, source: Source) -> _Inputs:
+    y, weights = as_one_target(source.truth(request, "y")), source.optional(request, "sample_weight")
+    groups, times = source.groups(request), read_times(request, source)
+    target = read_target(request, y, role, source)
+    has_classes = role == "classifier" and target.classes is not None
+    cv = as_cv(request.cv, has_classes=has_classes, has_groups=groups is not None, has_times=times is not None)
+    taken = source.roles | dict.fromkeys(source.column_names(cv.test_fold, "/cv/test_fold"), "test_fold")
+    if times is not None and times.are_dates:
+        # Weekdays and months come round again, so their column is a feature too. A number only grows.
+        taken = {name: field for name, field in taken.items() if field != "time"}
+    features = read_features(request, source, taken, y)
+    split_by = SplitBy(len(y), target.y if target.classes is None else target.classes, groups, times)
+    return _Inputs(target, features, None if weights is None else weights.weights(), split_by, cv)
+
+
+def _expand_grids(
+    entrants: list[Entrant], seed: int, target: Target, n_splits: int, limits: Limits
+) -> list[list[Candidate]]:
+    by_entrant: list[list[Candidate]] = []
+    n_candidates = 0
+    for entrant in entrants:
+        by_entrant.append(expand(entrant, seed, target.labels, limits, n_candidates))
+        n_candidates += len(by_entrant[-1])
+        limits.check("max_fits", n_candidates * n_splits, f"{entrant.pointer}/param_grid", "fits")
+    return by_entrant
+
+
+def _setup(request: SearchRequest, role: str, seed: int, inputs: _Inputs, source: Source) -> Setup:
+    target, features = inputs.target, inputs.features
+    has_classes = role == "classifier" and target.classes is not None
+    if request.pos_label is not None and not has_classes:
+        raise Invalid.at("/pos_label", "pos_label has no effect without two classes.")
+    scoring = [request.scoring] if isinstance(request.scoring, str) else request.scoring or [_DEFAULT_SCORE[role]]
+    return Setup(
+        role=role,
+        labels=target.labels,
+        multilabel=target.is_multilabel,
+        positive=positive_class(target.labels or [], request.pos_label) if has_classes else None,
+        scoring=list(dict.fromkeys(scoring)),
+        scoring_params=read_options(request.scoring_params, "/scoring_params").model_dump(exclude_unset=True),
+        return_train_score=request.return_train_score,
+        seed=seed,
+        columns=features.columns,
+        n_features=features.values.shape[1],
+        has_gaps=features.has_gaps,
+        na_values=list(source.table.na_values) if source.table else [],
+    )
+
+
+def _search_data(setup: Setup, inputs: _Inputs, splitter: Splitter, rows: Examined) -> SearchData:
+    groups, times = inputs.split_by.groups, inputs.split_by.times
+    splits = iter(splitter)
+    if times is not None:
+        # A forest's draws follow the order of its rows. Ordered by time and then by content, any file gives one model.
+        order = np.lexsort([rows.hashes, times.codes])
+        place = np.argsort(order)
+        splits = ((order[np.sort(place[train])], test) for train, test in splits)
+    folds = Folds.collect(splits, rows.n_rows, splitter.n_splits)
+    data = SearchData(setup, inputs.features.values, inputs.target.y, inputs.weight, folds)
+    data.groups = None if groups is None else groups.codes
+    if times is not None:
+        data.times = times.codes
+    elif inputs.cv.strategy == "time_series":
+        data.times = np.arange(rows.n_rows, dtype=np.int32)
+    return data
+
+
+def _most_features(setup: Setup) -> int | None:
+    if setup.columns is None:
+        return setup.n_features
+    return sum(column.n_categories or 1 for column in setup.columns)
+
+
+def _check_for_flattery(
+    request: SearchRequest, inputs: _Inputs, rows: Examined, data: SearchData, source: Source
+) -> None:
+    records = Table.of(rows.features) if isinstance(rows.features, pl.DataFrame) else None
+    refuse_rows_out_of_order(request, inputs.cv, source.table or records)
+    vouched_for = source.column_names(request.X, "/X")
+    check_leaks(rows, data, vouched_for, source.notes, own_folds=inputs.cv.strategy == "predefined")
+
+
+def _drawn_parameters(entrants: list[Entrant]) -> dict[str, list[str]]:
+    drawn: dict[str, list[str]] = {}
+    for entrant in entrants:
+        grids = entrant.param_grid if isinstance(entrant.param_grid, list) else [entrant.param_grid or {}]
+        keys = [key for grid in grids for key, values in grid.items() if isinstance(values, Distribution)]
+        drawn.setdefault(entrant.entry.name, []).extend(keys)
+    return drawn
+
+
+def _check_timeouts(request: SearchRequest, limits: Limits) -> None:
     if (request.fit_timeout_s or 0) > limits.fit_timeout_s:
         raise Invalid.at("/fit_timeout_s", f"The limit (fit_timeout_s) is {limits.fit_timeout_s:g} seconds.")
     if request.timeout_s and request.time_budget_s and request.timeout_s <= request.time_budget_s:
@@ -124,62 +211,6 @@ def _n_telling_rows(data: SearchData, folds: Folds) -> float:
         n_others = len(tested) - int(np.bincount(data.y[tested]).max())
         n_rows = min(n_rows, _ROWS_FOR_A_RARE_ONE * n_others)
     return max(n_rows, 1)
-
-
-def _as_one_target(target: Array) -> Array:
-    """A single column, or lists that each hold one label, as a vector."""
-    if target.naming != "members" or not target.has_one_label_a_row:
-        return target.without_single_column()
-    classes = target.labels()
-    return replace(target, kind=classes.kind, values=classes.codes, dictionary=classes.values, names=(), naming="order")
-
-
-def _read_target(
-    request: SearchRequest, target: Array, role: str, source: Source
-) -> tuple[NDArray[Any], Coded | None, list[Any] | None]:
-    is_matrix_of_numbers = target.is_matrix and target.naming != "members"
-    if request.labels and (role == "regressor" or is_matrix_of_numbers):
-        raise Invalid.at("/labels", "labels has no effect on this target, whose values are no names of classes.")
-    if role == "regressor":
-        return target.numbers(matrix=True), None, None
-    if target.is_matrix and role == "classifier":
-        indicators = target.indicators()
-        if is_matrix_of_numbers:
-            return indicators, None, list(range(indicators.shape[1]))
-        refuse_gap_marks(target, target.names, request.labels or ())
-        if len(target.names) < 2:
-            raise Invalid.at("/y", "Multilabel rows need two labels or more. Send a single label as true and false.")
-        return indicators, None, list(target.names)
-    classes = read_target_classes(target, request.labels, "For a continuous target, choose a regressor.")
-    source.limits.check("max_classes", len(classes.values), "/y", "classes")
-    if len(classes.values) < 2:
-        raise Invalid.at("/y", f"y holds only the class {listed(classes.values)}, so there is nothing to learn.")
-    if np.array(classes.values).tolist() != classes.values or np.array(classes.values).dtype.kind == "f":
-        raise Invalid.at("/y", "scikit-learn cannot hold these labels exactly. Number or name the classes anew.")
-    note_similar(classes.values, source.notes)
-    labels = _all_classes(request, classes, source)
-    return classes.positions_in(labels), classes, labels
-
-
-def _all_classes(request: SearchRequest, classes: Coded, source: Source) -> list[Any]:
-    """Always sorted, as a model's are. A grade that no row has matters only to weighted kappa."""
-    given = request.labels and given_labels(request.labels, classes.values, classes.kind, source)
-    if not request.scoring_params.kappa_weights:
-        return classes.values
-    if classes.kind == "string" and (not given or given != sorted(given)):
-        detail = "Weighted kappa needs the order of the classes, and a search sorts them. Number the grades in y."
-        raise Invalid.at("/scoring_params/kappa_weights", detail)
-    if not given:
-        need_scale(classes.values, "/scoring_params/kappa_weights")
-    return sorted(given or classes.values)
-
-
-def _resolve_cv(request: SearchRequest, role: str, classes: Coded | None, groups: Coded | None) -> Cv:
-    if isinstance(request.cv, Cv):
-        return request.cv
-    if role == "classifier" and classes is not None:
-        return Cv(strategy="stratified_kfold" if groups is None else "stratified_group_kfold", n_splits=request.cv)
-    return Cv(strategy="kfold" if groups is None else "group_kfold", n_splits=request.cv)
 
 
 def _turn_off_early_stopping(candidates: list[Candidate], n_rows: int, source: Source) -> None:

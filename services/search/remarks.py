@@ -15,16 +15,18 @@ from scorewell.services.wording import when_dropped
 _LARGE_BIAS = 0.5
 
 
-def note_edges(best: Reply, ranked: list[Reply], notes: Notes) -> None:
-    """`ranked` are the candidates that it was compared with."""
+def note_edges(best: Reply, ranked: list[Reply], drawn: list[str], notes: Notes) -> None:
+    """`ranked` are the candidates that it was compared with. Values that were `drawn` have no grid to widen."""
     if best["rank"] > 1:
         # It was chosen for being simple, which puts it on an edge.
         return
     for name, value in best["params"].items():
+        if name in drawn or type(value) not in (int, float) or name.endswith("random_state"):
+            continue
         tried = [entry["params"][name] for entry in ranked if name in entry["params"]]
         numbers = {number for number in tried if type(number) in (int, float)}
         has_effect = all(entry["params"].get(name, value) == value for entry in ranked if entry["rank"] == 1)
-        if not has_effect or type(value) not in (int, float) or len(numbers) < 2 or name.endswith("random_state"):
+        if not has_effect or len(numbers) < 2:
             continue
         # Null and "inf" stand for no limit, and nothing lies below 0 or a count of 1.
         open_above = not any(other is None or other == "inf" for other in tried)
@@ -51,7 +53,8 @@ def note_close_runners_up(best: Reply, ranked: list[Reply], name: str, notes: No
     if len(scores["folds"]) < 2:
         return
     error = scores["std"] / math.sqrt(len(scores["folds"]) - 1)
-    close = [e["index"] for e in ranked if e is not best and abs(e["scores"][name]["mean"] - scores["mean"]) <= error]
+    others = [entry for entry in ranked if entry is not best]
+    close = [entry["index"] for entry in others if abs(entry["scores"][name]["mean"] - scores["mean"]) <= error]
     if close:
         message = f"Candidate {listed(close)} scored within one standard error ({error:.2g}) of the best."
         notes.add("within_one_standard_error", message + " The folds cannot tell them apart.", name)

@@ -59,14 +59,16 @@ class SplitterKind:
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
-        return {name: parameter.default for name, parameter in inspect.signature(self.splitter).parameters.items()}
+        """scikit-learn's parameters, and `n_bins` wherever a numeric target may be stratified."""
+        defaults = {name: parameter.default for name, parameter in inspect.signature(self.splitter).parameters.items()}
+        return defaults | {"n_bins": None} if self.stratified or "stratify" in defaults else defaults
 
 
 SPLITTERS = {
     "train_test": SplitterKind(TrainTest, "One hold-out split."),
     "kfold": SplitterKind(sk.KFold, "Consecutive or shuffled folds."),
     "repeated_kfold": SplitterKind(sk.RepeatedKFold, "Shuffled folds, several times over."),
-    "stratified_kfold": SplitterKind(sk.StratifiedKFold, "Folds that keep the classes' shares.", stratified=True),
+    "stratified_kfold": SplitterKind(sk.StratifiedKFold, "Folds that keep the shares of `y`.", stratified=True),
     "repeated_stratified_kfold": SplitterKind(
         sk.RepeatedStratifiedKFold, "The same, several times over.", stratified=True
     ),

@@ -217,9 +217,9 @@ def test_failed_candidates_carry_their_error_and_the_rest_are_ranked(server):
         (None, True),
         (1, None),
     ]
-    job = server.finish(server.post("/search", body | {"param_grid": {"n_neighbors": [500]}}, 202))
+    job = server.finish(server.post("/search", body | {"param_grid": {"metric": ["haversine"]}}, 202))
     assert job["status"] == "failed"
-    assert "n_neighbors" in job["error"]
+    assert "Haversine" in job["error"]
     server.post(f"/search/{job['id']}/predict", {"X": [[1, 2, 3, 4]]}, 409)
 
 

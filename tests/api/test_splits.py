@@ -20,7 +20,7 @@ KFOLD = {"strategy": "kfold", "n_splits": 2}
         ({"cv": {"strategy": "time_series", "test_size": 0.2}, "n_samples": 99}, "/cv/test_size", ["fraction"]),
         ({"cv": {"strategy": "leave_p_out"}, "n_samples": 9}, "/cv/p", ["needs p"]),
         ({"cv": {"strategy": "kfold"}, "n_samples": 3}, "/cv", ["n_splits=5"]),
-        ({"cv": {"strategy": "stratified_kfold"}, "y": [0.5, 1.5] * 5}, "/y", ["class label"]),
+        ({"cv": {"strategy": "stratified_kfold"}, "n_samples": 10}, "/y", ["one class or one number"]),
         ({"cv": {"strategy": "predefined", "test_fold": [0, 0, 0]}}, "/cv", ["empty"]),
         ({"cv": KFOLD, "n_samples": 5, "y": [0, 1, 0, 1]}, "/n_samples", ["5", "4"]),
         ({"cv": {"strategy": "time_series"}, "n_samples": 12, "format": "fold_ids"}, "/format", ["exactly one"]),

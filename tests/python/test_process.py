@@ -169,7 +169,7 @@ def test_a_jobs_files_go_after_its_result():
 
 
 def test_a_failed_search_raises(api):
-    estimator = {"name": "KNeighborsClassifier", "params": {"n_neighbors": 99}}
-    with pytest.raises(scorewell.JobFailed, match="n_neighbors") as caught:
+    estimator = {"name": "KNeighborsClassifier", "params": {"metric": "haversine"}}
+    with pytest.raises(scorewell.JobFailed, match="Haversine") as caught:
         api.search(X=np.eye(10), y=[0, 1] * 5, estimator=estimator)
     assert "failed" in str(caught.value.job)
