@@ -5,7 +5,7 @@ ARG LOCK=requirements.lock
 COPY requirements*.lock ./
 RUN python -m venv /opt/scorewell && /opt/scorewell/bin/pip install --no-cache-dir -r "$LOCK"
 COPY pyproject.toml README.md LICENSE ./
-COPY scorewell/__init__.py scorewell/__main__.py scorewell/py.typed scorewell/
+COPY scorewell/__init__.py scorewell/__main__.py scorewell/steps.py scorewell/py.typed scorewell/
 COPY client/scorewell_client client/scorewell_client
 COPY app app
 COPY schemas schemas

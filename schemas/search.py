@@ -66,6 +66,10 @@ class SearchedEstimator(Estimator):
 class SearchRequest(RowsRequest):
     X: Features = Field(None, description="A matrix, a list of records, or column names (default: all the others).")
     y: Targets = Field(None, description="Labels, values, or a matrix of either; or the target column's name.")
+    exclude: Items[str] = Field([], description="Columns that are not features: names, or patterns such as `tmp_*`.")
+    treat: dict[str, Literal["number", "category", "date", "text"]] = Field(
+        {}, description="By column, where its default treatment is not wanted."
+    )
     groups: Labels = Field(None, description="Rows of one group stay on one side of every split.")
     time: Time = None
     sample_weight: Numbers = Field(None, description="Used in fitting and in scoring.")
@@ -149,7 +153,7 @@ class Progress(Wire):
 
 class ColumnUse(Wire):
     name: str
-    treatment: Literal["number", "one_hot", "category", "dropped"]
+    treatment: Literal["number", "one_hot", "category", "target_encoded", "date", "text", "dropped"]
     detail: str
 
 

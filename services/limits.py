@@ -21,7 +21,7 @@ class Limits(BaseModel):
     max_resamples: int = Field(100_000, gt=0, description="Bootstrap resamples.")
     max_splits: int = Field(200_000, gt=0, description="Splits of one `cv`.")
     max_indices: int = Field(100_000_000, gt=0, description="Row indices in one reply of /splits.")
-    max_categories: int = Field(1_000, gt=0, description="Distinct values in a text feature.")
+    max_categories: int = Field(1_000, gt=0, description="Values of a category above which it is target-encoded.")
     max_candidates: int = Field(100_000, gt=0, description="Candidates in one search.")
     max_fits: int = Field(500_000, gt=0, description="Candidates times folds in one search.")
     max_queued_jobs: int = Field(1_000, gt=0, description="Unfinished searches for each key.")

@@ -128,6 +128,8 @@ class SplitsArguments(_Rows, total=False):
 class SearchArguments(_Rows, total=False):
     X: Array
     y: Array
+    exclude: Sequence[str]
+    treat: Mapping[str, Literal["number", "category", "date", "text"]]
     groups: Array
     time: Array
     sample_weight: Array

@@ -25,6 +25,7 @@ _FRAME = (
     "new ResizeObserver(() => this.style.height = page.offsetHeight + 1 + 'px').observe(page)\"></iframe>"
 )
 _TRUSTED_TYPES = (
+    "scorewell.steps.",
     *("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost."),
     *("functools.partial", "collections.OrderedDict", "collections.defaultdict", "builtins.bytearray"),
 )

@@ -31,7 +31,8 @@ class Columns:
     """A table's features. The estimator gets the numbers first, and then the categories."""
 
     in_table_order: list[str]
-    numbers: list[str]
+    # None for a part of a date or of a text.
+    numbers: list[str | None]
     categories: list[str]
     # Whether each column reaches the estimator as one feature: neither one-hot encoded nor preprocessed.
     arrive_whole: bool
@@ -46,5 +47,7 @@ class Columns:
             raise ValueError(f"{parameter} cannot follow columns through one-hot encoding or preprocessing.")
         by_name = given if isinstance(given, dict) else dict(zip(self.in_table_order, given, strict=True))
         if unknown := by_name.keys() - set(self.in_table_order):
-            raise ValueError(f"{parameter} names {listed(sorted(unknown))}, which is no feature.")
-        return [by_name.get(name, 0) for name in self.numbers + self.categories]
+            raise ValueError(
+                f"{parameter} names {listed(sorted(unknown))}, which is no column of numbers or categories."
+            )
+        return [0 if name is None else by_name.get(name, 0) for name in (*self.numbers, *self.categories)]

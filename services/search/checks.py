@@ -79,7 +79,9 @@ def _abilities_key(candidate: Candidate) -> str:
 def _objection(candidate: Candidate, data: SearchData, pointer: str) -> tuple[str, str] | None:
     entry = candidate.entry
     try:
-        model = estimator(candidate.steps, Encoding.choose(candidate.steps, data.setup), data.setup)
+        model = estimator(
+            candidate.steps, Encoding.choose(candidate.steps, data.setup), data.setup, data.setup.n_features
+        )
     except ValueError as error:
         return f"{pointer}/params", str(error)
     if data.weight is not None and not takes_weights(model):

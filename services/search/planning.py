@@ -89,7 +89,7 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         prediction_folds=folds.first_pass() if request.return_predictions else 0,
         fit_timeout_s=request.fit_timeout_s or limits.fit_timeout_s,
         timeout_s=request.timeout_s,
-        columns=column_uses(features, candidates[0].steps, setup),
+        columns=column_uses(features, [own[0].steps for own in by_entrant], setup),
         notes=source.notes.reply(),
         select=request.select,
         time_budget_s=request.time_budget_s,
@@ -147,6 +147,7 @@ def _setup(request: SearchRequest, role: str, seed: int, inputs: _Inputs, source
         columns=features.columns,
         n_features=features.values.shape[1],
         has_gaps=features.has_gaps,
+        has_several_targets=target.y.ndim == 2,
         na_values=list(source.table.na_values) if source.table else [],
     )
 
@@ -172,6 +173,8 @@ def _search_data(setup: Setup, inputs: _Inputs, splitter: Splitter, rows: Examin
 def _most_features(setup: Setup) -> int | None:
     if setup.columns is None:
         return setup.n_features
+    if setup.names_of("date", "text", "many_valued"):
+        return None
     return sum(column.n_categories or 1 for column in setup.columns)
 
 

@@ -20,14 +20,13 @@ from scorewell.services.search.store import SearchStore
 from scorewell.services.store.items import Record
 from scorewell.services.training.batches import predict_in_batches
 from scorewell.services.training.data import SearchData, Setup
+from scorewell.services.training.model_file import load_model
 from scorewell.services.training.new_rows import read_new_rows
 from scorewell.services.training.pipeline import known_categories
 
 _CACHED_MODEL_BYTES = 2**29
 # Joined, put in order, and written as JSON, where a float of 8 bytes takes about 20.
 _REPLY_BYTES_PER_STORED_BYTE = 5
-_TRUSTED_MODULES = ("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost.")
-_TRUSTED_TYPES = ("functools.partial", "collections.OrderedDict", "collections.defaultdict", "builtins.bytearray")
 
 
 def _as_labels(values: Any, setup: Setup) -> Any:
@@ -55,16 +54,6 @@ def _with_positive(setup: Setup, request: PredictRequest) -> Setup:
     if request.threshold is not None and setup.positive is None:
         raise Invalid.at("/pos_label", f"A threshold needs pos_label, one of {listed(setup.labels or ())}.")
     return setup
-
-
-def _load(packed: bytes) -> Any:
-    # Importing skops takes a second, and most servers never predict.
-    import skops.io
-
-    # The file is one that a worker wrote, never a caller's; still, only library types are loaded.
-    types = skops.io.get_untrusted_types(data=packed)
-    trusted = [name for name in types if name.startswith(_TRUSTED_MODULES) or name in _TRUSTED_TYPES]
-    return skops.io.loads(packed, trusted=trusted)
 
 
 class Winners:
@@ -139,7 +128,7 @@ class Winners:
         with self._loading:
             with self._lock:
                 entry = self._models.get(job_id)
-            entry = entry or (_load(packed), min(len(packed), _CACHED_MODEL_BYTES))
+            entry = entry or (load_model(packed), min(len(packed), _CACHED_MODEL_BYTES))
             with self._lock:
                 self._models[job_id] = entry
         return entry[0]

@@ -15,7 +15,7 @@ from scorewell.services.checkpoints import reserve
 from scorewell.services.estimators.inputs import TrainingSet
 from scorewell.services.inputs.arrays import Floats, Indices
 from scorewell.services.inputs.table import read_parquet
-from scorewell.services.training.features import Column, normalised
+from scorewell.services.training.column import Column, Kind, as_feature
 
 _OPTIONAL_ARRAYS = ("weight", "groups", "times", "blocks")
 
@@ -38,14 +38,10 @@ class Setup(msgspec.Struct):
     has_gaps: bool
     # The marks of a gap in the file that was searched on. New rows are read with them too.
     na_values: list[str]
+    has_several_targets: bool = False
 
-    @property
-    def number_columns(self) -> list[str]:
-        return [column.name for column in self.columns or () if column.kind == "number"]
-
-    @property
-    def category_columns(self) -> list[str]:
-        return [column.name for column in self.columns or () if column.kind != "number"]
+    def names_of(self, *kinds: Kind) -> list[str]:
+        return [column.name for column in self.columns or () if column.kind in kinds]
 
 
 @dataclass(frozen=True)
@@ -151,7 +147,8 @@ class SearchData:
         arrays = unpack_arrays(packed)
         features = arrays.pop("matrix", None)
         if table is not None and setup.columns is not None:
-            features = normalised(read_parquet(io.BytesIO(table), [column.name for column in setup.columns]))
+            stored = read_parquet(io.BytesIO(table), [column.name for column in setup.columns])
+            features = pl.DataFrame(list(map(as_feature, stored, setup.columns)))
         y, optional = arrays.pop("y"), {name: arrays.pop(name, None) for name in _OPTIONAL_ARRAYS}
         return cls(setup, features, y, folds=Folds(int(arrays.pop("n_rows")), **arrays), **optional)
 

@@ -98,7 +98,7 @@ class Fitter:
     def _predict(self, order: Predict) -> bytes:
         fold, spec, setup = self._fold(order.fold, order.member.steps), order.member.steps[-1], self._data.setup
         model = ESTIMATORS[spec["name"]].fit(
-            pipeline.estimator(order.member.steps, fold.encoding, setup), fold.training
+            pipeline.estimator(order.member.steps, fold.encoding, setup, fold.training.features.shape[1]), fold.training
         )
         return _packed(Outputs(model, fold.test_features, setup))
 
@@ -121,7 +121,10 @@ class Fitter:
         """`kept` gets the predictions."""
         data, setup = self._data, self._data.setup
         fold, entry = self._fold(number, members[0].steps), ESTIMATORS[members[0].steps[-1]["name"]]
-        models = [pipeline.estimator(member.steps, fold.encoding, setup) for member in members]
+        models = [
+            pipeline.estimator(member.steps, fold.encoding, setup, fold.training.features.shape[1])
+            for member in members
+        ]
         if len(models) > 1 and entry.can_share_on(fold.training):
             fitted = entry.fit_shared(models, fold.training)
         else:

@@ -13,13 +13,26 @@ from scorewell.schemas.search import PredictRequest
 from scorewell.services.checkpoints import checked
 from scorewell.services.errors import Invalid, listed, shown
 from scorewell.services.files.cells import type_columns, without_marks
+from scorewell.services.files.dates import is_dated, written_dates
 from scorewell.services.inputs.arrays import Array, Place, factorize
+from scorewell.services.inputs.label_checks import GAP_MARKS
 from scorewell.services.inputs.source import Source
 from scorewell.services.inputs.spelling import plain_spelling
 from scorewell.services.inputs.table import Table, column_type, is_row_index
 from scorewell.services.notes import Notes
+from scorewell.services.training.column import Column, as_feature, with_one_gap_word
 from scorewell.services.training.data import Setup
-from scorewell.services.training.features import Column, table_or_matrix
+from scorewell.services.training.features import table_or_matrix
+
+# What each kind of column is called, and the types that it takes. A few rows of words may happen to hold only digits.
+_TAKES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "number": ("numbers", ("integer", "float")),
+    "boolean": ("booleans", ("boolean",)),
+    "string": ("strings", ("string", "integer")),
+    "many_valued": ("strings", ("string", "integer")),
+    "text": ("text", ("string", "integer", "float", "boolean")),
+    "date": ("dates", ("date", "string", "integer")),
+}
 
 
 def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categories: dict[str, list[Any]]) -> Any:
@@ -29,7 +42,8 @@ def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categor
     if isinstance(table, Table) and columns is None:
         names = source.column_names(request.X, "/X") if named else [n for n in table.names if not is_row_index(n)]
         source.make_room("/X", table.n_rows * len(names))
-        table = np.column_stack([_as_kind(series, "number").to_numpy() for series in table.select(names)])
+        numbers = [_as_kind(series, Column(series.name, "number", 0)) for series in table.select(names)]
+        table = np.column_stack([series.to_numpy() for series in numbers])
     if not isinstance(table, Table):
         if table.shape[1] != setup.n_features:
             raise Invalid.at("/X", f"The model takes {setup.n_features} features a row, and this has {table.shape[1]}.")
@@ -44,13 +58,13 @@ def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categor
     for series, column in checked(zip(frame, columns, strict=True)):
         if source.table is None:
             _refuse_misspelt_keys(series, table, frame.columns)
-        feature = _as_kind(_with_gaps(series, setup.na_values, table.decimal, column.kind), column.kind)
+        feature = _as_kind(_with_gaps(series, setup.na_values, table.decimal, column.kind), column)
         if feature.null_count() and not column.n_missing:
             message = f"Column {shown(series.name)} has {feature.null_count():,} gaps, and had none in training."
             source.notes.add("unseen_values", message)
-        if column.kind == "string":
-            feature = _as_known(feature, categories[column.name], source.notes)
-        features.append(feature.alias(column.name))
+        if column.kind in ("string", "many_valued"):
+            feature = _as_known(feature, [*categories[column.name], *column.gap_words[1:]], source.notes)
+        features.append(with_one_gap_word(feature, column).alias(column.name))
     return pl.DataFrame(features)
 
 
@@ -86,7 +100,7 @@ def _with_gaps(series: pl.Series, marks: list[str], decimal: Any, kind: str) -> 
     text = without_marks(series.cast(pl.String).str.strip_chars(), marks)
     if text.null_count() == series.null_count():
         return series
-    if kind == "string":
+    if kind not in ("number", "boolean") and not series.dtype.is_numeric():
         return text
     if series.dtype.is_numeric():
         return series.set(text.is_null(), None)
@@ -95,22 +109,29 @@ def _with_gaps(series: pl.Series, marks: list[str], decimal: Any, kind: str) -> 
     return typed
 
 
-def _as_kind(series: pl.Series, kind: str) -> pl.Series:
+def _as_kind(series: pl.Series, column: Column) -> pl.Series:
     place, found = Place("/X", [series.name]), column_type(series.dtype)
-    dtype = {"number": pl.Float64, "string": pl.String, "boolean": pl.Boolean}[kind]
     if series.null_count() == len(series):
-        return pl.Series(series.name, [None] * len(series), dtype)
-    if kind == "number" and found == "string":
-        Array(place, "string", *factorize(series.cast(pl.String).fill_null("0"))).numbers()
-    # A few rows of a text column may happen to hold only digits.
-    if found not in {"number": ("integer", "float"), "string": ("string", "integer"), "boolean": ("boolean",)}[kind]:
-        hint = " To read it as text, name it in text_columns." if kind == "string" else ""
-        raise place.invalid(f"The model was fitted on {kind}s here, and these are of type {found}.{hint}")
-    if kind != "number":
-        return series.cast(dtype)
-    numbers = series.cast(dtype).fill_nan(None)
-    place.refuse(numbers.is_infinite().fill_null(False).to_numpy(), "Expected a finite number.")
-    return numbers
+        return as_feature(pl.Series(series.name, [None] * len(series), pl.Float64), column)
+    noun, types = _TAKES[column.kind]
+    if column.treated_type in ("integer", "float"):
+        types = (*types, "integer", "float")
+    if column.kind == "number" and found == "string":
+        text = series.cast(pl.String).str.strip_chars()
+        if column.treated_type == "string":
+            text = text.replace(["", *GAP_MARKS], "0")
+        if column.treated_type != "string" or text.cast(pl.Float64, strict=False).count() < text.count():
+            Array(place, "string", *factorize(text.fill_null("0"))).numbers()
+    if found not in (*types, column.treated_type):
+        hint = " To read it as text, name it in text_columns." if "string" in types else ""
+        raise place.invalid(f"The model was fitted on {noun} here, and these are of type {found}.{hint}")
+    feature = as_feature(series, column)
+    if column.kind == "number":
+        place.refuse(feature.is_infinite().fill_null(False).to_numpy(), "Expected a finite number.")
+    if column.kind == "date" and not is_dated(series):
+        detail = f"Expected a date such as {column.date_format}. For another spelling, set date_format."
+        place.refuse((feature.is_null() & written_dates(series).is_not_null()).to_numpy(), detail)
+    return feature
 
 
 def _as_known(series: pl.Series, known: list[Any], notes: Notes) -> pl.Series:

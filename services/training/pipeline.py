@@ -4,9 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+import polars as pl
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -14,9 +16,14 @@ from sklearn.utils.validation import has_fit_parameter
 from scorewell.services.estimators.entry import Entry, Spec
 from scorewell.services.estimators.inputs import Columns
 from scorewell.services.estimators.table import ESTIMATORS, STEPS, build
+from scorewell.services.training.column import CATEGORIES, with_one_gap_word
 from scorewell.services.training.data import SearchData, Setup
+from scorewell.services.training.encoders import date_encoder, many_valued_encoder, text_encoder
+from scorewell.services.training.model_file import add_readers, with_room_for_reader
 
 NamedSteps = list[tuple[str, Any]]
+# An entry's flexibility up to that of linear models.
+_LINEAR = 1
 
 
 @dataclass(frozen=True)
@@ -28,49 +35,61 @@ class Encoding:
     # The most categories that a column keeps as native categories; 0 for one-hot.
     native_categories: int
     sparse: bool
-    # The encoder learns a gap as None, as polars gives it. A caller's pandas frame has NaN, which must become None.
-    takes_nan_categories: bool = False
+    # Whether it gets all the terms of a text, which only a linear model on sparse input can afford.
+    all_terms: bool = False
+    for_download: bool = False
 
     @classmethod
     def choose(cls, steps: list[Spec], setup: Setup) -> "Encoding":
         entry = ESTIMATORS[steps[-1]["name"]]
-        has_categories = any(column.kind != "number" for column in setup.columns or ())
+        only_numbers = all(column.kind == "number" for column in setup.columns or ())
         imputes = setup.has_gaps and needs_imputer(steps)
-        if not has_categories or len(steps) > 1:
+        if only_numbers or len(steps) > 1:
             return cls(imputes, 0, False)
-        return cls(imputes, entry.native_categories(steps[-1]["params"]), entry.takes_sparse)
+        all_terms = entry.takes_sparse and entry.flexibility <= _LINEAR and bool(setup.names_of("text"))
+        return cls(imputes, entry.native_categories(steps[-1]["params"]), entry.takes_sparse, all_terms)
 
     def steps(self, setup: Setup) -> NamedSteps:
         imputer = SimpleImputer(strategy="median", keep_empty_features=True) if self.imputes else None
         if setup.columns is None:
             return [("gaps", imputer)] if imputer else []
-        if self.native_categories:
-            encoder = OrdinalEncoder(
-                handle_unknown="use_encoded_value", unknown_value=float("nan"), max_categories=self.native_categories
-            )
-        else:
-            encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=self.sparse)
-        if self.takes_nan_categories:
-            encoder = make_pipeline(SimpleImputer(strategy="constant", keep_empty_features=True), encoder)
-        numbers, categories = setup.number_columns, setup.category_columns
-        parts = [("numbers", imputer or "passthrough", numbers), ("categories", encoder, categories)]
-        return [("columns", ColumnTransformer([part for part in parts if part[2]]))]
+        parts = [("numbers", imputer or "passthrough", setup.names_of("number"))]
+        for position, column in enumerate(setup.columns):
+            if column.kind == "date":
+                parts.append(
+                    (f"date-{position}", date_encoder(column, setup, imputer and clone(imputer)), [column.name])
+                )
+            elif column.kind == "text":
+                parts.append((f"text-{position}", text_encoder(setup, all_terms=self.all_terms), [column.name]))
+        parts.append(("many_valued", many_valued_encoder(setup, sparse=self.sparse), setup.names_of("many_valued")))
+        parts.append(("categories", self._category_encoder(), setup.names_of(*CATEGORIES)))
+        parts = [(name, encoder, names) for name, encoder, names in parts if names]
+        if self.for_download:
+            parts = [(name, with_room_for_reader(name, encoder), names) for name, encoder, names in parts]
+        table_step = ColumnTransformer(parts) if self.sparse else ColumnTransformer(parts, sparse_threshold=0)
+        return [("columns", table_step)]
+
+    def _category_encoder(self) -> Any:
+        if not self.native_categories:
+            return OneHotEncoder(handle_unknown="ignore", sparse_output=self.sparse)
+        return OrdinalEncoder(
+            handle_unknown="use_encoded_value", unknown_value=float("nan"), max_categories=self.native_categories
+        )
 
 
 def refit(steps: list[Spec], data: SearchData) -> Pipeline:
     """A candidate fitted on all rows, ready for rows that differ from these."""
-    setup, encoding = data.setup, Encoding.choose(steps, data.setup)
-    if setup.columns is not None:
+    setup, encoding, rows = data.setup, Encoding.choose(steps, data.setup), data.features
+    if isinstance(rows, pl.DataFrame):
         # New rows may have gaps where these had none.
-        holds_objects = any(c.kind == "string" or (c.kind == "boolean" and c.n_missing) for c in setup.columns)
-        encoding = replace(encoding, imputes=needs_imputer(steps), takes_nan_categories=holds_objects)
+        encoding = replace(encoding, imputes=needs_imputer(steps), for_download=True)
+        rows = pl.DataFrame(list(map(with_one_gap_word, rows, setup.columns or ())))
     fitted = transformers(steps, encoding, setup)
-    features = fit_transformers(fitted, data.features, data.targets)
-    if encoding.takes_nan_categories:
-        # As a fill_value, None would ask for the default one.
-        fitted[0][1].named_transformers_["categories"][0].statistics_[:] = None
+    features = fit_transformers(fitted, rows, data.targets)
+    if encoding.for_download:
+        add_readers(fitted[0][1], setup)
     model = ESTIMATORS[steps[-1]["name"]].fit_final(
-        estimator(steps, encoding, setup), data.training_set(features, slice(None))
+        estimator(steps, encoding, setup, features.shape[1]), data.training_set(features, slice(None))
     )
     return Pipeline([*fitted, (steps[-1]["name"].lower(), model)])
 
@@ -81,11 +100,12 @@ def entry_of_model(model: Pipeline) -> Entry:
 
 
 def known_categories(model: Pipeline) -> dict[str, list[Any]]:
+    known: dict[str, list[Any]] = {}
     for name, part, columns in getattr(model[0], "transformers_", ()):
-        if name == "categories":
+        if name in ("categories", "many_valued"):
             encoder = part[-1] if isinstance(part, Pipeline) else part
-            return {column: values.tolist() for column, values in zip(columns, encoder.categories_, strict=True)}
-    return {}
+            known |= {column: values.tolist() for column, values in zip(columns, encoder.categories_, strict=True)}
+    return known
 
 
 def needs_imputer(steps: list[Spec]) -> bool:
@@ -113,14 +133,16 @@ def transformers(steps: list[Spec], encoding: Encoding, setup: Setup) -> NamedSt
     ]
 
 
-def estimator(steps: list[Spec], encoding: Encoding, setup: Setup) -> Any:
-    """The last step, unfitted."""
+def estimator(steps: list[Spec], encoding: Encoding, setup: Setup, n_features: int) -> Any:
+    """The last step, unfitted. `n_features` is the width of its input, which for text depends on the fold."""
     spec = steps[-1]
     model = build(spec)
     if setup.columns:
-        numbers, categories = setup.number_columns, setup.category_columns
+        numbers, categories = setup.names_of("number"), setup.names_of(*CATEGORIES)
         arrive_whole = len(steps) == 1 and (not categories or encoding.native_categories > 0)
-        columns = Columns([column.name for column in setup.columns], numbers, categories, arrive_whole)
+        # Dates, text and many-valued categories arrive between the two, as numbers that no name can reach.
+        unnamed = [None] * (n_features - len(numbers) - len(categories))
+        columns = Columns(setup.names_of("number", *CATEGORIES), [*numbers, *unnamed], categories, arrive_whole)
         ESTIMATORS[spec["name"]].fit_to_columns(model, spec["params"], columns)
     return model
 
