@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -39,6 +40,12 @@ def _label(value: Any) -> Any:
     raise ValueError("A label is an integer of at most 64 bits, a string or a boolean")
 
 
+def _one_line(name: str) -> str:
+    if any(character < " " for character in name):
+        raise ValueError("A name is one line of text, without control characters")
+    return name
+
+
 Item = TypeVar("Item")
 # A list that a caller fills. Its check ends at the first bad item, since a million errors would take seconds to make.
 Items = Annotated[list[Item], Field(fail_fast=True)]
@@ -47,6 +54,7 @@ Size = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(_whole)]
 TwoOrMore = Annotated[int, Field(ge=2, le=2**53), BeforeValidator(_whole)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_whole)]
 Label = Annotated[Any, PlainValidator(_label, json_schema_input_type=int | str | bool)]
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
 Scalar = int | float | str | bool
 # Aliases of this kind have names in the OpenAPI document, by which `app.generators` finds them.
 ReplyLabel = TypeAliasType("ReplyLabel", int | str | bool)

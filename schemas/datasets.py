@@ -13,6 +13,7 @@ class DatasetColumn(Wire):
 
 class Dataset(Wire):
     id: str
+    name: str | None
     created_at: str
     n_rows: int
     columns: list[DatasetColumn]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from scorewell.schemas.base import Wire
+from scorewell.schemas.base import Name, Wire
 from scorewell.schemas.search import Status
 
 
@@ -28,6 +28,10 @@ class ReadingOptions(Query):
     date_format: str | None = Field(
         None, pattern="%", max_length=100, description="How the file writes dates, such as `%d/%m/%Y`."
     )
+
+
+class UploadQuery(ReadingOptions):
+    name: Name | None = Field(None, description="Tells the dataset from others in lists. It need not be unique.")
 
 
 class PageQuery(Query):
@@ -55,6 +59,12 @@ class SubmitQuery(ReadingOptions):
 
 class JobQuery(Formatted):
     wait: float = Field(0, ge=0, le=300, description="Hold the reply until the job ends or this many seconds pass.")
+
+
+class PredictionsQuery(Query):
+    format: Literal["json", "csv", "parquet"] = Field(
+        "json", description="A table also has each row's number and fold, and the other columns of the search's table."
+    )
 
 
 class JobPageQuery(PageQuery):

@@ -11,6 +11,7 @@ from scorewell.schemas.base import (
     Items,
     Label,
     Labels,
+    Name,
     Note,
     Numbers,
     ReplyLabel,
@@ -96,6 +97,11 @@ class SearchRequest(RowsRequest):
     refit: bool = Field(True, description="Fit the winner on all rows, for `predict` and `model`.")
     return_train_score: bool = False
     return_predictions: bool = Field(False, description="Keep the winner's out-of-fold predictions.")
+    calibrate: Literal["sigmoid", "isotonic"] | None = Field(
+        None, description="Calibrate the winner's probabilities on its out-of-fold scores."
+    )
+    importance: bool = Field(False, description="Measure how much the winner's first score rests on each column.")
+    name: Name | None = Field(None, description="Tells the job from others in lists. It need not be unique.")
     fit_timeout_s: Seconds | None = Field(None, description="A fit that takes longer fails its candidate.")
     timeout_s: Seconds | None = Field(None, description="Counted from the job's start. Finished fits are kept.")
 
@@ -134,6 +140,13 @@ class Candidate(Wire):
     train_scores: dict[str, FoldScores] | None = None
 
 
+class Importance(Wire):
+    column: str = Field(description="Its name. The columns of a matrix are called 0, 1, 2 and so on.")
+    mean: float | None = Field(description="How much worse the first score is on test rows once it is shuffled.")
+    low: float | None = Field(description="With `high`, a 95% interval. Null with too few rows or groups.")
+    high: float | None
+
+
 class Result(Wire):
     estimate: Estimate | None = Field(
         description="Once the job has ended: the first score on new rows, allowing for the choice of the winner."
@@ -142,6 +155,7 @@ class Result(Wire):
     best_index: int | None = Field(description="The winner's position in `candidates`.")
     best_params: dict[str, Any] | None
     best_score: float | None
+    importance: list[Importance] | None = Field(None, description="With `importance`. The largest comes first.")
     notes: list[Note]
     candidates: list[Candidate] = Field(description="Those that need no more fits, in `GridSearchCV`'s order.")
 
@@ -169,7 +183,11 @@ class PlanSize(Wire):
 
 class JobSummary(Wire):
     id: str
+    name: str | None
     status: Status
+    estimators: list[str]
+    scoring: list[str]
+    best_score: float | None = Field(description="Once the job has succeeded: the winner's mean of the first score.")
     progress: Progress
     created_at: str
     started_at: str | None
@@ -180,12 +198,11 @@ class JobSummary(Wire):
 
 class Job(JobSummary):
     estimator: str = Field(description="The first of `estimators`.")
-    estimators: list[str]
     strategy: Strategy
-    scoring: list[str]
     cv: Cv
     random_state: int
     columns: list[ColumnUse] | None = Field(None, description="What was done to each column of a table.")
+    request: dict[str, Any] | None = Field(None, description="The fields that were sent, without the rows.")
     result: Result | None
 
 

@@ -18,6 +18,7 @@ from scorewell.services.evaluation.bundle import evaluate
 from scorewell.services.evaluation.report import BUNDLE
 from scorewell.services.families.family import Family
 from scorewell.services.families.table import all_families
+from scorewell.services.inputs.searched_table import with_fields_of_table
 from scorewell.services.inputs.source import Source
 from scorewell.services.reports.formats import SPLITS, Answer
 
@@ -27,7 +28,10 @@ class Computation:
     path: str
     request: type[RowsRequest]
     reply: type[Wire]
-    run: Callable[[Any, Source], Answer]
+    compute: Callable[[Any, Source], Answer]
+
+    def run(self, request: Any, source: Source) -> Answer:
+        return self.compute(with_fields_of_table(request, source.table), source)
 
 
 def _metrics(family: Family, request: RowsRequest, source: Source) -> Answer:

@@ -19,8 +19,9 @@ _READING = ("text_columns", "na_values", "decimal", "label_separator", "date_for
 
 
 def _describe(dataset: Record) -> Reply:
-    shown = {name: dataset.description[name] for name in ("n_rows", "columns", "notes")}
-    return {"id": dataset.id, "created_at": timestamp(dataset.created_at), **shown}
+    shown = {key: dataset.description[key] for key in ("n_rows", "columns", "notes")}
+    name = dataset.description.get("name")
+    return {"id": dataset.id, "name": name, "created_at": timestamp(dataset.created_at), **shown}
 
 
 def _n_missing(series: pl.Series) -> int:
@@ -36,15 +37,16 @@ class Datasets:
         earlier = self.items.repeated(caller)
         return None if earlier is None else _describe(earlier)
 
-    def add(self, caller: Caller, table: Table) -> Reply:
+    def add(self, caller: Caller, table: Table, name: str | None = None) -> Reply:
         frame, notes = table.select(table.names), Notes()
         for remark in table.remarks:
             notes.add(*remark)
         description = {
+            "name": name,
             "n_rows": table.n_rows,
             "columns": [{"name": s.name, "type": column_type(s.dtype), "n_missing": _n_missing(s)} for s in frame],
             "notes": notes.reply(),
-            "reading": {name: getattr(table, name) for name in _READING},
+            "reading": {option: getattr(table, option) for option in _READING},
         }
         with tempfile.TemporaryFile() as file:
             frame.write_parquet(file, compression="lz4")

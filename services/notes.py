@@ -49,6 +49,7 @@ NOTE_CODES = {
     "out_of_time": "Some candidates, or the search itself, could not finish within `time_budget_s`.",
     "selection_bias": "The model was chosen on these rows, so its values on them flatter.",
     "undefined_score": "A score has no value on some folds.",
+    "columns_not_kept": "Some columns of the search's table will not stand beside its predictions.",
     "refit_failed": "The winner could not be refitted or could not predict, so its model or predictions are missing.",
     "unseen_values": "New rows have categories or gaps that the model was not trained on.",
     "early_stopping_off": "Automatic early stopping was turned off, since its shuffled split ignores groups and time.",

@@ -98,3 +98,7 @@ class _Searched(Origin):
     def predictions(self) -> Body:
         with refusals_as_problems():
             return dict(as_received(self._backend.winners.out_of_fold(self._owner, self._id)))
+
+    def prediction_file(self) -> bytes:
+        with refusals_as_problems():
+            return self._backend.winners.prediction_table(self._owner, self._id, "parquet")

@@ -12,7 +12,7 @@ from scorewell.app.replies import Json
 from scorewell.app.state import state_of
 from scorewell.schemas.base import Reply
 from scorewell.schemas.datasets import Dataset, DatasetPage
-from scorewell.schemas.queries import PageQuery, Query, ReadingOptions
+from scorewell.schemas.queries import PageQuery, Query, UploadQuery
 from scorewell.services.checkpoints import reserve
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
@@ -21,23 +21,24 @@ _BYTES_PER_CELL = 16
 DatasetId = Annotated[str, Path(alias="id", description="The `id` that POST /datasets returned.")]
 
 
-def _store(call: Call) -> Reply:
+def _store(call: Call, name: str | None) -> Reply:
     caller, datasets = call.caller(), call.state.backend.datasets
     if earlier := datasets.repeated(caller):
         return earlier
     with call.table() as table:
         assert table is not None
         reserve(_BYTES_PER_CELL * table.n_rows * len(table.names))
-        return datasets.add(caller, table)
+        return datasets.add(caller, table, name)
 
 
 @router.post(
-    "", **operation("uploadDataset", Dataset, status=201, upload=examples.UPLOAD, query=ReadingOptions, idempotent=True)
+    "", **operation("uploadDataset", Dataset, status=201, upload=examples.UPLOAD, query=UploadQuery, idempotent=True)
 )
 async def upload_dataset(request: Request) -> Response:
     """Stores a CSV, TSV, Parquet, Arrow, JSON Lines or xlsx file, sent as the body or as the form part `data`."""
-    async with received(request, read_query(request, ReadingOptions), raw_file=True) as call:
-        dataset = await call.in_thread(lambda: _store(call))
+    query = read_query(request, UploadQuery)
+    async with received(request, query, raw_file=True) as call:
+        dataset = await call.in_thread(lambda: _store(call, query.name))
     return Json(dataset, 201, {"Location": f"{request.scope['root_path']}/datasets/{dataset['id']}"})
 
 

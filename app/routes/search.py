@@ -21,7 +21,7 @@ from scorewell.app.state import state_of
 from scorewell.app.work import caller_leaves, in_thread
 from scorewell.schemas import search as wire
 from scorewell.schemas.base import Reply
-from scorewell.schemas.queries import JobPageQuery, JobQuery, Query, ReadingOptions, SubmitQuery
+from scorewell.schemas.queries import JobPageQuery, JobQuery, PredictionsQuery, Query, ReadingOptions, SubmitQuery
 from scorewell.services.errors import Malformed, Refusal
 from scorewell.services.inputs.source import Source
 from scorewell.services.reports.formats import SEARCH
@@ -33,6 +33,7 @@ router = APIRouter(prefix="/search", tags=["Search"])
 JobId = Annotated[str, Path(alias="id", description="The `id` that POST /search returned.")]
 _KEEPALIVE_S = 15
 _LAST_EVENT_ID = "end"
+_TABLE_MEDIA = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 
 @router.post(
@@ -151,12 +152,24 @@ def cancel_search(request: Request, job_id: JobId) -> Response:
     return Json(state_of(request).backend.searches.cancel(owner_of(request), job_id))
 
 
-@router.get("/{id}/predictions", **operation("searchPredictions", wire.OutOfFold, errors=[404, 409]))
+@router.get(
+    "/{id}/predictions",
+    **operation(
+        "searchPredictions", wire.OutOfFold, query=PredictionsQuery, media=_TABLE_MEDIA.values(), errors=[404, 409]
+    ),
+)
 async def search_predictions(request: Request, job_id: JobId) -> Response:
-    """The winner's out-of-fold predictions, as a body for /metrics. Needs `return_predictions`."""
-    read_query(request, Query)
-    winners = state_of(request).backend.winners
-    return await in_thread(request, lambda: Json(winners.out_of_fold(owner_of(request), job_id)))
+    """The winner's out-of-fold predictions, as a body or a table for /metrics. Needs `return_predictions`."""
+    wanted, winners = read_query(request, PredictionsQuery).format, state_of(request).backend.winners
+    if wanted == "json":
+        return await in_thread(request, lambda: Json(winners.out_of_fold(owner_of(request), job_id)))
+    table = await in_thread(request, partial(winners.prediction_table, owner_of(request), job_id, wanted))
+    return _download(table, _TABLE_MEDIA[wanted], f"{job_id}.{wanted}")
+
+
+def _download(content: bytes, media_type: str, file_name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+    return Response(content, media_type=media_type, headers=headers)
 
 
 @router.post(
@@ -184,8 +197,7 @@ async def search_model(request: Request, job_id: JobId) -> Response:
     """The refitted pipeline, as a skops file made of scikit-learn's own classes."""
     read_query(request, Query)
     model = await in_thread(request, partial(state_of(request).backend.winners.model_file, owner_of(request), job_id))
-    headers = {"Content-Disposition": f'attachment; filename="{job_id}.skops"'}
-    return Response(model, media_type="application/octet-stream", headers=headers)
+    return _download(model, "application/octet-stream", f"{job_id}.skops")
 
 
 @router.delete("/{id}", **operation("deleteSearch", None, status=204))

@@ -150,6 +150,9 @@ class SearchArguments(_Rows, total=False):
     refit: bool
     return_train_score: bool
     return_predictions: bool
+    calibrate: Literal["sigmoid", "isotonic"] | None
+    importance: bool
+    name: str | None
     fit_timeout_s: float | None
     timeout_s: float | None
 

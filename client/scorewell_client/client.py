@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, Unpack
 from .arguments import Array, Data, PredictArguments, Progress, ReadingOptions, SearchArguments, spelt_out
 from .call import Call
 from .connection import Connection, Message
-from .encoding import frame_file
+from .encoding import frame_file, parquet_frame
 from .fields import Body, given
 from .functions import Functions, succeeded
 from .remote import RemoteAnswer, RemoteJob, max_cells
@@ -49,9 +49,10 @@ class Client(Functions):
         return self._connection.post(f"/plots/{kind}", Message.of(self._call(fields)), {"format": format}).content
 
     @spelt_out
-    def upload(self, data: Data, **reading_options: Unpack[ReadingOptions]) -> Body:
+    def upload(self, data: Data, name: str | None = None, **reading_options: Unpack[ReadingOptions]) -> Body:
         file = frame_file(data) if is_frame(data) else data
-        return dict(self._connection.send("POST", "/datasets", file, params=reading_options, headers=_new_key()).json())
+        params = {**reading_options, **given(name=name)}
+        return dict(self._connection.send("POST", "/datasets", file, params=params, headers=_new_key()).json())
 
     def datasets(self) -> Iterator[Body]:
         return self._pages("/datasets", "datasets")
@@ -92,6 +93,10 @@ class Client(Functions):
 
     def predictions(self, job_id: str) -> Result:
         return Result(self._connection.send("GET", f"/search/{job_id}/predictions").json())
+
+    def prediction_table(self, job_id: str) -> Any:
+        """The predictions as a data frame, with their rows, their folds and the other columns of the search."""
+        return parquet_frame(RemoteJob(self._connection, job_id).prediction_file())
 
     @spelt_out
     def predict(self, job_id: str, X: Array = None, **fields: Unpack[PredictArguments]) -> Result:

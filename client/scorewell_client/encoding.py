@@ -72,6 +72,15 @@ def frame_file(frame: Any) -> bytes:
     return _write_arrow(by_name(frame)) or frame.to_csv(index=False).encode()
 
 
+def parquet_frame(file: bytes) -> Any:
+    """It is pandas' if that is installed and can read the file."""
+    if find_spec("pandas") and find_spec("pyarrow"):
+        return import_module("pandas").read_parquet(io.BytesIO(file))
+    if find_spec("polars"):
+        return import_module("polars").read_parquet(file)
+    raise ImportError("A table of predictions needs pandas with pyarrow, or polars.")
+
+
 def _n_values(values: Any) -> int:
     if isinstance(values, dict):
         return sum(map(_n_values, values.values()))

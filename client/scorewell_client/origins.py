@@ -33,6 +33,10 @@ class Origin:
     def predictions(self) -> Body:
         raise _lost("predictions")
 
+    def prediction_file(self) -> bytes:
+        """The table of predictions as Parquet."""
+        raise _lost("predictions")
+
     def __deepcopy__(self, _: object) -> Self:
         return self
 

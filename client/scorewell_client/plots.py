@@ -65,14 +65,15 @@ def kinds_of(reply: Body) -> list[str]:
 
 
 def search_plots(job: Body) -> list[str]:
-    """Those of a search's report, in their order: the race, and each parameter that varies."""
+    """Those of a search's report, in their order: the importance, the race, and each parameter that varies."""
     values: dict[str, set[str]] = {}
     for candidate in (job["result"] or {}).get("candidates", ()):
         if candidate["rank"]:
             for name, value in candidate["params"].items():
                 values.setdefault(name, set()).add(repr(value))
     varied = [name for name, tried in values.items() if len(tried) > 1]
-    return ["race", *varied] if job["strategy"] == "race" and values else varied
+    kinds = ["race", *varied] if job["strategy"] == "race" and values else varied
+    return ["importance", *kinds] if (job["result"] or {}).get("importance") else kinds
 
 
 def with_seed(reply: Body, fields: Body) -> Body:

@@ -86,3 +86,7 @@ class RemoteJob(Origin):
     def predictions(self) -> Body:
         with closing(self._connection.another(retrying=True)) as connection:
             return dict(connection.send("GET", f"{self._path}/predictions").json())
+
+    def prediction_file(self) -> bytes:
+        with closing(self._connection.another(retrying=True)) as connection:
+            return connection.send("GET", f"{self._path}/predictions", params={"format": "parquet"}).content

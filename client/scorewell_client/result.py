@@ -8,6 +8,7 @@ from typing import Any, Literal, Unpack
 
 from . import plots
 from .arguments import Array, PredictArguments, spelt_out
+from .encoding import parquet_frame
 from .errors import Problem
 from .fields import Body
 from .origins import Origin, Unavailable
@@ -112,8 +113,12 @@ class SearchResult(Result):
         """The winner's out-of-fold predictions, as arguments for the other calls. Needs `return_predictions`."""
         return Result(self._origin.predictions())
 
+    def prediction_table(self) -> Any:
+        """Those predictions as a data frame, with their rows, their folds and the other columns of the search."""
+        return parquet_frame(self._origin.prediction_file())
+
     def plot(self, kind: str | None = None) -> Plot:
-        """The score against one of the grid's parameters, or a race's course as "race". By default, the first plot."""
+        """The score against one of the grid's parameters, or else "importance" or "race". By default, the first."""
         kinds = plots.search_plots(self)
         kind = plots.chosen(kind, kinds)
 

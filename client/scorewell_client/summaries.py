@@ -78,6 +78,11 @@ def _search(job: Body, table: Columns) -> list[str]:
     if estimate := (job["result"] or {}).get("estimate"):
         interval = "" if estimate["low"] is None else f" ({_cell(estimate['low'])} to {_cell(estimate['high'])})"
         lines.append(f"Expect {job['scoring'][0]} {_cell(estimate['value'])}{interval} on new rows.")
+    if job.get("name"):
+        lines[0] = f"{job['name']}. {lines[0]}"
+    importance = (job["result"] or {}).get("importance") or ()
+    if telling := [each["column"] for each in importance if (each["low"] or 0) > 0]:
+        lines.append(f"Columns that matter most: {', '.join(telling[:_MOST_CANDIDATES])}")
     if job["error"]:
         lines.append(job["error"])
     if dropped := [use["name"] for use in job.get("columns") or () if use["treatment"] == "dropped"]:

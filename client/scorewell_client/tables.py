@@ -122,6 +122,8 @@ def of_search(job: Body) -> Tables:
 
     best_first = sorted(candidates, key=lambda candidate: candidate["rank"] or float("inf"))
     tables: Tables = {"candidates": lambda: _columns(map(row, best_first)), "folds": folds}
+    if importance := (job["result"] or {}).get("importance"):
+        tables["importance"] = partial(_columns, importance)
     return tables | {"columns": lambda: _columns(job["columns"])} if job.get("columns") else tables
 
 

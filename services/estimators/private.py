@@ -3,6 +3,7 @@
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.utils._param_validation import Hidden, Interval, StrOptions, make_constraint
 
 __all__ = ["Interval", "StrOptions"]
@@ -40,6 +41,18 @@ class Constraints:
         """Only what JSON can hold."""
         texts = map(str, self._constraints)
         return ", or ".join(text for text in texts if "callable" not in text and "implementing" not in text)
+
+
+def calibrated(classifier: Any, method: str, scores: Any, targets: Any, weight: Any) -> Any:
+    """What `CalibratedClassifierCV(ensemble=False).fit` makes, from a fitted classifier and its out-of-fold scores."""
+    from sklearn.calibration import CalibratedClassifierCV, _fit_calibrator
+
+    model = CalibratedClassifierCV(classifier, method=method, ensemble=False)
+    model.classes_ = np.asarray(classifier.classes_)
+    model.calibrated_classifiers_ = [_fit_calibrator(classifier, scores, targets, model.classes_, method, np, weight)]
+    if hasattr(classifier, "n_features_in_"):
+        model.n_features_in_ = classifier.n_features_in_
+    return model
 
 
 def searches_by_brute_force(neighbours: Any) -> bool:

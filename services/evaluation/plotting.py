@@ -9,6 +9,7 @@ from scorewell.services.errors import Invalid, pointer_to
 from scorewell.services.evaluation.study import Study, by_pointer
 from scorewell.services.families.family import Family
 from scorewell.services.families.table import all_families
+from scorewell.services.inputs.searched_table import with_fields_of_table
 from scorewell.services.inputs.source import Source
 from scorewell.services.notes import Notes
 from scorewell.services.plots.drawing import Drawing
@@ -56,4 +57,5 @@ def plot(name: str, image_format: str, request: Any, source: Source) -> bytes:
 
     if name == "splits":
         return render(_of_splits(request, source), image_format)
+    request = with_fields_of_table(request, source.table)
     return render(_of_models(_FAMILY_OF_PLOT[name], name, request, source), image_format)

@@ -10,6 +10,7 @@ from scorewell.services.plots.canvas import COLOURS, FAINT, INK, MAX_DOTS, legen
 from scorewell.services.wording import spelt
 
 _MAX_LINES = 200
+_MAX_BARS = 20
 
 
 def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: str, score: str) -> None:
@@ -27,9 +28,13 @@ def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: 
     else:
         place = {name: position for position, (name, _) in enumerate(distinct)}
         positions, names = [place[spelt(value)] for value in values], [short(name) for name in place]
-        axes.set_xticks(range(len(names)), names, rotation=90 * (len(names) * max(map(len, names)) > 56))
+        is_crowded = len(names) * max(map(len, names)) > 56
+        axes.set_xticks(range(len(names)), names, rotation=90 if is_crowded else 0)
         axes.margins(x=0.12)
-    best = sorted(dict(zip(positions[::-1], means[::-1], strict=True)).items())
+    best_at: dict[Any, float] = {}
+    for position, mean in zip(positions, means, strict=True):
+        best_at.setdefault(position, mean)
+    best = sorted(best_at.items())
     dots = axes.scatter(positions[:MAX_DOTS], means[:MAX_DOTS], s=16, color=FAINT, linewidths=0)
     (line,) = axes.plot(*zip(*best, strict=True), color=COLOURS[0], marker="o", ms=4, lw=1.2)
     bar = axes.errorbar(positions[0], means[0], tried[0]["scores"][score]["std"], fmt="o", color=INK, capsize=3)
@@ -41,6 +46,22 @@ def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: 
 
 def _in_order(value: Any) -> tuple[bool, Any]:
     return (False, value) if type(value) in (int, float) else (True, spelt(value))
+
+
+def draw_importance(figure: Figure, importance: list[dict[str, Any]], score: str) -> None:
+    """A bar for each of the columns that matter most. It is grey unless its interval lies above 0."""
+    shown = importance[:_MAX_BARS]
+    means, lows, highs = (np.array([each[key] for each in shown], float) for key in ("mean", "low", "high"))
+    figure.set_size_inches(5.2, 1.3 + 0.22 * len(shown))
+    which = "each column" if len(shown) == len(importance) else f"the top {len(shown)} columns"
+    axes = new_axes(figure, f"Importance of {which}", f"How much worse {score} is once shuffled", "")
+    axes.grid(axis="x")
+    places = np.arange(len(shown))
+    axes.barh(places, means, 0.7, color=[COLOURS[0] if low > 0 else FAINT for low in lows])
+    axes.hlines(places, lows, highs, color=INK, lw=1)
+    axes.axvline(0, color=INK, lw=0.6)
+    axes.set_yticks(places, [short(each["column"]) for each in shown])
+    axes.set_ylim(len(shown) - 0.4, -0.6)
 
 
 def draw_race(figure: Figure, candidates: list[dict[str, Any]], winner: dict[str, Any], score: str) -> None:

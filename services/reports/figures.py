@@ -10,7 +10,7 @@ _MAX_PARAMETER_PLOTS = 12
 
 
 def of_search(job: Reply) -> Iterable[Drawing]:
-    from scorewell.services.plots.search import draw_parameter, draw_race
+    from scorewell.services.plots.search import draw_importance, draw_parameter, draw_race
 
     if not job["finished_at"] or job["result"] is None:
         return ()
@@ -23,4 +23,6 @@ def of_search(job: Reply) -> Iterable[Drawing]:
         everyone = job["result"]["candidates"]
         winner = everyone[job["result"]["best_index"]]
         drawings.insert(0, partial(draw_race, candidates=everyone, winner=winner, score=job["scoring"][0]))
+    if importance := job["result"].get("importance"):
+        drawings.insert(0, partial(draw_importance, importance=importance, score=job["scoring"][0]))
     return drawings

@@ -14,7 +14,12 @@ def search_report(job: Reply) -> Report:
     if job["strategy"] == "race":
         summary = f"A race, {summary.replace(' fits,', ' fits run or spared,', 1)}"
     notes = [text for text in (job["error"], job["waiting_for"]) if text] + note_lines(result["notes"])
-    report = Report(f"Search of {', '.join(job['estimators'])}", summary, notes=notes, verdict=job["status"])
+    title = f"Search of {', '.join(job['estimators'])}"
+    if job["name"]:
+        title, summary = job["name"], f"{title}. {summary}"
+    if method := (job["request"] or {}).get("calibrate"):
+        notes.append(f"The model and its predictions have {method} calibration. The scores here are from before it.")
+    report = Report(title, summary, notes=notes, verdict=job["status"])
     report.progress = None if job["finished_at"] else progress
     if result["best_score"] is not None:
         report.headlines = _headlines(job, result)
@@ -23,6 +28,8 @@ def search_report(job: Reply) -> Report:
     others = [each for each in result["candidates"] if each["status"] != "dropped"]
     if others:
         report.leads.append(_leaderboard(job, others))
+    if result.get("importance"):
+        report.sections.append(_importance(result["importance"], job["scoring"][0]))
     if dropped:
         report.sections.append(_dropped(job, dropped))
     if errors := [[str(each["index"]), each["error"]] for each in others if each["error"]]:
@@ -85,6 +92,14 @@ def _leaderboard(job: Reply, candidates: list[Reply]) -> Section:
 
 def _mean_and_deviation(score: Reply) -> str:
     return "n/a" if score["mean"] is None else f"{number(score['mean'])} ± {number(score['std'])}"
+
+
+def _importance(importance: list[Reply], score: str) -> Section:
+    rows = [[each["column"], number(each["mean"]), _range(each)] for each in importance[:_LEADERBOARD_ROWS]]
+    caption = f"How much worse the winner's {score} is on test rows once a column is shuffled."
+    if len(rows) < len(importance):
+        caption += f" The {len(rows)} columns that matter most."
+    return Section("Importance", ["column", "importance", "95% interval"], rows, 1, caption)
 
 
 def _dropped(job: Reply, candidates: list[Reply]) -> Section:

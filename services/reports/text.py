@@ -24,7 +24,7 @@ def _aligned(section: Section) -> list[str]:
 
 
 def as_text(report: Report) -> str:
-    lines = [_heading(report), printable(report.summary)]
+    lines = [printable(_heading(report)), printable(report.summary)]
     if report.lead_sentence:
         lines.append(printable(report.lead_sentence))
     for section in (*report.leads, *report.sections):
@@ -42,7 +42,7 @@ def _escaped(text: str) -> str:
 
 
 def as_markdown(report: Report) -> str:
-    lines = [f"## {_heading(report)}", "", _escaped(report.summary)]
+    lines = [f"## {_escaped(_heading(report))}", "", _escaped(report.summary)]
     if report.lead_sentence:
         lines += ["", _escaped(report.lead_sentence)]
     for section in (*report.leads, *report.sections):

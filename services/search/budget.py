@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 from scorewell.services.search.plan import Plan
 from scorewell.services.search.trials import Trial
+from scorewell.services.training.orders import Fit
 
 # For storing the model, and for the pauses between tasks.
 _CLOSING_S = 0.25
 # Forecasts are rough, and a worker may first have to end another fit.
 _MARGIN = 1.6
+
+
+def _largest_fit(trial: Trial) -> Fit:
+    return max([*trial.fits.values(), *trial.screens.values()], key=lambda fit: (fit.n_rows, fit.seconds))
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,7 @@ class Clock:
         return budget_s - min(_CLOSING_S, budget_s / 10) - self.elapsed_s
 
     def _fit_seconds(self, trial: Trial, n_rows: int) -> float:
-        fits = [*trial.fits.values(), *trial.screens.values()]
-        largest = max(fits, key=lambda fit: (fit.n_rows, fit.seconds))
+        largest = _largest_fit(trial)
         return float(largest.seconds * (n_rows / max(largest.n_rows, 1)) ** trial.candidate.entry.cost_growth)
 
     def _side_by_side(self, tasks: Sequence[float]) -> float:
@@ -35,8 +39,16 @@ class Clock:
             workers[workers.index(min(workers))] += seconds
         return max(workers)
 
+    def _shuffling_seconds(self, trial: Trial) -> float:
+        """For the importance on one fold."""
+        if (shuffles := self.plan.shuffles) is None:
+            return 0
+        n_rows = shuffles.n_rows * shuffles.n_repeats * self.plan.setup.n_features
+        return n_rows * _largest_fit(trial).row_microseconds / 1e6
+
     def seconds_to_predict(self, trial: Trial) -> float:
-        return self._side_by_side([self._fit_seconds(trial, self.plan.n_train_rows)] * self.plan.prediction_folds)
+        one_fold = self._fit_seconds(trial, self.plan.n_train_rows) + self._shuffling_seconds(trial)
+        return self._side_by_side([one_fold] * self.plan.prediction_folds)
 
     def seconds_to_win(self, trial: Trial, *, is_refitted: bool) -> float:
         """For all that a winner needs, and that this candidate lacks. It must have run some fit."""

@@ -11,6 +11,7 @@ import numpy as np
 from scorewell.services.inputs.arrays import Floats
 from scorewell.services.search.trials import Trial
 from scorewell.services.training.blocks import BLOCK_SCORES, N_BLOCKS
+from scorewell.services.training.orders import Fit
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,17 @@ class Evidence:
     @classmethod
     def of(cls, trials: Sequence[Trial], splits: Sequence[int], sign: int) -> "Evidence":
         """Every one of the trials must have a score on every one of the splits."""
-        by_fold = np.empty((len(trials), len(splits)))
-        totals, weights = np.zeros((len(trials), N_BLOCKS)), np.zeros(N_BLOCKS)
+        return cls.of_fits([[trial.fit_on(split) for trial in trials] for split in splits], sign)
+
+    @classmethod
+    def of_fits(cls, by_split: Sequence[Sequence[Fit]], sign: int) -> "Evidence":
+        n_candidates = len(by_split[0])
+        by_fold = np.empty((n_candidates, len(by_split)))
+        totals, weights = np.zeros((n_candidates, N_BLOCKS)), np.zeros(N_BLOCKS)
         with np.errstate(all="ignore"):
-            for position, split in enumerate(splits):
-                fits = [trial.fit_on(split) for trial in trials]
+            for position, fits in enumerate(by_split):
                 by_fold[:, position] = [fit.scores[0] for fit in fits]
-                scores = np.frombuffer(b"".join(fit.blocks for fit in fits), BLOCK_SCORES).reshape(len(trials), -1)
+                scores = np.frombuffer(b"".join(fit.blocks for fit in fits), BLOCK_SCORES).reshape(n_candidates, -1)
                 blocks, shares = scores["block"][0], scores["share"][0].astype(np.float64)
                 totals[:, blocks] += shares * (by_fold[:, position, None] + scores["offset"])
                 weights[blocks] += shares

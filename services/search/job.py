@@ -1,6 +1,7 @@
 """A search as the runner sees it: tasks out, outcomes in, and news for the store."""
 
 import msgspec
+import numpy as np
 
 from scorewell.services.jobs.task import JobData, Outcome, Task
 from scorewell.services.search.saving import Ending, SearchNews
@@ -73,8 +74,16 @@ class SearchJob:
                 for number in schedule.ledger.changed
             ],
             [] if error else list(wrap_up.new_predictions),
-            Ending(error, None if error else wrap_up.model, wrap_up.error, self._plan) if self.is_over else None,
+            self._ending(error) if self.is_over else None,
         )
+
+    def _ending(self, error: str | None) -> Ending:
+        wrap_up, winner = self._schedule.wrap_up, self._schedule.winner
+        if error or winner is None:
+            return Ending(error, None, wrap_up.error, self._plan, None)
+        scores = np.array([winner.fits[fold].scores[0] for fold in range(self._plan.n_splits)])
+        with np.errstate(all="ignore"):
+            return Ending(None, wrap_up.model, wrap_up.error, self._plan, float(scores.mean()))
 
     def mark_saved(self, news: SearchNews) -> None:
         del self._schedule.ledger.new_fits[: len(news.fits)]

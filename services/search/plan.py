@@ -12,6 +12,7 @@ from scorewell.services.estimators.table import ESTIMATORS
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.search.trials import Candidate
 from scorewell.services.training.data import SearchData, Setup
+from scorewell.services.training.orders import Shuffles
 from scorewell.services.training.scoring import NEGATED, SCORES, higher_is_better
 
 
@@ -42,6 +43,12 @@ class Plan(msgspec.Struct):
     follows_time: bool = False
     # By estimator: the parameters whose values were drawn from distributions.
     drawn: dict[str, list[str]] = {}
+    calibrate: str | None = None
+    shuffles: Shuffles | None = None
+    # The columns that stand beside the predictions, each with the name that it has there.
+    other_columns: dict[str, str] = {}
+    # As it was sent, without its rows.
+    request: dict[str, Any] | None = None
 
     @property
     def n_fits(self) -> int:
@@ -77,6 +84,8 @@ class Planned:
     candidates: list[Candidate]
     data: SearchData
     dataset_id: str | None
+    # Those of `Plan.other_columns`, unless a dataset holds them.
+    other_columns: pl.DataFrame | None = None
 
     @property
     def own_table(self) -> pl.DataFrame | None:

@@ -26,6 +26,7 @@ from scorewell.services.search.plan import Plan, Planned
 from scorewell.services.search.screens import screens
 from scorewell.services.search.target import Target, as_one_target, read_target
 from scorewell.services.search.trials import Candidate
+from scorewell.services.search.winner_options import with_winner_options
 from scorewell.services.splits.row_order import refuse_rows_out_of_order
 from scorewell.services.splits.splitter import SplitBy, Splitter, as_cv
 from scorewell.services.splits.times import read_times
@@ -99,7 +100,8 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         follows_time=data.times is not None,
         drawn=_drawn_parameters(entrants),
     )
-    return Planned(plan, candidates, data, source.table.dataset_id if source.table else None)
+    planned = Planned(plan, candidates, data, source.table.dataset_id if source.table else None)
+    return with_winner_options(planned, request)
 
 
 def _read_inputs(request: SearchRequest, role: str, source: Source) -> _Inputs:

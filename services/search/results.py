@@ -6,6 +6,7 @@ from cachetools import LRUCache
 
 from scorewell.schemas.base import Reply
 from scorewell.services.notes import Notes
+from scorewell.services.search.importance import importance
 from scorewell.services.search.leaderboard import Leaderboard
 from scorewell.services.search.plan import Plan
 from scorewell.services.search.store import SearchStore
@@ -28,9 +29,11 @@ class _Known:
             "cv": plan.cv,
             "random_state": plan.setup.seed,
             "columns": plan.columns,
+            "request": plan.request,
         }
         self.plan, self.last_batch, self.lock = plan, 0, threading.Lock()
         self.leaderboard: Leaderboard | None = None
+        self.importance: list[Reply] | None = None
         n_bytes = _BYTES_PER_CANDIDATE * plan.n_candidates + _BYTES_PER_SCORE * plan.n_fits * len(plan.setup.scoring)
         # One job is always kept, however large; small ones do not pile up.
         self.n_bytes = min(max(n_bytes, _KEPT_BYTES // 256), _KEPT_BYTES)
@@ -58,6 +61,8 @@ class Results:
         with known.lock:
             leaderboard = self._leaderboard(job, known)
             result = leaderboard.result() if job.status in UNFINISHED else leaderboard.final_result()[0]
+            if known.plan.shuffles:
+                result = result | {"importance": self._importance(job, known)}
         notes = Notes()
         if job.refit_error:
             notes.add("refit_failed", job.refit_error)
@@ -70,6 +75,13 @@ class Results:
         with known.lock:
             _, estimate = self._leaderboard(job, known).final_result()
         return estimate.selection_bias if estimate else 0.0
+
+    def _importance(self, job: Record, known: _Known) -> list[Reply] | None:
+        if known.importance is None and job.status == "succeeded":
+            folds = self._store.predictions(job.id)
+            if len(folds) == known.plan.prediction_folds:
+                known.importance = importance(known.plan, folds)
+        return known.importance
 
     def _leaderboard(self, job: Record, known: _Known) -> Leaderboard:
         if known.leaderboard is None:

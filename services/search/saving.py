@@ -16,6 +16,7 @@ class Ending:
     model: bytes | None
     refit_error: str | None
     plan: Plan
+    best_score: float | None
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,9 @@ class SearchNews:
         try:
             if started_at is None or self._record(holder, started_at):
                 self._save_winner(holder)
-            if self.ending:
-                self.store.finish(holder, self.job_id, self.ending.error, refit_error=self.ending.refit_error)
+            if ending := self.ending:
+                outcome = {"refit_error": ending.refit_error, "best_score": ending.best_score}
+                self.store.finish(holder, self.job_id, ending.error, **outcome)
         except Setback:
             raise
         except (Unavailable, StorageFull) as error:

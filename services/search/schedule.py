@@ -34,6 +34,7 @@ class Schedule:
         self.plan, self.trials = plan, trials
         self.ledger, self.wrap_up = Ledger(plan, trials), WrapUp(plan, predicted_folds)
         self.error: str | None = None
+        self.winner: Trial | None = None
         self._timekeeper, self._elapsed_s = Timekeeper(self.ledger, self.wrap_up), 0.0
         # The candidates and splits that the strategy waits for, and those that workers have in hand.
         self._wanted: set[tuple[int, int]] = set()
@@ -174,6 +175,7 @@ class Schedule:
 
     def _conclude(self) -> None:
         if (winner := choose_winner(self.plan, self.trials)) is not None:
+            self.winner = winner
             # Only the winner's own refit is still of use.
             self._urgent = deque(order for order in self._urgent if order == Refit(winner.member))
             self._urgent.extend(self.wrap_up.begin(winner.member))
@@ -203,7 +205,8 @@ class Schedule:
 
     def _score(self, fold: int, groups: list[list[Member]]) -> Score:
         # The only candidate of a plain cross-validation is the winner from the start.
-        return Score(fold, groups, keep_predictions=len(self.trials) == 1 and self.wrap_up.lacks_predictions(fold))
+        keep_predictions = len(self.trials) == 1 and self.wrap_up.takes_predictions(fold)
+        return Score(fold, groups, keep_predictions, self.wrap_up.for_calibration)
 
 
 def _members_of(order: Order) -> list[Member]:

@@ -7,6 +7,8 @@ from scorewell.schemas.base import Reply
 from scorewell.schemas.search import SearchRequest
 from scorewell.services.inputs.source import Source
 from scorewell.services.jobs.runner import Runner
+from scorewell.services.search.as_sent import without_rows
+from scorewell.services.search.other_columns import keep_other_columns
 from scorewell.services.search.planning import make_plan
 from scorewell.services.search.results import Results
 from scorewell.services.search.sharing import shared_groups
@@ -53,7 +55,11 @@ class Searches:
         return None if earlier is None else self.describe(earlier)
 
     def submit(self, caller: Caller, request: SearchRequest, source: Source) -> Reply:
-        job = self._store.add(caller, make_plan(request, source), source.limits.max_queued_jobs)
+        planned = make_plan(request, source)
+        planned.plan.request = without_rows(request, has_table=source.table is not None)
+        if planned.plan.prediction_folds:
+            keep_other_columns(planned, request, source)
+        job = self._store.add(caller, planned, source.limits.max_queued_jobs, request.name)
         self._runner.wake()
         return self.describe(job)
 
@@ -65,7 +71,12 @@ class Searches:
         waiting_for = self._runner.waiting_for_store(job.id) or job.waiting_for
         return {
             "id": job.id,
+            "name": job.name,
             "status": job.status,
+            # An older version's job lacks these if its plan is damaged.
+            "estimators": job.estimators or [],
+            "scoring": job.scoring or [],
+            "best_score": job.best_score,
             "progress": {"done": job.done, "total": job.total},
             **{name: timestamp(getattr(job, name)) for name in ("created_at", "started_at", "finished_at")},
             "error": job.error,

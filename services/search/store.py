@@ -8,10 +8,12 @@ from typing import IO, Any, TypeVar
 from zipfile import BadZipFile
 
 import msgspec
+import polars as pl
 import sqlalchemy as sa
 from isal.isal_zlib import crc32
 
 from scorewell.services.errors import NotFound, Refusal
+from scorewell.services.inputs.table import read_parquet
 from scorewell.services.jobs.task import JobData
 from scorewell.services.search.plan import Plan, Planned
 from scorewell.services.search.trials import Candidate, Trial, trials_of
@@ -25,6 +27,7 @@ T = TypeVar("T")
 
 _ARRAYS_FILE = "arrays.npz"
 _MODEL_FILE = "model.skops"
+_OTHER_COLUMNS_FILE = "columns.parquet"
 # Larger predictions go into files. Not all do, since leave-one-out would make a file for every row.
 _PREDICTION_BYTES_IN_A_ROW = 2**18
 _read_plan = msgspec.json.Decoder(Plan).decode
@@ -41,11 +44,12 @@ class Changes:
 class SearchStore(JobStore):
     part_tables = (candidates, fits, predictions)
 
-    def add(self, caller: Caller, planned: Planned, max_queued: int) -> Record:
+    def add(self, caller: Caller, planned: Planned, max_queued: int, name: str | None = None) -> Record:
         files: dict[str, IO[bytes]] = {_ARRAYS_FILE: io.BytesIO(planned.data.pack())}
-        if planned.own_table is not None:
-            files[TABLE_FILE] = io.BytesIO()
-            planned.own_table.write_parquet(files[TABLE_FILE])
+        for file, table in ((TABLE_FILE, planned.own_table), (_OTHER_COLUMNS_FILE, planned.other_columns)):
+            if table is not None and table.width:
+                files[file] = io.BytesIO()
+                table.write_parquet(files[file])
         plan = _encoded(planned.plan)
         rows = [{"number": number, **_encoded(candidate)} for number, candidate in enumerate(planned.candidates)]
 
@@ -54,7 +58,8 @@ class SearchStore(JobStore):
             connection.execute(candidates.insert().values(job_id=job_id), rows)
 
         n_bytes = sum(len(row["json"]) for row in (plan, *rows))
-        values = {"total": planned.plan.n_fits, "dataset_id": planned.dataset_id, "n_bytes": n_bytes}
+        values: dict[str, Any] = {"total": planned.plan.n_fits, "dataset_id": planned.dataset_id, "n_bytes": n_bytes}
+        values |= {"name": name, "estimators": planned.plan.estimators, "scoring": planned.plan.setup.scoring}
         return self.queue(caller, files, values, max_queued, add_parts)
 
     def _decoded(self, job_id: str, what: str, row: Record, decode: Callable[[bytes], T]) -> T:
@@ -147,6 +152,12 @@ class SearchStore(JobStore):
 
     def arrays(self, job_id: str) -> bytes:
         return self.read(job_id, _ARRAYS_FILE)[0]
+
+    def other_columns(self, job: Record, names: list[str]) -> pl.DataFrame:
+        """Of the search's table: from its dataset, or from the job's own copy."""
+        if job.dataset_id:
+            return self._datasets.open_table(job.dataset_id).select(names)
+        return read_parquet(io.BytesIO(self.read(job.id, _OTHER_COLUMNS_FILE)[0]), names)
 
     def worker_data(self, job: Record, plan: Plan) -> JobData:
         """The setup, the arrays, and a table as Parquet, which is empty for a matrix."""

@@ -1,19 +1,25 @@
 """What a finished search's winner gives: its out-of-fold predictions, its model, and predictions on new rows."""
 
 import threading
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 from cachetools import LRUCache
 
 from scorewell.schemas.base import Reply
 from scorewell.schemas.search import PredictRequest
 from scorewell.services.checkpoints import reserve
-from scorewell.services.errors import Invalid, WrongState, listed
+from scorewell.services.errors import Invalid, NotFound, WrongState, listed
 from scorewell.services.families.classification.classes import positive_class
+from scorewell.services.inputs.arrays import Indices
 from scorewell.services.inputs.source import Source
+from scorewell.services.search.calibration import Calibration
+from scorewell.services.search.other_columns import is_flat
 from scorewell.services.search.plan import Plan
+from scorewell.services.search.prediction_table import TableFormat, table_file
 from scorewell.services.search.refits import Refits
 from scorewell.services.search.results import Results
 from scorewell.services.search.store import SearchStore
@@ -27,6 +33,9 @@ from scorewell.services.training.pipeline import known_categories
 _CACHED_MODEL_BYTES = 2**29
 # Joined, put in order, and written as JSON, where a float of 8 bytes takes about 20.
 _REPLY_BYTES_PER_STORED_BYTE = 5
+# Read, put in order, and written as text.
+_TABLE_BYTES_PER_CELL = 48
+_OWN_COLUMNS = 4
 
 
 def _as_labels(values: Any, setup: Setup) -> Any:
@@ -56,12 +65,44 @@ def _with_positive(setup: Setup, request: PredictRequest) -> Setup:
     return setup
 
 
+def _dump(model: Any, n_bytes: int) -> bytes:
+    import skops.io
+
+    reserve(2 * n_bytes)
+    return bytes(skops.io.dumps(model))
+
+
+@dataclass(frozen=True)
+class _Tested:
+    """The rows that the winner predicted out of fold, with the fold and the outputs of each."""
+
+    data: SearchData
+    rows: Indices
+    folds: Indices
+    outputs: dict[str, Any]
+
+    @classmethod
+    def of(cls, data: SearchData, by_fold: list[dict[str, Any]]) -> "_Tested":
+        test_rows = [data.folds.test_rows(fold) for fold in range(len(by_fold))]
+        rows, folds = np.concatenate(test_rows), np.repeat(np.arange(len(by_fold)), list(map(len, test_rows)))
+        # A single hold-out keeps the order that /splits gives; several folds go back into the rows' order.
+        order = np.argsort(rows) if len(by_fold) > 1 else np.arange(len(rows))
+        names = by_fold[0].keys() & {"y_pred", "y_score", "uncalibrated"}
+        outputs = {name: np.concatenate([fold[name] for fold in by_fold])[order] for name in names}
+        return cls(data, rows[order], folds[order], outputs)
+
+    def calibration(self, method: str) -> Calibration:
+        return Calibration.of(method, self.data, self.rows, self.outputs["uncalibrated"])
+
+
 class Winners:
     def __init__(self, store: SearchStore, refits: Refits, results: Results) -> None:
         self._store, self._refits, self._results, self._lock = store, refits, results, threading.Lock()
         # Requests that come together load a model once, while those for a loaded one do not wait.
         self._loading = threading.Lock()
-        self._models: LRUCache[str, tuple[Any, int]] = LRUCache(_CACHED_MODEL_BYTES, lambda entry: entry[1])
+        self._models: LRUCache[str, tuple[Any, int]] = LRUCache(
+            _CACHED_MODEL_BYTES, lambda entry: min(entry[1], _CACHED_MODEL_BYTES)
+        )
 
     def _plan(self, owner: str, job_id: str, option: str) -> Plan:
         job = self._store.get(owner, job_id)
@@ -72,27 +113,55 @@ class Winners:
             raise WrongState(f"Only a search that has succeeded has a winner, and this one is {job.status}.")
         return plan
 
-    def out_of_fold(self, owner: str, job_id: str) -> Reply:
-        plan = self._plan(owner, job_id, "return_predictions")
+    def _tested(self, job_id: str, plan: Plan) -> _Tested:
         folds = self._store.predictions(job_id)
         if len(folds) < plan.prediction_folds:
-            raise WrongState("The winner's predictions could not be made; the job's notes say why.")
+            raise WrongState("The winner's out-of-fold predictions could not be made; the job's notes say why.")
         reserve(_REPLY_BYTES_PER_STORED_BYTE * sum(array.nbytes for fold in folds for array in fold.values()))
-        data = SearchData.unpack(plan.setup, self._store.arrays(job_id))
-        rows = np.concatenate([data.folds.test_rows(fold) for fold in range(len(folds))])
-        # A single hold-out keeps the order that /splits gives; several folds go back into the rows' order.
-        order = np.argsort(rows) if len(folds) > 1 else np.arange(len(rows))
-        joined = {name: np.concatenate([fold[name] for fold in folds])[order] for name in folds[0]}
-        reply = {"y_true": _as_labels(data.y[rows[order]], plan.setup)}
-        reply |= _reply(plan.setup, joined["y_pred"], joined.get("y_score"))
-        if data.weight is not None:
-            reply["sample_weight"] = data.weight[rows[order]]
+        return _Tested.of(SearchData.unpack(plan.setup, self._store.arrays(job_id)), folds)
+
+    def out_of_fold(self, owner: str, job_id: str) -> Reply:
+        plan = self._plan(owner, job_id, "return_predictions")
+        return self._predictions(job_id, plan, self._tested(job_id, plan))
+
+    def _predictions(self, job_id: str, plan: Plan, tested: _Tested) -> Reply:
+        if plan.calibrate:
+            pred, score = tested.calibration(plan.calibrate).out_of_fold(tested.folds)
+            reply = _reply(plan.setup, pred, score)
+        else:
+            reply = _reply(plan.setup, tested.outputs["y_pred"], tested.outputs.get("y_score"))
+        reply = {"y_true": _as_labels(tested.data.y[tested.rows], plan.setup)} | reply
+        if tested.data.weight is not None:
+            reply["sample_weight"] = tested.data.weight[tested.rows]
         if bias := self._results.selection_bias(self._store.job(job_id)):
             reply["selection_bias"] = bias
         return reply
 
+    def prediction_table(self, owner: str, job_id: str, format: TableFormat) -> bytes:
+        """The out-of-fold predictions as a file, with their rows, their folds and the other columns of the search."""
+        plan = self._plan(owner, job_id, "return_predictions")
+        tested = self._tested(job_id, plan)
+        reserve(_TABLE_BYTES_PER_CELL * plan.n_samples * (len(plan.other_columns) + _OWN_COLUMNS))
+        others = [column.gather(tested.rows) for column in self._other_columns(job_id, plan)]
+        return table_file(tested.rows, tested.folds, self._predictions(job_id, plan, tested), others, format)
+
+    def _other_columns(self, job_id: str, plan: Plan) -> list[pl.Series]:
+        if not plan.other_columns:
+            return []
+        job = self._store.job(job_id)
+        try:
+            table = self._store.other_columns(job, list(plan.other_columns))
+        except NotFound:
+            if job.dataset_id is None:
+                raise
+            detail = "The table's other columns were those of a dataset that has been deleted."
+            raise WrongState(f"{detail} The predictions are still there as JSON, without format.") from None
+        return [column.alias(plan.other_columns[column.name]) for column in table if is_flat(column)]
+
     def model_file(self, owner: str, job_id: str) -> bytes:
         plan = self._plan(owner, job_id, "refit")
+        if plan.calibrate:
+            return _dump(*self._model(job_id, plan))
         job = self._store.job(job_id)
         packed, fitted_by = self._stored_model(job)
         try:
@@ -108,7 +177,8 @@ class Winners:
 
     def predict(self, owner: str, job_id: str, request: PredictRequest, source: Source) -> Reply:
         plan = self._plan(owner, job_id, "refit")
-        setup, model = _with_positive(plan.setup, request), self._model(job_id, plan)
+        setup = _with_positive(plan.setup, request)
+        model, _ = self._model(job_id, plan)
         features = read_new_rows(request, source, setup, known_categories(model))
         try:
             pred, score = predict_in_batches(model, features, setup, request.threshold)
@@ -116,19 +186,23 @@ class Winners:
         except ValueError as error:
             raise Invalid.at("/X", f"The model cannot take these rows: {str(error).splitlines()[0][:200]}") from None
 
-    def _model(self, job_id: str, plan: Plan) -> Any:
+    def _model(self, job_id: str, plan: Plan) -> tuple[Any, int]:
+        """With the size of its file."""
         with self._lock:
             if job_id in self._models:
-                return self._models[job_id][0]
+                return self._models[job_id]
         job = self._store.job(job_id)
         packed, fitted_by = self._stored_model(job)
         if fitted_by != plan.library_versions:
             packed = self._refits.model(job, fitted_by)
         reserve(len(packed))
+        calibration = self._tested(job_id, plan).calibration(plan.calibrate) if plan.calibrate else None
         with self._loading:
             with self._lock:
                 entry = self._models.get(job_id)
-            entry = entry or (load_model(packed), min(len(packed), _CACHED_MODEL_BYTES))
+            if entry is None:
+                model = load_model(packed)
+                entry = calibration.applied_to(model) if calibration else model, len(packed)
             with self._lock:
                 self._models[job_id] = entry
-        return entry[0]
+        return entry

@@ -8,7 +8,8 @@ from scorewell.services.training.orders import Delivery, Member, Order, Predict,
 
 class WrapUp:
     def __init__(self, plan: Plan, predicted_folds: Iterable[int]) -> None:
-        self._needs_model = plan.refit
+        self._needs_model, self._shuffles = plan.refit, plan.shuffles
+        self.for_calibration = plan.calibrate is not None
         self._unpredicted = set(range(plan.prediction_folds)) - set(predicted_folds)
         self._prediction_error: str | None = None
         # By candidate; None while the refit runs. A leader's may start before the winner is known.
@@ -44,8 +45,9 @@ class WrapUp:
         refit_error = self._winners_refit.summary.error if self._winners_refit else None
         return refit_error or self._prediction_error
 
-    def lacks_predictions(self, fold: int) -> bool:
-        return fold in self._unpredicted
+    def takes_predictions(self, fold: int) -> bool:
+        """Whether those of the winner's scored fit would do. Shuffles get a task, and so a time limit, of their own."""
+        return fold in self._unpredicted and self._shuffles is None
 
     def refit(self, member: Member) -> Refit:
         self._refits[member.number] = None
@@ -65,7 +67,10 @@ class WrapUp:
     def begin(self, winner: Member) -> list[Order]:
         """Returns the orders that are left."""
         self._winner = winner.number
-        return [*self.refit_once(winner), *(Predict(fold, winner) for fold in sorted(self._unpredicted))]
+        predictions = (
+            Predict(fold, winner, self.for_calibration, self._shuffles) for fold in sorted(self._unpredicted)
+        )
+        return [*self.refit_once(winner), *predictions]
 
     def receive(self, order: Order, delivery: Delivery) -> None:
         if isinstance(order, Refit):

@@ -37,6 +37,11 @@ jobs = sa.Table(
     sa.Column("lease_ends", sa.Double, nullable=False),
     # Why the winner's model or predictions are missing, if they are.
     sa.Column("refit_error", sa.Text),
+    # For the list of jobs, which reads no plans and no fits.
+    sa.Column("name", sa.Text),
+    sa.Column("estimators", sa.JSON),
+    sa.Column("scoring", sa.JSON),
+    sa.Column("best_score", sa.Double),
     sa.UniqueConstraint("owner", "idempotency_key", name="jobs_idempotency"),
     sa.Index("jobs_by_age", "owner", "created_at"),
     sa.Index("jobs_by_status", "status"),

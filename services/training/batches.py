@@ -23,10 +23,15 @@ _BATCH_COMPARISONS = 2**26
 _DISTANCE_MIB = 32
 
 
+def _estimator(model: Pipeline) -> Any:
+    """The last step, without a calibration around it."""
+    return model[-1].estimator if hasattr(model[-1], "calibrated_classifiers_") else model[-1]
+
+
 def _widest(model: Pipeline, entry: Entry, setup: Setup) -> int:
     """The most values that any step holds for one row."""
     widths, n_classes = [getattr(step, "n_features_in_", 1) for _, step in model.steps], len(setup.labels or ())
-    return max(*widths, n_classes, entry.row_width(model[-1], n_classes))
+    return max(*widths, n_classes, entry.row_width(_estimator(model), n_classes))
 
 
 def _batch_size(width: int, n_kept_rows: int) -> int:
@@ -40,7 +45,7 @@ def predict_in_batches(model: Pipeline, features: Any, setup: Setup, threshold: 
     entry = entry_of_model(model)
     width, preds = _widest(model, entry, setup), []
     scores: list[Any] = []
-    size = min(_batch_size(width, entry.n_kept_rows(model[-1])), len(features))
+    size = min(_batch_size(width, entry.n_kept_rows(_estimator(model))), len(features))
     with borrowed(_BYTES_PER_BATCH_CELL * size * width), sklearn.config_context(working_memory=_DISTANCE_MIB):
         for start in checked(range(0, len(features), size)):
             outputs = Outputs(model, features[start : start + size], setup)

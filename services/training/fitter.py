@@ -1,9 +1,11 @@
 """What a worker does with each kind of order."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,6 +24,7 @@ from scorewell.services.jobs.task import JobData
 from scorewell.services.training import pipeline
 from scorewell.services.training.blocks import FoldBlocks
 from scorewell.services.training.data import SearchData, Setup, pack_arrays
+from scorewell.services.training.importance import FoldModel, shuffled_scores
 from scorewell.services.training.kept import Kept
 from scorewell.services.training.orders import Delivery, Fit, Member, Order, Predict, Refit, Score, Summary
 from scorewell.services.training.pipeline import Encoding
@@ -39,12 +42,15 @@ class _Fold:
     """A fold after preprocessing."""
 
     encoding: Encoding
+    transformers: pipeline.NamedSteps
     training: TrainingSet
     test_features: Any
     train_rows: Indices
     test_rows: Indices
     test_blocks: FoldBlocks | None
     preparing_seconds: float
+    # The part of that which went into the test rows.
+    test_seconds: float
 
     @property
     def n_bytes(self) -> int:
@@ -100,25 +106,34 @@ class Fitter:
         model = ESTIMATORS[spec["name"]].fit(
             pipeline.estimator(order.member.steps, fold.encoding, setup, fold.training.features.shape[1]), fold.training
         )
-        return _packed(Outputs(model, fold.test_features, setup))
+        arrays = _predictions(Outputs(model, fold.test_features, setup), for_calibration=order.for_calibration)
+        if order.shuffles is not None:
+            whole = FoldModel(model, partial(_transformed, fold.transformers), fold.test_features.shape[1])
+            arrays |= shuffled_scores(self._data, order.fold, whole, order.shuffles)
+        return pack_arrays(arrays)
 
     def _score(self, order: Score) -> Delivery:
         self._preparing_seconds = 0.0
-        kept: list[bytes] | None = [] if order.keep_predictions else None
-        fits = [fit for members in order.groups for fit in self._score_group(order.fold, members, kept)]
+        kept: list[bytes] = []
+
+        def keep(outputs: Outputs) -> None:
+            if order.keep_predictions:
+                kept.append(pack_arrays(_predictions(outputs, for_calibration=order.for_calibration)))
+
+        fits = [fit for members in order.groups for fit in self._score_group(order.fold, members, keep)]
         return Delivery(Summary(fits, preparing_seconds=self._preparing_seconds), kept[0] if kept else None)
 
-    def _score_group(self, fold: int, members: list[Member], kept: list[bytes] | None) -> list[Fit]:
+    def _score_group(self, fold: int, members: list[Member], keep: Callable[[Outputs], None]) -> list[Fit]:
         try:
-            return self._fit_and_score(fold, members, kept)
+            return self._fit_and_score(fold, members, keep)
         except Exception as error:
             if len(members) == 1:
                 return [Fit(members[0].number, fold, error=_describe(error))]
         # The fault may lie with one member only.
-        return [fit for member in members for fit in self._score_group(fold, [member], kept)]
+        return [fit for member in members for fit in self._score_group(fold, [member], keep)]
 
-    def _fit_and_score(self, number: int, members: list[Member], kept: list[bytes] | None) -> list[Fit]:
-        """`kept` gets the predictions."""
+    def _fit_and_score(self, number: int, members: list[Member], keep: Callable[[Outputs], None]) -> list[Fit]:
+        """`keep` gets each member's outputs on the test rows."""
         data, setup = self._data, self._data.setup
         fold, entry = self._fold(number, members[0].steps), ESTIMATORS[members[0].steps[-1]["name"]]
         models = [
@@ -141,14 +156,15 @@ class Fitter:
             outputs = Outputs(model, fold.test_features, setup)
             scored = Scored(data, outputs, fold.test_rows)
             fit.scores, fit.undefined = scored.scores()
+            test_seconds = fold.test_seconds + time.perf_counter() - fitted_at
+            fit.row_microseconds = math.ceil(1e6 * test_seconds / len(fold.test_rows))
             if fold.test_blocks is not None and fit.scores[0] is not None:
                 fit.blocks = scored.by_block(fit.scores[0], fold.test_blocks)
             if setup.return_train_score:
                 fit.train_scores, _ = Scored(
                     data, Outputs(model, fold.training.features, setup), fold.train_rows
                 ).scores()
-            if kept is not None:
-                kept.append(_packed(outputs))
+            keep(outputs)
             fit.seconds, fit.n_rows = time.perf_counter() - fitted_at, len(fold.train_rows)
             fits.append(fit)
         for fit in fits:
@@ -173,19 +189,33 @@ def _prepare(data: SearchData, fold: int, steps: list[Spec], encoding: Encoding)
     train, test = data.folds.train_rows(fold), data.folds.test_rows(fold)
     transformers, targets = pipeline.transformers(steps, encoding, data.setup), data.targets[train]
     features = pipeline.fit_transformers(transformers, data.features[train], targets)
-    test_features = data.features[test]
-    for _, transformer in transformers:
-        test_features = transformer.transform(test_features)
-    if not sparse.issparse(features):
-        features, test_features = np.asarray(features), np.asarray(test_features)
+    fitted_at = time.perf_counter()
+    test_features = _transformed(transformers, data.features[test])
+    test_seconds = time.perf_counter() - fitted_at
     test_weight = None if data.weight is None else data.weight[test]
     blocks = None if data.blocks is None else FoldBlocks.of(data.blocks[test], test_weight)
-    training = data.training_set(features, train)
-    return _Fold(encoding, training, test_features, train, test, blocks, time.perf_counter() - started)
+    training = data.training_set(_as_matrix(features), train)
+    seconds = time.perf_counter() - started
+    return _Fold(encoding, transformers, training, test_features, train, test, blocks, seconds, test_seconds)
 
 
-def _packed(outputs: Outputs) -> bytes:
-    return pack_arrays({"y_pred": outputs.pred, "y_score": outputs.reported_score})
+def _transformed(transformers: pipeline.NamedSteps, features: Any) -> Any:
+    for _, transformer in transformers:
+        features = transformer.transform(features)
+    return _as_matrix(features)
+
+
+def _as_matrix(features: Any) -> Any:
+    return features if sparse.issparse(features) else np.asarray(features)
+
+
+def _predictions(outputs: Outputs, *, for_calibration: bool) -> dict[str, Any]:
+    arrays = {"y_pred": outputs.pred, "y_score": outputs.reported_score}
+    if for_calibration:
+        # As in scikit-learn, a calibration takes the decision function where there is one.
+        by_label = Outputs(outputs.model, outputs.features, msgspec.structs.replace(outputs.setup, positive=None))
+        arrays["uncalibrated"], _ = by_label.scores("scores")
+    return arrays
 
 
 def _describe(error: Exception) -> str:

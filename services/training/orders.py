@@ -15,6 +15,13 @@ class Member(msgspec.Struct):
     steps: list[dict[str, Any]]
 
 
+class Shuffles(msgspec.Struct):
+    """For `importance`: the most test rows that a fold uses, and how often each column is shuffled among them."""
+
+    n_rows: int
+    n_repeats: int
+
+
 class Score(msgspec.Struct, tag=True):
     """Fit candidates on a fold's training rows, and score them on its test rows."""
 
@@ -23,6 +30,7 @@ class Score(msgspec.Struct, tag=True):
     groups: list[list[Member]]
     # Only where there is a single member.
     keep_predictions: bool = False
+    for_calibration: bool = False
 
     @property
     def members(self) -> list[Member]:
@@ -34,6 +42,9 @@ class Predict(msgspec.Struct, tag=True):
 
     fold: int
     member: Member
+    # The predictions also hold the scores that a calibration takes, and what shuffling each column does.
+    for_calibration: bool = False
+    shuffles: Shuffles | None = None
 
 
 class Refit(msgspec.Struct, tag=True):
@@ -61,6 +72,8 @@ class Fit(msgspec.Struct, omit_defaults=True):
     # What it would take alone, at most, with preprocessing and scoring, on so many training rows.
     seconds: float = 0.0
     n_rows: int = 0
+    # What it takes to preprocess and predict one test row.
+    row_microseconds: int = 0
     converged: bool = True
     error: str | None = None
 

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from tests.helpers import close, fold_scores
 
@@ -38,7 +39,8 @@ def assert_job_as_before(server, job):
 
 
 def assert_whole(server, replies):
-    assert server.get("/datasets")["datasets"] == [replies["dataset"]]
+    assert server.get("/datasets")["datasets"] == [{"name": None} | replies["dataset"]]
+    listed = {job["id"]: job for job in server.get("/search")["jobs"]}
     metrics = server.post("/metrics/regression", replies["metrics_request"])["metrics"]
     assert {name: metrics[name] for name in replies["metrics"]} == close(replies["metrics"])
     assert_job_as_before(server, replies["cancelled"])
@@ -46,9 +48,15 @@ def assert_whole(server, replies):
         assert_job_as_before(server, search["job"])
         assert server.get(f"/search/{search['job']['id']}/predictions") == search["out_of_fold"]
         assert_predicts_as_before(server, search)
+        job = search["job"]
+        assert listed[job["id"]]["estimators"] == [job["estimator"]]
+        assert listed[job["id"]]["scoring"] == job["scoring"]
+        table = pl.read_csv(server.http.get(f"/search/{job['id']}/predictions?format=csv").content)
+        assert table["y_pred"].to_list() == search["out_of_fold"]["y_pred"]
 
     resumed, twin = server.finish(replies["half_done"]), replies["finished"]["matrix"]
     assert resumed["status"] == "succeeded"
+    assert resumed["best_score"] == resumed["result"]["best_score"]
     assert resumed["progress"] == twin["job"]["progress"]
     assert fold_scores(resumed, "neg_log_loss") == close(fold_scores(twin["job"], "neg_log_loss"), 1e-6)
     assert_predicts_as_before(server, twin, resumed["id"])
