@@ -18,7 +18,7 @@ from scorewell.services.errors import Invalid, listed, shown
 from scorewell.services.inputs.arrays import Floats, Indices
 from scorewell.services.notes import Notes
 from scorewell.services.search.examined import Examined, codes_of
-from scorewell.services.training.data import SearchData
+from scorewell.services.training.data import Folds, SearchData
 
 _ID_NAME = (
     r"(?i:(^|[_ .-])(id|uuid|guid|key|no|nr|number)$|^id[_ .-]"
@@ -30,6 +30,12 @@ _FEWEST_ROWS = 20
 # With this many values, a column may be an id whatever its name. With fewer, it is a category.
 _MANY_VALUES = 20
 _FEWEST_NAMED_IDS = 6
+# The share of the rows that must repeat an earlier row's id, and the share of test rows whose id was in training.
+_MANY_REPEATS = 0.25
+_MANY_REPEATS_OF_A_NAMED_ID = 0.05
+_MANY_KNOWN_ROWS = 0.1
+# A named id may have this share of the mixed targets that chance would give it, as some labels are mistyped.
+_STRAY_TARGETS = 0.1
 _MOST_OUTPUTS = 20
 # A copy may be rounded, which merges some of the target's values.
 _VALUES_KEPT_BY_A_COPY = 0.9
@@ -56,10 +62,10 @@ def check_leaks(
         shown_columns = listed(dict.fromkeys(names[copy.position] if names else copy.position for copy in copies))
         message = f"Column {shown_columns} of X matches y row for row. Unless it is known before y, the scores flatter."
         notes.add("feature_equals_target", message)
-    if names is not None and data.groups is None and not own_folds:
+    if names is not None and data.groups is None:
         settled = {*vouched_for, *(names[copy.position] for copy in copies)}
         suspects = {position: name for position, name in enumerate(names) if name not in settled}
-        _refuse_repeated_ids(rows, suspects, follows_time=data.times is not None)
+        _refuse_repeated_ids(rows, suspects, data, own_folds=own_folds)
 
 
 def _refuse_copies(names: list[str]) -> None:
@@ -67,7 +73,7 @@ def _refuse_copies(names: list[str]) -> None:
         raise Invalid.at(
             "/exclude",
             f"Column {listed(names)} is a copy of the target: its values match those of y one to one, so any model "
-            "would look perfect. Name it in exclude. If it really is known before the target, name it in X.",
+            "would look perfect. Name it in exclude. If it is known before the target, name it in X or treat.",
         )
 
 
@@ -162,7 +168,7 @@ def _matches_one_to_one(column: Floats, y: NDArray[Any], n_columns: int, *, is_a
 # Repeated ids
 
 
-def _refuse_repeated_ids(rows: Examined, suspects: dict[int, str], *, follows_time: bool) -> None:
+def _refuse_repeated_ids(rows: Examined, suspects: dict[int, str], data: SearchData, *, own_folds: bool) -> None:
     is_possible = _may_be_ids(rows)
     named = [position for position, name in suspects.items() if re.search(_ID_NAME, name)]
     others = [position for position in suspects if is_possible[position] and position not in named]
@@ -170,21 +176,28 @@ def _refuse_repeated_ids(rows: Examined, suspects: dict[int, str], *, follows_ti
     others.sort(key=lambda position: -_n_distinct(rows.sample[:, position]))
     if not named and not others:
         return
-    y = codes_of(rows.y)
+    y, follows_time = codes_of(rows.y), data.times is not None
     for position in checked(named + others):
-        if n_ids := _n_leaking_ids(rows, position, y, is_named=position in named):
-            name = shown(suspects[position])
-            remedy = (
-                f"Set groups to {name} in place of a split by time, or name it in exclude."
-                if follows_time
-                else f"Set groups to {name}, which keeps such rows on one side of every split."
-            )
-            raise Invalid.at(
-                "/groups",
-                f"Column {name} repeats {n_ids:,} values like ids, and rows with the same one have the same target. "
-                f"A model would recognise them from its training rows. {remedy} "
-                "If new rows will have these same values, name it in X. If it is made from y, name it in exclude.",
-            )
+        n_ids = _n_leaking_ids(rows, position, y, is_named=position in named)
+        # Times, or the caller's own folds, may keep an id on one side. Other folds do so only by luck.
+        if not n_ids or ((follows_time or own_folds) and not _is_on_both_sides(rows.column(position), data.folds)):
+            continue
+        name = shown(suspects[position])
+        if follows_time or own_folds:
+            remedy = f"Set groups to {name} and use grouped folds instead of these."
+        else:
+            remedy = f"Set groups to {name}, which keeps such rows on one side of every split."
+        raise Invalid.at(
+            "/groups",
+            f"Column {name} repeats {n_ids:,} values like ids, and rows with the same one have the same target. "
+            f"A model would recognise them from its training rows. {remedy} "
+            "If it is made from y, name it in exclude. If new rows will have these values, name it in X or treat.",
+        )
+
+
+def _is_on_both_sides(ids: Floats, folds: Folds) -> bool:
+    last = len(folds) - 1
+    return bool(np.isin(ids[folds.test_rows(last)], ids[folds.train_rows(last)]).mean() >= _MANY_KNOWN_ROWS)
 
 
 def _may_be_ids(rows: Examined) -> NDArray[np.bool_]:
@@ -205,11 +218,12 @@ def _n_leaking_ids(rows: Examined, position: int, all_y: Indices, *, is_named: b
     kept = rows.distinct_rows[~np.isnan(column[rows.distinct_rows])]
     values, y = codes_of(column[kept]), all_y[kept]
     n_ids = int(values.max()) + 1
-    if len(kept) - n_ids < (0.05 if is_named else 0.25) * len(kept):
+    if len(kept) - n_ids < (_MANY_REPEATS_OF_A_NAMED_ID if is_named else _MANY_REPEATS) * len(kept):
         return 0
     n_disagreements = _n_distinct(_pairs(values, y)) - n_ids
     by_chance = _n_distinct(_pairs(values, np.random.default_rng(0).permutation(y))) - n_ids
-    if n_disagreements > (0.1 * by_chance if is_named else 0) or not _is_beyond_chance(values, y, rows.n_columns):
+    n_allowed = _STRAY_TARGETS * by_chance if is_named else 0
+    if n_disagreements > n_allowed or not _is_beyond_chance(values, y, rows.n_columns):
         return 0
     if not is_named and rows.is_numeric(position) and _neighbours_are_alike(values, y):
         return 0

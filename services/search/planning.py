@@ -111,9 +111,6 @@ def _read_inputs(request: SearchRequest, role: str, source: Source) -> _Inputs:
     has_classes = role == "classifier" and target.classes is not None
     cv = as_cv(request.cv, has_classes=has_classes, has_groups=groups is not None, has_times=times is not None)
     taken = source.roles | dict.fromkeys(source.column_names(cv.test_fold, "/cv/test_fold"), "test_fold")
-    if times is not None and times.are_dates:
-        # Weekdays and months come round again, so their column is a feature too. A number only grows.
-        taken = {name: field for name, field in taken.items() if field != "time"}
     features = read_features(request, source, taken, y)
     split_by = SplitBy(len(y), target.y if target.classes is None else target.classes, groups, times)
     return _Inputs(target, features, None if weights is None else weights.weights(), split_by, cv)
@@ -185,7 +182,11 @@ def _check_for_flattery(
 ) -> None:
     records = Table.of(rows.features) if isinstance(rows.features, pl.DataFrame) else None
     refuse_rows_out_of_order(request, inputs.cv, source.table or records)
-    vouched_for = source.column_names(request.X, "/X")
+    # The client packs a large data frame into a file, beside a column "/y". X then lists it all, and vouches for none.
+    is_packed = "/y" in source.roles
+    vouched_for = set() if is_packed else set(source.column_names(request.X, "/X"))
+    if records is not None:
+        vouched_for.update(records.find(name, "/treat") for name in request.treat)
     check_leaks(rows, data, vouched_for, source.notes, own_folds=inputs.cv.strategy == "predefined")
 
 

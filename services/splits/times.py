@@ -36,10 +36,6 @@ class Times:
     def of(cls, values: pl.Series) -> "Times":
         return cls((values.rank("dense") - 1).cast(pl.Int32).to_numpy(), values.unique().sort())
 
-    @property
-    def are_dates(self) -> bool:
-        return self.distinct.dtype.is_temporal()
-
     def spelt(self, code: int) -> str:
         return str(self.distinct[int(code)]).removesuffix(" 00:00:00")
 

@@ -35,7 +35,11 @@ def without_additions(found, old):
 
 
 def assert_job_as_before(server, job):
-    assert without_additions(server.get(f"/search/{job['id']}"), job) == job
+    found = server.get(f"/search/{job['id']}")
+    if job["status"] == "cancelled":
+        # No release had this note.
+        found["result"]["notes"] = [note for note in found["result"]["notes"] if note["code"] != "best_so_far"]
+    assert without_additions(found, job) == job
 
 
 def assert_whole(server, replies):
