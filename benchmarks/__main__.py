@@ -16,6 +16,7 @@ PARTS = (
     "search",
     "racing",
     "honesty",
+    "auto",
     "uncertainty",
     "coverage",
     "interfaces",

@@ -1,7 +1,9 @@
 """Races from submit to result, beside a warm GridSearchCV(n_jobs=-1) and HalvingGridSearchCV. All refit the winner."""
 
 import json
+import os
 import statistics
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -172,6 +174,9 @@ def adult(server):
 
 
 def main():
+    # The peers' workers inherit this. Their warnings would break up the table.
+    os.environ["PYTHONWARNINGS"] = "ignore"
+    warnings.simplefilter("ignore")
     columns = "Search, 5 folds", "Rows", "Candidates", "Race", "GridSearchCV", "Ratio", "Regret", "Halving's regret"
     heading("Races", *columns)
     ratios, regrets, halving_regrets = [], [], []

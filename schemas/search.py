@@ -79,11 +79,16 @@ class SearchRequest(RowsRequest):
     estimators: Items[SearchedEstimator] | None = Field(
         None, min_length=1, max_length=1000, description="Instead of `estimator`: several, in one leaderboard."
     )
+    auto: Literal["classification", "regression"] | None = Field(
+        None, description="Instead of either: race a built-in list of linear models, forests and boosting."
+    )
     param_grid: Grids | None = Field(
         None, description="Without one, the job is plain cross-validation. `pca__n_components` reaches a step."
     )
     n_iter: Count | None = Field(None, description="Sample this many candidates instead of trying all.")
-    strategy: Strategy = Field("grid", description="A `race` drops candidates once the rows show them to be worse.")
+    strategy: Strategy | None = Field(
+        None, description="A `race` drops candidates once the rows show them to be worse. Default: `grid`."
+    )
     select: Select = Field("best", description="Or the simplest candidate within one standard error of the best.")
     time_budget_s: Seconds | None = Field(None, description="Succeed by then with the best so far, refit included.")
     scoring: ScoreName | Annotated[Items[ScoreName], Field(min_length=1)] | None = Field(
@@ -127,6 +132,16 @@ class Estimate(Wire):
     method: str
 
 
+class Baseline(Wire):
+    value: float
+    guess: str = Field(description="What it always predicts.")
+
+
+class BestSpec(Wire):
+    preprocessing: list[Preprocessor]
+    estimator: Estimator
+
+
 class Candidate(Wire):
     index: int = Field(description="Its place in the grid.")
     estimator: str
@@ -156,6 +171,8 @@ class Result(Wire):
     best_params: dict[str, Any] | None
     best_score: float | None
     importance: list[Importance] | None = Field(None, description="With `importance`. The largest comes first.")
+    best_spec: BestSpec | None = Field(description="The winner with every parameter that was set, to send again.")
+    baseline: Baseline | None = Field(None, description="With `auto`: the first score without looking at the features.")
     notes: list[Note]
     candidates: list[Candidate] = Field(description="Those that need no more fits, in `GridSearchCV`'s order.")
 

@@ -18,6 +18,13 @@ def _columns(text: str) -> str | list[str]:
     return _names(text) if "," in text else text
 
 
+def _treatments(text: str) -> dict[str, str]:
+    pairs = [item.rpartition("=") for item in _names(text)]
+    if not all(column for column, _, _ in pairs):
+        raise argparse.ArgumentTypeError("write a column and its kind, as in zip=category")
+    return {column: kind for column, _, kind in pairs}
+
+
 class Flag(NamedTuple):
     read: Callable[[str], Any]
     placeholder: str
@@ -51,6 +58,14 @@ FIELDS = {
     "baseline": Flag(str, "NAME", "the model to compare with"),
     "n_samples": Flag(int, "N", "the number of rows, without a file"),
     "random_state": Flag(int, "SEED", "makes the result repeatable"),
+    "time": Flag(str, "COLUMN", "dates or numbers; each fold trains on the past and tests what follows"),
+    "auto": Flag(str, "TASK", "classification or regression: race a built-in list of models"),
+    "time_budget_s": Flag(float, "SECONDS", "end by then with the best so far (default with --auto: 60)"),
+    "scoring": Flag(_names, "NAME,...", "scores to compute; the first ranks"),
+    "exclude": Flag(_names, "COLUMN,...", "columns that are not features"),
+    "treat": Flag(_treatments, "COLUMN=KIND,...", "read columns as number, category, date or text"),
+    "calibrate": Flag(str, "METHOD", "sigmoid or isotonic: calibrate the winner's probabilities"),
+    "name": Flag(str, "TEXT", "a name for the search's report"),
 }
 CV_FIELDS: dict[str, dict[str, Any]] = {
     "strategy": {"metavar": "NAME", "help": "such as kfold or stratified_kfold"},
@@ -71,6 +86,10 @@ READING = {
 }
 _ROWS = ("y_true", "sample_weight", "pos_label", "labels", "score_of", "groups", "random_state")
 _BUNDLES = (*_ROWS, "metrics", "curves", "confidence", "slices", "weights_are")
+_SEARCH = (
+    *("y", "auto", "time_budget_s", "scoring", "exclude", "treat", "time", "groups", "sample_weight"),
+    *("labels", "pos_label", "calibrate", "name", "random_state"),
+)
 _REQUEST_FLAGS = {
     "--request": "a JSON request body, as the API takes it",
     "--spec": "a JSON request body, as the API takes it",
@@ -112,7 +131,7 @@ def _data_command(
         dest="request",
         type=Path,
         metavar="FILE",
-        required=request != "--request",
+        required=request == "--rules",
         help=_REQUEST_FLAGS[request],
     )
     for name in fields:
@@ -172,12 +191,15 @@ def parser() -> argparse.ArgumentParser:
         thresholds.add_argument(flag, action="append", type=_named_number, metavar="METRIC=NUMBER", help=text)
 
     splits = commands.add_parser("splits", help="training and test indices")
-    _data_command(splits, "y", "labels", "groups", "n_samples", "random_state", files=())
+    _data_command(splits, "y", "labels", "groups", "time", "n_samples", "random_state", files=())
     for name, options in CV_FIELDS.items():
         splits.add_argument(_flag(name), **options)
 
-    search = commands.add_parser("search", help="cross-validation or grid search")
-    _data_command(search, "y", "labels", "groups", "sample_weight", "pos_label", "random_state", request="--spec")
+    search = commands.add_parser("search", help="find a model, by --auto or by a --spec of your own")
+    _data_command(search, *_SEARCH, request="--spec")
+    text = "measure how much each column matters to the winner"
+    search.add_argument("--importance", action="store_const", const=True, help=text)
     search.add_argument("--model", type=Path, metavar="PATH", help="write the refitted winner as a skops file")
-    search.add_argument("--predictions", type=Path, metavar="PATH", help="write its out-of-fold predictions as JSON")
+    text = "write its out-of-fold predictions: a table if PATH ends in .csv or .parquet, and otherwise JSON"
+    search.add_argument("--predictions", type=Path, metavar="PATH", help=text)
     return root

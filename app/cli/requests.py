@@ -117,7 +117,7 @@ def _add_thresholds(by_name: dict[str, float], body: dict[str, Any]) -> None:
 
 
 def read_request(arguments: Namespace, model: type[Request], source: Source, **defaults: Any) -> Request:
-    flags = given_flags(arguments, FIELDS)
+    flags = given_flags(arguments, [*FIELDS, "importance"])
     body = defaults | _from_file(arguments.request, arguments.command) | flags
     # An empty flag is null, which leaves a column of that name unused.
     body |= {name: None for name, value in flags.items() if value == ""}

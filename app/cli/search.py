@@ -1,7 +1,10 @@
 """`scorewell search`: the server's own backend, in a temporary folder."""
 
+import sys
 from argparse import Namespace
 from contextlib import closing
+from itertools import chain, count
+from pathlib import Path
 
 from scorewell.app.cli.arguments import EXIT_CODES
 from scorewell.app.cli.output import show
@@ -26,7 +29,19 @@ def _check_outputs(arguments: Namespace, request: SearchRequest) -> None:
             raise Invalid.at(f"/{option}", f"Writing {path} needs {option} to be true.")
 
 
+def _name_outputs(arguments: Namespace) -> None:
+    """Names the model and the page after the table, with a number where that would replace a file."""
+    stem = "search" if arguments.file in (None, "-") else Path(arguments.file).stem
+    for name in chain([stem], (f"{stem}-{number}" for number in count(2))):
+        model, page = Path(f"{name}.skops"), Path(f"{name}.html")
+        if not model.exists() and not page.exists():
+            arguments.model, arguments.html = model, arguments.html or page
+            return
+
+
 def search(arguments: Namespace, source: Source) -> int:
+    if arguments.auto and not arguments.model:
+        _name_outputs(arguments)
     wanted = {"refit": bool(arguments.model), "return_predictions": bool(arguments.predictions)}
     request = read_request(arguments, SearchRequest, source, **wanted)
     _check_outputs(arguments, request)
@@ -45,4 +60,6 @@ def search(arguments: Namespace, source: Source) -> int:
         finally:
             # After Ctrl-C this shows the candidates that had finished.
             show(arguments, formats.SEARCH.of(backend.searches.cancel("", job_id)))
+    if arguments.auto:
+        print("Wrote", " and ".join(str(path) for path in (arguments.model, arguments.html) if path), file=sys.stderr)
     return 0

@@ -138,7 +138,8 @@ class SearchArguments(_Rows, total=False):
     param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
     n_iter: int | None
     estimators: Sequence[SklearnObject] | None
-    strategy: Literal["grid", "race"]
+    auto: Literal["classification", "regression"] | None
+    strategy: Literal["grid", "race"] | None
     select: Literal["best", "one_standard_error"]
     time_budget_s: float | None
     scoring: str | Sequence[str] | None

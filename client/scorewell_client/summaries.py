@@ -83,6 +83,8 @@ def _search(job: Body, table: Columns) -> list[str]:
     importance = (job["result"] or {}).get("importance") or ()
     if telling := [each["column"] for each in importance if (each["low"] or 0) > 0]:
         lines.append(f"Columns that matter most: {', '.join(telling[:_MOST_CANDIDATES])}")
+    if baseline := (job["result"] or {}).get("baseline"):
+        lines.append(f"Always guessing {baseline['guess']} gives {_cell(baseline['value'])}.")
     if job["error"]:
         lines.append(job["error"])
     if dropped := [use["name"] for use in job.get("columns") or () if use["treatment"] == "dropped"]:

@@ -107,10 +107,14 @@ class Checker:
         raise Invalid.at(given.pointer, f"{name} of {entry.name} must be {constraints}; it is {shown(value)}.")
 
 
+def class_key(label: Any) -> str:
+    """JSON keys are strings, so a label is spelt as JSON would write it."""
+    return label if isinstance(label, str) else str(label).lower()
+
+
 def _class_weights(weights: Any, pointer: str, labels: list[Any], classes: list[Any]) -> dict[str, Any]:
-    """JSON keys are strings, so a label is spelt as JSON would write it. Each class is paired with its weight."""
-    keys = [label if isinstance(label, str) else str(label).lower() for label in labels]
-    class_of = dict(zip(keys, classes, strict=True))
+    """Each class is paired with its weight."""
+    class_of = dict(zip(map(class_key, labels), classes, strict=True))
     if not isinstance(weights, dict):
         raise Invalid.at(pointer, 'Expected weights by class, such as {"0": 1, "1": 5}.')
     for key, weight in weights.items():

@@ -50,7 +50,10 @@ def _what_to_expect(job: Reply, result: Reply) -> str:
     interval = f" (95% interval {_range(estimate)})" if _range(estimate) else ""
     winner = result["candidates"][result["best_index"]]["index"]
     expected = f"{job['scoring'][0]} {number(estimate['value'])}{interval}"
-    return f"Expect {expected} on new rows from the winner, candidate {winner}."
+    sentence = f"Expect {expected} on new rows from the winner, candidate {winner}."
+    if baseline := result.get("baseline"):
+        sentence += f" Always guessing {baseline['guess']} gives {number(baseline['value'])}."
+    return sentence
 
 
 def _headlines(job: Reply, result: Reply) -> list[tuple[str, str, str]]:

@@ -31,7 +31,7 @@ def read_entrants(request: SearchRequest) -> list[Entrant]:
     common: dict[str, Step] = {f"/preprocessing/{index}": step for index, step in enumerate(request.preprocessing)}
     if request.estimators is None:
         if request.estimator is None:
-            raise Invalid.at("/estimator", "Give estimator, or several in estimators.")
+            raise Invalid.at("/estimator", "Give estimator, several in estimators, or auto.")
         return [Entrant(common | {"/estimator": request.estimator}, request.param_grid, request.n_iter, "")]
     for name in ("estimator", "param_grid", "n_iter"):
         if request.given(name):

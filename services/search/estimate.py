@@ -109,7 +109,9 @@ def _bounds(plan: Plan, own: Evidence, merits: Floats, centre: float) -> tuple[f
     span = plan.first_metric.range[1] - plan.first_metric.range[0]
     unseen = -math.log(_TAIL) * span / plan.n_telling_rows if math.isfinite(span) else 0
     below, above = (math.hypot(stretch * max(reach, least), unseen) for reach in (-low, high))
-    return centre - below, centre + above
+    # The final model learns from more rows than a fold's did, and an unstable model gains most from them.
+    gain = -float(ndtri(_TAIL) * own.training_noise[0])
+    return centre - below, centre + math.hypot(above, gain)
 
 
 def _in_score_units(

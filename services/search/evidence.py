@@ -56,9 +56,18 @@ class Evidence:
     @property
     def standard_errors(self) -> Floats:
         """Of the means. The folds' spread also shows what the rows cannot: the noise of training, and drift."""
-        shares, n_folds = self.weights / self.weights.sum(), self.by_fold.shape[1]
+        return np.sqrt(self._variances_from_rows + np.square(self.training_noise) / self.by_fold.shape[1])
+
+    @property
+    def training_noise(self) -> Floats:
+        """The standard deviation of one fold's merit that its test rows do not explain."""
+        n_folds = self.by_fold.shape[1]
+        if n_folds == 1:
+            return np.zeros(len(self.by_fold))
+        return np.sqrt(np.maximum(self.by_fold.var(axis=1, ddof=1) - n_folds * self._variances_from_rows, 0))
+
+    @property
+    def _variances_from_rows(self) -> Floats:
+        shares = self.weights / self.weights.sum()
         squares = np.square(self.by_block - self.means[:, None]) @ np.square(shares)
-        variances = squares * self.n_blocks / max(self.n_blocks - 1, 1)
-        if n_folds > 1:
-            variances = np.maximum(variances, self.by_fold.var(axis=1, ddof=1) / n_folds)
-        return np.sqrt(variances)
+        return squares * self.n_blocks / max(self.n_blocks - 1, 1)

@@ -10,10 +10,17 @@ from scipy.stats import rankdata
 from scorewell.schemas.base import Reply
 from scorewell.services.errors import listed
 from scorewell.services.notes import Notes
+from scorewell.services.search.best_spec import as_request
 from scorewell.services.search.choice import choose_winner
 from scorewell.services.search.estimate import Estimate, estimate
 from scorewell.services.search.plan import Plan
-from scorewell.services.search.remarks import note_close_runners_up, note_drops, note_edges, note_estimate
+from scorewell.services.search.remarks import (
+    note_baseline,
+    note_close_runners_up,
+    note_drops,
+    note_edges,
+    note_estimate,
+)
 from scorewell.services.search.store import Changes
 from scorewell.services.search.trials import Status, Trial
 from scorewell.services.training.orders import Fit
@@ -134,11 +141,15 @@ class Leaderboard:
         _note_doubtful_fits(settled, best, notes)
         note_drops(plan, [each.trial for each in settled if each.status == "dropped"], notes)
         reply: Reply = dict.fromkeys(("estimate", "best_estimator", "best_index", "best_params", "best_score"))
+        reply |= {"best_spec": None if winner is None else as_request(winner.candidate, plan.setup.labels)}
+        if plan.baseline:
+            reply["baseline"] = msgspec.structs.asdict(plan.baseline)
         if best is not None:
             _note_reach(plan, list(entries.values()), best, notes)
             note_close_runners_up(best, ranked, first, notes)
             if found is not None:
                 note_estimate(found, best["scores"][first]["mean"], first, notes)
+                note_baseline(plan, found, notes)
                 reply["estimate"] = found.reply()
             reply["best_estimator"] = best["estimator"]
             reply["best_index"] = list(entries).index(best["index"])

@@ -16,6 +16,11 @@ from scorewell.services.training.orders import Shuffles
 from scorewell.services.training.scoring import NEGATED, SCORES, higher_is_better
 
 
+class Baseline(msgspec.Struct):
+    value: float
+    guess: str
+
+
 class Plan(msgspec.Struct):
     """The stored form of a job. Changing it changes the storage format."""
 
@@ -49,6 +54,8 @@ class Plan(msgspec.Struct):
     other_columns: dict[str, str] = {}
     # As it was sent, without its rows.
     request: dict[str, Any] | None = None
+    auto: bool = False
+    baseline: Baseline | None = None
 
     @property
     def n_fits(self) -> int:

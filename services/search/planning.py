@@ -9,11 +9,13 @@ from scorewell.schemas.search import Distribution, SearchRequest
 from scorewell.schemas.splits import Cv
 from scorewell.services.errors import Invalid
 from scorewell.services.families.classification.classes import positive_class
-from scorewell.services.inputs.arrays import Floats
+from scorewell.services.inputs.arrays import Array, Floats
 from scorewell.services.inputs.source import Source, seed_or_new
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
 from scorewell.services.metrics.options import read_options
+from scorewell.services.search.auto import spelt_out
+from scorewell.services.search.baseline import baseline
 from scorewell.services.search.cautions import note_cautions
 from scorewell.services.search.checks import check_candidates, check_scores
 from scorewell.services.search.column_uses import column_uses
@@ -50,10 +52,12 @@ class _Inputs:
 
 
 def make_plan(request: SearchRequest, source: Source) -> Planned:
+    y = as_one_target(source.truth(request, "y"))
+    request = spelt_out(request, y)
     limits, entrants = source.limits, read_entrants(request)
     role, seed = common_role(entrants), seed_or_new(request.random_state)
     _check_timeouts(request, limits)
-    inputs = _read_inputs(request, role, source)
+    inputs = _read_inputs(request, y, role, source)
     features, splitter = inputs.features, Splitter(inputs.cv, source, inputs.split_by, seed)
     if request.select == "one_standard_error" and splitter.n_splits < 2:
         raise Invalid.at("/select", "A standard error needs two folds or more.")
@@ -82,7 +86,7 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         setup=setup,
         estimators=list(dict.fromkeys(entrant.entry.name for entrant in entrants)),
         n_candidates=len(candidates),
-        strategy=request.strategy,
+        strategy=request.strategy or "grid",
         cv=splitter.resolved,
         n_samples=rows.n_rows,
         n_splits=len(folds),
@@ -99,17 +103,22 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         n_telling_rows=_n_telling_rows(data, folds),
         follows_time=data.times is not None,
         drawn=_drawn_parameters(entrants),
+        auto=request.auto is not None,
+        baseline=baseline(data, len(folds)) if request.auto else None,
     )
     planned = Planned(plan, candidates, data, source.table.dataset_id if source.table else None)
     return with_winner_options(planned, request)
 
 
-def _read_inputs(request: SearchRequest, role: str, source: Source) -> _Inputs:
-    y, weights = as_one_target(source.truth(request, "y")), source.optional(request, "sample_weight")
+def _read_inputs(request: SearchRequest, y: Array, role: str, source: Source) -> _Inputs:
+    weights = source.optional(request, "sample_weight")
     groups, times = source.groups(request), read_times(request, source)
     target = read_target(request, y, role, source)
     has_classes = role == "classifier" and target.classes is not None
     cv = as_cv(request.cv, has_classes=has_classes, has_groups=groups is not None, has_times=times is not None)
+    if request.auto and isinstance(request.cv, int) and times is None:
+        # Tables are often sorted, and this caller would not think of it.
+        cv = cv.model_copy(update={"shuffle": True})
     taken = source.roles | dict.fromkeys(source.column_names(cv.test_fold, "/cv/test_fold"), "test_fold")
     features = read_features(request, source, taken, y)
     split_by = SplitBy(len(y), target.y if target.classes is None else target.classes, groups, times)

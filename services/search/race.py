@@ -80,7 +80,8 @@ def _replay(plan: Plan, runners: list[Trial]) -> tuple[Decision, list[Trial]]:
         if each.screen_rows and len(runners) <= _SCREEN_KEEPS_AT_LEAST:
             continue
         if wanted := missing_fits(runners, each.splits):
-            favourites = [trial.number for trial in runners] if drops else []
+            # They stand best first once some were dropped, and so does the list of `auto`.
+            favourites = [trial.number for trial in runners] if drops or plan.auto else []
             return Decision(wanted, drops, favourites, 0.4 if each.screen_rows else 1), runners
         scored = [trial for trial in runners if _has_scores(trial, each)]
         unscored = [trial for trial in runners if not _has_scores(trial, each)]

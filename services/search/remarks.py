@@ -77,3 +77,12 @@ def note_estimate(found: Estimate, best_score: float, name: str, notes: Notes) -
     if found.selection_bias >= _LARGE_BIAS:
         message = f"The winner scored {best_score:.4g} on the rows that chose it. Expect {found.value:.4g} on new rows."
         notes.add("selection_bias", message, name)
+
+
+def note_baseline(plan: Plan, found: Estimate, notes: Notes) -> None:
+    if plan.baseline is None:
+        return
+    values = [value for value in (found.low, found.value, found.high) if value is not None]
+    if any(plan.sign * value <= plan.sign * plan.baseline.value for value in values):
+        message = f"The rows do not show that the winner beats always guessing {plan.baseline.guess}."
+        notes.add("no_better_than_baseline", message, plan.setup.scoring[0])

@@ -111,6 +111,26 @@ def test_search_writes_its_model_and_predictions(run, tmp_path):
 
 
 @pytest.mark.slow
+def test_auto_needs_only_the_target_and_replaces_no_file(run, tmp_path):
+    (tmp_path / "rows.html").write_text("mine")
+    printed = run("search rows.csv --y y_true --auto classification --time-budget-s 4")
+    assert "Expect roc_auc 0.9" in printed and "Always guessing" in printed
+    assert (tmp_path / "rows.html").read_text() == "mine"
+    assert (tmp_path / "rows-2.skops").read_bytes().startswith(b"PK")
+    assert "Leaderboard" in (tmp_path / "rows-2.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_flags_of_a_search_reach_its_request(run, tmp_path):
+    flags = "--exclude old --treat shop=category --importance --calibrate sigmoid --name March --scoring f1"
+    spec = {"y": "y_true", "estimator": {"name": "LogisticRegression"}}
+    job = json.loads(run(f"search rows.csv --spec spec.json {flags} --predictions p.csv --json", spec=spec))
+    assert (job["name"], job["scoring"]) == ("March", ["f1"])
+    assert [each["column"] for each in job["result"]["importance"]] == ["y_score", "shop"]
+    assert {"row", "fold", "y_true", "y_pred", "old"} <= set(pd.read_csv(tmp_path / "p.csv"))
+
+
+@pytest.mark.slow
 def test_a_plot_that_cannot_be_drawn_does_not_cost_the_model(run, tmp_path):
     spec = {"y": "y_true", "estimator": {"name": "GaussianNB"}}
     run("search rows.csv --spec spec.json --model m.skops --plot scores.svg", 2, spec=spec)

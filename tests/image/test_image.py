@@ -33,7 +33,9 @@ def test_it_serves_as_its_user_and_stops_cleanly(tmp_path, container):
         server.http.headers["Authorization"] = "Bearer " + re.search(r"sw_\S+", server.log)[0]
         bundle = server.post("/metrics/classification", {"y_true": [0, 0, 1, 1], "y_score": [0.1, 0.4, 0.35, 0.8]})
         assert bundle["metrics"]["roc_auc"] == 0.75
-        job = server.search(QUICK)
+        boosters = [{"name": "LGBMClassifier", "params": {"min_child_samples": 2}}, {"name": "XGBClassifier"}]
+        job = server.search({"X": QUICK["X"], "y": QUICK["y"], "estimators": boosters})
+        assert [candidate["status"] for candidate in job["result"]["candidates"]] == ["finished"] * 2
         assert job["result"]["best_score"] > 0.7
         main.terminate()
         assert server.process.wait(60) == 0, server.log
