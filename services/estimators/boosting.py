@@ -14,6 +14,9 @@ from scorewell.services.estimators.private import Interval, StrOptions
 
 # More than any table may have.
 _ANY_NUMBER_OF_CATEGORIES = 2**20
+# Objectives and stopping metrics. XGBoost also uses those of two classes for each label of multilabel rows.
+_FOR_TWO_CLASSES = ("binary", "binary_logloss", "binary_error")
+_FOR_MORE_CLASSES = ("multiclass", "multi_logloss", "multi_error", "multi:softprob", "mlogloss", "merror")
 
 
 def whole(default: int | None, least: int, most: int = 2**31 - 1) -> Parameter:
@@ -76,6 +79,11 @@ class Boosting(Entry):
     def conflict(self, params: Params, labels: list[Any] | None) -> Conflict | None:
         if params.get("early_stopping_rounds") and not self._is_plain(params):
             return Conflict("early_stopping_rounds", f"Early stopping needs the default {self.kind_parameter}.")
+        n_classes = len(labels or ())
+        for name in ("objective", "metric", "eval_metric"):
+            value = params.get(name)
+            if (value in _FOR_MORE_CLASSES and n_classes == 2) or (value in _FOR_TWO_CLASSES and n_classes > 2):
+                return Conflict(name, f"{value} is not for {n_classes} classes. Leave {name} out.")
         return None
 
     def conflict_inside_another(self, params: Params) -> Conflict | None:

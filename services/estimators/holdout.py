@@ -14,27 +14,46 @@ _ENOUGH_ROWS = 1000
 
 def hold_out(training: TrainingSet, seed: int, *, has_classes: bool) -> tuple[TrainingSet, TrainingSet]:
     """The rows to fit on, and those to validate on."""
+    if training.weight is not None and not training.weight.all():
+        # Such rows neither teach nor validate.
+        training = training.take(np.flatnonzero(training.weight))
     n_rows, rng = len(training.targets), np.random.default_rng(seed)
     share = min(max(_ENOUGH_ROWS / n_rows, 0.1), 0.2)
     classes = np.unique(training.targets, return_inverse=True)[1] if has_classes else np.zeros(n_rows, np.intp)
     if training.times is not None:
-        is_held = _last_units(training.times, share)
+        is_held = _latest(training.times, share)
     elif training.groups is not None:
-        is_held = _last_units(rng.permutation(int(training.groups.max()) + 1)[training.groups], share)
+        is_held = _whole_groups(training.groups, classes, share, rng)
     else:
         is_held = _of_each_class(classes, share, rng)
     # A class can be validated only if it was learnt.
     is_held &= np.isin(classes, classes[~is_held])
     if not is_held.any():
         raise ValueError("Early stopping needs rows to hold out, and there are too few rows, groups or times.")
+    if has_classes and np.ptp(classes[is_held]) == 0:
+        raise ValueError("Early stopping needs two classes among the rows that it holds out, and they have one.")
     return training.take(np.flatnonzero(~is_held)), training.take(np.flatnonzero(is_held))
 
 
-def _last_units(units: Indices, share: float) -> Mask:
-    """The rows of the highest-numbered units. No unit is divided, and the first one is never taken."""
-    first_held = max(np.quantile(units, 1 - share, method="higher"), units.min() + 1)
-    is_held: Mask = units >= first_held
+def _latest(times: Indices, share: float) -> Mask:
+    """No time is divided, and the first one is never taken."""
+    first_held = max(np.quantile(times, 1 - share, method="higher"), times.min() + 1)
+    is_held: Mask = times >= first_held
     return is_held
+
+
+def _whole_groups(groups: Indices, classes: Indices, share: float, rng: np.random.Generator) -> Mask:
+    """Groups are drawn apart for each class, since often all rows of a group have the same one."""
+    _, first_rows, group_of_row, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    is_held, class_of_group = np.zeros(len(sizes), bool), classes[first_rows]
+    for each in np.unique(class_of_group):
+        own = rng.permutation(np.flatnonzero(class_of_group == each))
+        wanted = share * sizes[own].sum()
+        # A group that is far too large is taken only where no other is smaller, and one group always stays.
+        drawn = own[sizes[own] <= max(1.5 * wanted, sizes[own].min())][: len(own) - 1]
+        rows_before = sizes[drawn].cumsum() - sizes[drawn]
+        is_held[drawn[rows_before < wanted]] = True
+    return is_held[group_of_row]
 
 
 def _of_each_class(classes: Indices, share: float, rng: np.random.Generator) -> Mask:

@@ -165,7 +165,8 @@ def _note_reach(plan: Plan, entries: list[Reply], best: Reply, notes: Notes) -> 
         return
     rivals = [entry for entry in entries if entry["estimator"] == best["estimator"] and entry["status"] != "failed"]
     ran_out_of_time = any(entry["dropped"]["reason"] == "time_budget" for entry in rivals if "dropped" in entry)
-    if not ran_out_of_time:
+    # The caller of `auto` has no grid to widen.
+    if not ran_out_of_time and not plan.auto:
         note_edges(best, rivals, plan.drawn.get(best["estimator"], []), notes)
 
 

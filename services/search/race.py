@@ -31,6 +31,8 @@ _FEWEST_ROWS = 100
 _FEWEST_BLOCKS = 8
 # Even two candidates that agree on every row so far may differ on this many, by the rule of three.
 _UNSEEN_DIFFERENCES = 3
+# In standard errors of the difference.
+_CLEAR_LOSS = 2
 # With many folds, a round ends after these shares of them.
 _ROUND_ENDS = (0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
 
@@ -133,6 +135,10 @@ def _may_still_win(plan: Plan, trials: list[Trial], evidence: Evidence, leader: 
     if n_rows < _FEWEST_ROWS or evidence.n_blocks < _FEWEST_BLOCKS:
         return np.ones(len(trials), bool)
     differences, error_so_far = evidence.minus(leader), evidence.standard_errors[leader]
+    if error_so_far == 0:
+        # The leader is flawless so far, which gives no measure of noise. Only a clear loss counts.
+        may_be_level: Mask = differences.means + _CLEAR_LOSS * differences.standard_errors >= 0
+        return may_be_level
     # The unit of all that follows: the standard error that the leader's score will have over all the folds.
     unit = error_so_far * math.sqrt(seen)
     noise = np.hypot(differences.standard_errors, error_so_far * math.sqrt(_UNSEEN_DIFFERENCES / n_rows))

@@ -180,6 +180,12 @@ class Schedule:
             self._urgent = deque(order for order in self._urgent if order == Refit(winner.member))
             self._urgent.extend(self.wrap_up.begin(winner.member))
             return
+        if waiting := [trial for trial in self.trials if trial.is_out_of_time and trial.status == "dropped"]:
+            # The one that was kept has failed. A late winner is better than none.
+            for trial in waiting:
+                self.ledger.set_drop(trial, None)
+            self._decide()
+            return
         errors = (trial.error(self.plan.setup.scoring[0]) for trial in self.trials)
         self.error = f"No candidate has a score. The first one failed with: {next(filter(None, errors), None)}"
 

@@ -159,3 +159,18 @@ def test_without_the_libraries_the_rest_works_and_naming_one_gives_the_remedy(tm
         assert "LGBMClassifier" in [entry["name"] for entry in server.get("/catalog")["estimators"]]
         for name, remedy in (("LGBMClassifier", "libgomp1"), ("XGBClassifier", "scorewell[boosting]")):
             assert remedy in server.post("/search", QUICK | {"estimator": {"name": name}}, 422)["detail"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_held_out_groups_are_a_small_share_with_both_classes(seed):
+    groups = np.repeat(np.arange(11), [700] + [30] * 10)
+    fitted, held = hold_out(TrainingSet(groups, groups % 2, None, groups=groups), seed, has_classes=True)
+    assert len(held.targets) <= 250
+    assert set(held.targets) == set(fitted.targets) == {0, 1}
+
+
+def test_rows_without_weight_do_not_validate():
+    times = np.arange(1000)
+    training = TrainingSet(times, times / 10, (times < 780).astype(float), times=times)
+    _, held = hold_out(training, 0, has_classes=False)
+    assert held.weight.all() and len(held.weight) == 156

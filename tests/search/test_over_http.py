@@ -161,3 +161,12 @@ def test_a_clear_winners_predictions_are_plain(server):
     job = server.search(SEVERAL | {"estimators": estimators, "return_predictions": True})
     assert "selection_bias" not in server.get(f"/search/{job['id']}/predictions")
     assert job["result"]["estimate"]["value"] == job["result"]["best_score"]
+
+
+def test_those_dropped_for_time_come_back_when_the_one_that_was_kept_fails(server):
+    features = np.abs(X)
+    # MultinomialNB refuses this row, which only the later folds train on.
+    features[0, 0] = -1
+    names = ["MultinomialNB", "LogisticRegression", "DecisionTreeClassifier"]
+    body = plain({"X": features, "y": Y}) | {"estimators": [{"name": name} for name in names], "time_budget_s": 0.001}
+    assert server.search(body)["result"]["best_estimator"] in names[1:]

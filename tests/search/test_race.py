@@ -193,3 +193,13 @@ def test_four_groups_give_no_interval():
 
 def test_what_a_fit_stores_does_not_grow_with_the_rows(raced):
     assert max(len(msgspec.json.encode(fit)) for fit in raced[0].ledger.new_fits) < 600
+
+
+def test_a_leader_that_is_flawless_so_far_does_not_drop_its_equals():
+    x = np.random.default_rng(0).uniform(-1, 1, 1000)
+    # Only later rows lie beyond 1, where the class changes again.
+    x[200::20] = 1.5
+    x[np.abs(x) < 0.05] = -0.5
+    body = {"X": x[:, None], "y": (x > 0) & (x < 1), "param_grid": {"max_depth": [1, 3]}}
+    _, result = searched(RACE | body | {"cv": {"strategy": "kfold"}})
+    assert (result["best_params"], result["best_score"]) == ({"max_depth": 3}, 1)
