@@ -5,6 +5,7 @@ from argparse import Namespace
 from contextlib import closing
 from itertools import chain, count
 from pathlib import Path
+from typing import get_args
 
 from scorewell.app.cli.arguments import EXIT_CODES
 from scorewell.app.cli.output import show
@@ -16,6 +17,8 @@ from scorewell.services.errors import Invalid
 from scorewell.services.inputs.source import Source
 from scorewell.services.reports import formats
 from scorewell.services.reports.json import dumps
+from scorewell.services.search.prediction_table import TableFormat
+from scorewell.services.search.winners import Winners
 from scorewell.services.store.items import Caller
 
 
@@ -39,6 +42,13 @@ def _name_outputs(arguments: Namespace) -> None:
             return
 
 
+def _predictions(winners: Winners, job_id: str, path: Path) -> bytes:
+    for table_format in get_args(TableFormat):
+        if path.suffix.lower() == f".{table_format}":
+            return winners.prediction_table("", job_id, table_format)
+    return dumps(winners.out_of_fold("", job_id))
+
+
 def search(arguments: Namespace, source: Source) -> int:
     if arguments.auto and not arguments.model:
         _name_outputs(arguments)
@@ -56,7 +66,7 @@ def search(arguments: Namespace, source: Source) -> int:
             if arguments.model:
                 arguments.model.write_bytes(backend.winners.model_file("", job_id))
             if arguments.predictions:
-                arguments.predictions.write_bytes(dumps(backend.winners.out_of_fold("", job_id)))
+                arguments.predictions.write_bytes(_predictions(backend.winners, job_id, arguments.predictions))
         finally:
             # After Ctrl-C this shows the candidates that had finished.
             show(arguments, formats.SEARCH.of(backend.searches.cancel("", job_id)))

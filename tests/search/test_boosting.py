@@ -133,6 +133,7 @@ def test_the_listed_defaults_are_the_librarys(name):
         ({"name": "LGBMClassifier", "params": {"output_model": "a file"}}, "Unknown parameter"),
         ({"name": "LGBMClassifier", "params": {"num_leaves": 1}}, "[2, "),
         ({"name": "XGBClassifier", "params": {"subsample": 1.5}}, "(0"),
+        ({"name": "XGBClassifier", "params": {"objective": "multi:softprob"}}, "not for 2 classes"),
         ({"name": "XGBClassifier", "params": {"n_jobs": 4}}, "set by the service"),
         ({"name": "XGBClassifier", "params": {"booster": "dart", "early_stopping_rounds": 5}}, "default booster"),
         (
