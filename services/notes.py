@@ -36,6 +36,7 @@ NOTE_CODES = {
     "rare_class": "A class has fewer rows than there are folds.",
     "class_missing_from_train": "A training set lacks a class.",
     "feature_equals_target": "A feature is a copy of the target.",
+    "repeated_id": "An id that is no feature repeats with one target each, and its rows are on both sides of a split.",
     "duplicate_rows": "Many rows are copies of others, so a model is tested on rows that it has learnt.",
     "sorted_by_target": "The rows are sorted by a numeric target, and the folds do not shuffle them.",
     "trend_in_time": "The target has a trend over time, and the folds train on later rows than they test.",

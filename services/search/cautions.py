@@ -10,11 +10,10 @@ from scipy.stats import rankdata
 
 from scorewell.services.errors import shown
 from scorewell.services.notes import Notes
-from scorewell.services.search.examined import Examined, as_numbers, row_hashes
+from scorewell.services.search.examined import FEWEST_ROWS, Examined, as_numbers, n_distinct, row_hashes
 from scorewell.services.splits.row_order import time_columns
 from scorewell.services.training.data import SearchData
 
-_FEWEST_ROWS = 20
 _MANY_DUPLICATES = 0.05
 # Nearly all tables are told apart by their first columns, which spares reading the others.
 _FIRST_COLUMNS = 8
@@ -28,7 +27,7 @@ _DOMINANT_SHARE = 0.9
 
 def note_cautions(rows: Examined, data: SearchData, cv: dict[str, Any], notes: Notes) -> None:
     """`cv` has its defaults filled in."""
-    if rows.n_rows < _FEWEST_ROWS:
+    if rows.n_rows < FEWEST_ROWS:
         return
     _note_dominant_class(data, notes)
     if data.times is not None or cv["strategy"] == "predefined":
@@ -81,7 +80,7 @@ def _note_duplicates(rows: Examined, notes: Notes) -> None:
 
 
 def _share_of_repeats(hashes: NDArray[np.uint64]) -> float:
-    return 1 - pl.Series(hashes).n_unique() / len(hashes)
+    return 1 - n_distinct(hashes) / len(hashes)
 
 
 def _hashes_of_independent_columns(rows: Examined) -> NDArray[np.uint64]:
@@ -117,7 +116,7 @@ def _note_trend(rows: Examined, y: NDArray[Any], notes: Notes, *, drifts: bool) 
 
 def _trend(times: NDArray[Any], y: NDArray[Any]) -> float:
     """The size of their rank correlation; 0 where it could be luck."""
-    if len(y) < _FEWEST_ROWS or (y == y[0]).all() or (times == times[0]).all():
+    if len(y) < FEWEST_ROWS or (y == y[0]).all() or (times == times[0]).all():
         return 0
     size = abs(float(np.corrcoef(rankdata(times), rankdata(y))[0, 1]))
     return size if size * math.sqrt(len(y) - 1) >= _STANDARD_ERRORS else 0

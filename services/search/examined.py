@@ -1,5 +1,9 @@
-"""A search's rows as the checks for leaks look at them: a sample of every column, and a whole one on demand."""
+"""A search's rows as the checks for leaks look at them: a sample of every column, and a whole one on demand.
 
+The sample clears nearly every column at once, so that large tables are checked quickly.
+"""
+
+import math
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +14,12 @@ from numpy.typing import NDArray
 from scorewell.services.checkpoints import borrowed, checked, reserve
 from scorewell.services.inputs.arrays import Floats, Indices
 
+# With fewer rows, no pattern can be told from luck.
+FEWEST_ROWS = 20
+# With this many values, a column may be an id whatever its name. With fewer, it is a category.
+MANY_VALUES = 20
+# A pattern counts once luck would make it, in any of the columns, in fewer than one of about 150,000 tables.
+_BEYOND_CHANCE = 12.0
 _SAMPLE_ROWS = 4000
 _FEWEST_SAMPLE_ROWS = 50
 _CELLS_AT_ONCE = 2**20
@@ -43,6 +53,22 @@ def row_hashes(values: NDArray[Any] | pl.DataFrame) -> NDArray[np.uint64]:
             # An odd factor for each column keeps rows apart whose cells are only swapped.
             hashes.append(cells @ (2 * pl.Series(np.arange(block.shape[1])).hash().to_numpy() + np.uint64(1)))
     return np.concatenate(hashes)
+
+
+def is_beyond_chance(values: Indices, y: Indices, n_columns: int) -> bool:
+    """Whether luck cannot explain how often a row has the target of an earlier row with its value."""
+    surprise = -np.log(np.bincount(y)[y] / len(y))
+    first_of_each_pair = np.unique(pairs(values, y), return_index=True)[1]
+    return bool(surprise.sum() - surprise[first_of_each_pair].sum() >= _BEYOND_CHANCE + math.log(n_columns))
+
+
+def pairs(values: Indices, y: Indices) -> Indices:
+    """A code for each row's value and target together."""
+    return values.astype(np.int64) * (int(y.max()) + 1) + y
+
+
+def n_distinct(values: NDArray[Any]) -> int:
+    return pl.Series(values).n_unique()
 
 
 class Examined:

@@ -121,8 +121,18 @@ def _read_inputs(request: SearchRequest, y: Array, role: str, source: Source) ->
         cv = cv.model_copy(update={"shuffle": True})
     taken = source.roles | dict.fromkeys(source.column_names(cv.test_fold, "/cv/test_fold"), "test_fold")
     features = read_features(request, source, taken, y)
+    if months := _times_taken_for_categories(request, features, source):
+        features = read_features(request.model_copy(update={"treat": months | request.treat}), source, taken, y)
     split_by = SplitBy(len(y), target.y if target.classes is None else target.classes, groups, times)
     return _Inputs(target, features, None if weights is None else weights.weights(), split_by, cv)
+
+
+def _times_taken_for_categories(request: SearchRequest, features: Features, source: Source) -> dict[str, str]:
+    """Months such as 2014-03 pass for a category. In a backtest that is useless, since each test month is new."""
+    if request.X is not None:
+        return {}
+    of_time = [column for column in features.columns or () if source.roles.get(column.name) == "time"]
+    return {column.name: "date" for column in of_time if column.kind != "date" and column.treated_type is None}
 
 
 def _expand_grids(
@@ -196,7 +206,7 @@ def _check_for_flattery(
     vouched_for = set() if is_packed else set(source.column_names(request.X, "/X"))
     if records is not None:
         vouched_for.update(records.find(name, "/treat") for name in request.treat)
-    check_leaks(rows, data, vouched_for, source.notes, own_folds=inputs.cv.strategy == "predefined")
+    check_leaks(rows, data, vouched_for, source, own_folds=inputs.cv.strategy == "predefined")
 
 
 def _drawn_parameters(entrants: list[Entrant]) -> dict[str, list[str]]:

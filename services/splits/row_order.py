@@ -14,10 +14,13 @@ from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import as_times
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.inputs.source import BYTES_PER_CELL
-from scorewell.services.inputs.table import Table, column_type
+from scorewell.services.inputs.table import Table
 
-# Numbers under such a name count as times. A month or an hour comes round again, so it says nothing of the order.
+# Numbers under such a name count as times.
 _TIME_NAME = r"(?i)^(year|period|date|datetime|timestamp)$|[_ ](date|timestamp)$"
+# These may come round again, as a month does. So they tell against the order only if they descend throughout.
+_COUNTER_NAME = r"(?i)^(time|day|week|month|quarter)$"
+_ORDERS_OF_DAY_AND_MONTH = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
 # Rows are in order if they stand, on average, within this share of the table from their place: logs have jitter.
 _JITTER = 0.01
 # Where nearly all steps from one time to the next go one way, the rows were sorted.
@@ -26,17 +29,26 @@ _CELLS_AT_ONCE = 2**22
 
 
 def time_columns(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
-    """Those that hold dates, or numbers that are named like times."""
+    """Those that hold dates, or numbers that are named like times. Dates that can be read in two ways come twice."""
     for series in checked(columns):
-        kind, times = column_type(series.dtype), None
-        if series.dtype in (pl.Date, pl.Datetime) or (series.dtype.is_numeric() and re.search(_TIME_NAME, series.name)):
-            times = series
-        elif kind == "string":
-            # Dates that can be read in two ways prove nothing.
+        for times in _readings(series):
+            if times is not None and times.drop_nulls().n_unique() > 1:
+                yield times.alias(series.name)
+
+
+def _readings(series: pl.Series) -> Iterator[pl.Series | None]:
+    if series.dtype.is_numeric():
+        counts_down = re.search(_COUNTER_NAME, series.name) and series.is_sorted(descending=True)
+        if counts_down or re.search(_TIME_NAME, series.name):
+            yield series
+        return
+    try:
+        yield as_times(series)
+    except Invalid:
+        with_slashes = series.cast(pl.String).str.replace(r"(\d+)[-.](\d+)[-.]", "${1}/${2}/")
+        for date_format in _ORDERS_OF_DAY_AND_MONTH:
             with suppress(Invalid):
-                times = as_times(series)
-        if times is not None and times.drop_nulls().n_unique() > 1:
-            yield times.alias(series.name)
+                yield as_times(with_slashes, date_format)
 
 
 def refuse_rows_out_of_order(request: Wire, cv: Cv, table: Table | None) -> None:

@@ -107,6 +107,18 @@ def test_a_repeated_id_with_one_target_each_is_refused(check, name, ids, y):
     assert check(table, X=["a", name]) == set()
 
 
+def test_an_id_that_is_left_out_gets_a_note(check):
+    table = NOISE.assign(patient_id=PATIENTS, y=CLASSES[PATIENTS])
+    assert check(table, exclude=["patient_id"]) == {"repeated_id"}
+    assert check(table, X=["a", "b"]) == {"repeated_id"}
+    assert check(table.assign(y=CLASSES), X=["a", "b"]) == set()
+
+
+def test_identical_records_of_a_patient_are_refused(check):
+    with pytest.raises(Problem, match='Set groups to "patient_id"'):
+        check(NOISE.assign(patient_id=np.arange(N), y=CLASSES).iloc[PATIENTS])
+
+
 def test_times_and_own_folds_pass_where_they_keep_an_id_on_one_side(check):
     table = NOISE.assign(order_id=PATIENTS, y=CLASSES[PATIENTS])
     own = {"cv": {"strategy": "predefined", "test_fold": "fold"}}

@@ -176,11 +176,14 @@ def test_norway_is_backtested_by_month(client):
 
 
 def test_dates_stay_a_feature_and_a_counter_does_not(client):
-    def features(table):
-        return {use["name"] for use in client.dry_run(data=table, y="sold", time="date", estimator=RIDGE)["columns"]}
+    def treatment(table):
+        uses = client.dry_run(data=table, y="sold", time="date", estimator=RIDGE)["columns"]
+        return {use["name"]: use["treatment"] for use in uses}.get("date")
 
-    assert features(sales()) == {"date", "shop", "price"}
-    assert features(sales().assign(date=np.arange(180) // 3)) == {"shop", "price"}
+    year = sales(365)
+    assert treatment(year) == "date"
+    assert treatment(year.assign(date=year.date.dt.strftime("%Y-%m"))) == "date"
+    assert treatment(year.assign(date=year.date.dt.dayofyear)) is None
 
 
 def test_blocks_and_early_stopping_never_divide_a_time():
@@ -227,6 +230,20 @@ def test_inline_records_and_years_are_checked_too(server, client):
     assert server.post("/search", body, 422)["errors"][0]["pointer"] == "/time"
     with pytest.raises(Problem, match='"Year" start again'):
         client.splits(BACKTEST, data=pd.DataFrame({"Year": [*range(2000, 2020)] * 3}))
+
+
+def test_dates_that_can_be_read_in_two_ways_are_refused_only_if_neither_ascends(client):
+    for spelling in ("%d.%m.%Y", "%m/%d/%Y"):
+        months = pd.DataFrame({"sold_on": pd.date_range("2020-01-01", periods=30, freq="MS").strftime(spelling)})
+        assert client.splits(BACKTEST, data=months)["n_splits"] == 3
+        with pytest.raises(Problem, match='"sold_on" descend'):
+            client.splits(BACKTEST, data=months[::-1])
+
+
+def test_a_counter_may_come_round_again_but_not_descend(client):
+    assert client.splits(BACKTEST, data=pd.DataFrame({"month": [*range(1, 13)] * 3}))["n_splits"] == 3
+    with pytest.raises(Problem, match='"day" descend'):
+        client.splits(BACKTEST, data=pd.DataFrame({"day": range(50, 0, -1)}))
 
 
 def test_rows_in_order_pass_beside_other_dates(client):
