@@ -17,6 +17,8 @@ from scorewell.services.training.orders import Fit, Shuffles
 _PREDICTIONS = 500_000
 _FEWEST_FOR_A_COLUMN = 1000
 _MOST_FOR_A_COLUMN = 10_000
+# Of a time budget. At the usual speed of boosting on a table, this leaves most of it to the search.
+_PREDICTIONS_FOR_A_SECOND = 5000
 _MOST_REPEATS = 5
 _MOST_COLUMNS = 2000
 # A shuffle leaves one row in its place on average, which hides much of a column's effect among few rows.
@@ -24,7 +26,7 @@ _FEWEST_TEST_ROWS = 10
 _FEWEST_BLOCKS = 5
 
 
-def plan_shuffles(data: SearchData, n_folds: int) -> Shuffles:
+def plan_shuffles(data: SearchData, n_folds: int, time_budget_s: float | None) -> Shuffles:
     n_columns = data.setup.n_features
     if n_columns > _MOST_COLUMNS:
         raise Invalid.at("/importance", f"importance takes {_MOST_COLUMNS:,} features at most, not {n_columns:,}.")
@@ -32,7 +34,8 @@ def plan_shuffles(data: SearchData, n_folds: int) -> Shuffles:
     if n_test_rows < _FEWEST_TEST_ROWS:
         detail = f"A column is shuffled among a fold's test rows, which takes {_FEWEST_TEST_ROWS} of them"
         raise Invalid.at("/importance", f"{detail}, and the largest fold has {n_test_rows}. Use fewer folds.")
-    for_a_column = min(max(_PREDICTIONS // n_columns, _FEWEST_FOR_A_COLUMN), _MOST_FOR_A_COLUMN)
+    in_all = min(_PREDICTIONS, _PREDICTIONS_FOR_A_SECOND * (time_budget_s or math.inf))
+    for_a_column = min(max(int(in_all) // n_columns, _FEWEST_FOR_A_COLUMN), _MOST_FOR_A_COLUMN)
     in_a_fold = max(for_a_column // n_folds, 10 * _FEWEST_TEST_ROWS)
     n_rows = min(n_test_rows, in_a_fold)
     return Shuffles(n_rows, n_repeats=min(in_a_fold // n_rows, _MOST_REPEATS))
@@ -42,7 +45,7 @@ def importance(plan: Plan, folds: list[dict[str, Any]]) -> list[Reply]:
     """From the stored arrays of each fold. The column that matters most comes first."""
     evidence = Evidence.of_fits([_as_fits(number, fold) for number, fold in enumerate(folds)], plan.sign)
     with np.errstate(all="ignore"):
-        reaches = _reaches(evidence, plan)
+        reaches = _reaches(evidence)
     columns = plan.setup.columns
     names = [column.name for column in columns] if columns else map(str, range(plan.setup.n_features))
     entries = [
@@ -58,7 +61,7 @@ def _as_fits(number: int, fold: dict[str, Any]) -> list[Fit]:
     return [Fit(column, number, [change], blocks=blocks.tobytes()) for column, (change, blocks) in by_column]
 
 
-def _reaches(evidence: Evidence, plan: Plan) -> Any:
+def _reaches(evidence: Evidence) -> Any:
     """Half the width of each 95% interval."""
     if evidence.n_blocks < _FEWEST_BLOCKS:
         return np.full(len(evidence.means), np.nan)

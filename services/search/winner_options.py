@@ -15,5 +15,5 @@ def with_winner_options(planned: Planned, request: SearchRequest) -> Planned:
         check_calibration(data, plan.prediction_folds)
         plan.calibrate = request.calibrate
     if request.importance:
-        plan.shuffles = plan_shuffles(data, plan.prediction_folds)
+        plan.shuffles = plan_shuffles(data, plan.prediction_folds, plan.time_budget_s)
     return planned

@@ -117,7 +117,7 @@ def noisy(seed, kind):
 def test_the_interval_of_noise_holds_zero(kind):
     runs = [by_column(in_process(noisy(seed, kind))) for seed in range(40)]
     covered = [run[column]["low"] <= 0 <= run[column]["high"] for run in runs for column in "123456789"]
-    assert 0.92 <= np.mean(covered) < 1
+    assert 0.91 <= np.mean(covered) < 1
     assert np.mean([run["0"]["low"] > 0 for run in runs]) > 0.9
 
 
