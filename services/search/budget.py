@@ -13,8 +13,8 @@ _CLOSING_S = 0.25
 _MARGIN = 1.6
 
 
-def _largest_fit(trial: Trial) -> Fit:
-    return max([*trial.fits.values(), *trial.screens.values()], key=lambda fit: (fit.n_rows, fit.seconds))
+def _all_fits(trial: Trial) -> list[Fit]:
+    return [*trial.fits.values(), *trial.screens.values()]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Clock:
         return budget_s - min(_CLOSING_S, budget_s / 10) - self.elapsed_s
 
     def _fit_seconds(self, trial: Trial, n_rows: int) -> float:
-        largest = _largest_fit(trial)
+        largest = max(_all_fits(trial), key=lambda fit: (fit.n_rows, fit.seconds))
         return float(largest.seconds * (n_rows / max(largest.n_rows, 1)) ** trial.candidate.entry.cost_growth)
 
     def _side_by_side(self, tasks: Sequence[float]) -> float:
@@ -44,7 +44,8 @@ class Clock:
         if (shuffles := self.plan.shuffles) is None:
             return 0
         n_rows = shuffles.n_rows * shuffles.n_repeats * self.plan.setup.n_features
-        return n_rows * _largest_fit(trial).row_microseconds / 1e6
+        # Stacked copies are predicted faster than any single fold was.
+        return n_rows * min(fit.row_microseconds for fit in _all_fits(trial)) / 1e6
 
     def seconds_to_predict(self, trial: Trial) -> float:
         one_fold = self._fit_seconds(trial, self.plan.n_train_rows) + self._shuffling_seconds(trial)

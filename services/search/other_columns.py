@@ -23,6 +23,8 @@ _RESERVED = re.compile(
 # These become y_true and sample_weight.
 _OWN_ROLES = ("y", "sample_weight")
 _INLINE_FIELDS = ("groups", "time")
+# From our readers, and from pyarrow and polars, which convert a caller's data frame.
+_UNREADABLE = (Invalid, TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError)
 # A column, and its copy as Parquet.
 _BYTES_PER_CELL = 16
 
@@ -69,11 +71,11 @@ def _inline(request: SearchRequest, field: str, source: Source) -> pl.Series:
 
 def _readable(table: Table, names: list[str]) -> list[pl.Series]:
     """A column that the search does not use may hold anything."""
-    with suppress(Invalid, TypeError, ValueError):
+    with suppress(*_UNREADABLE):
         return table.select(names).get_columns() if names else []
     columns = []
     for name in checked(names):
-        with suppress(Invalid, TypeError, ValueError):
+        with suppress(*_UNREADABLE):
             columns.append(table.select([name]).to_series())
     return columns
 

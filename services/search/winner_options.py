@@ -9,8 +9,7 @@ from scorewell.services.search.plan import Planned
 def with_winner_options(planned: Planned, request: SearchRequest) -> Planned:
     plan, data = planned.plan, planned.data
     if request.calibrate or request.importance:
-        # The folds of a race end with its screens.
-        plan.prediction_folds = min(data.folds.first_pass(), plan.n_splits)
+        plan.prediction_folds = data.folds.first_pass()
     if request.calibrate:
         check_calibration(data, plan.prediction_folds)
         plan.calibrate = request.calibrate

@@ -26,7 +26,7 @@ from scorewell.services.search.store import SearchStore
 from scorewell.services.store.items import Record
 from scorewell.services.training.batches import predict_in_batches
 from scorewell.services.training.data import SearchData, Setup
-from scorewell.services.training.model_file import load_model
+from scorewell.services.training.model_file import load_model, load_with_readers
 from scorewell.services.training.new_rows import read_new_rows
 from scorewell.services.training.pipeline import known_categories
 
@@ -65,11 +65,12 @@ def _with_positive(setup: Setup, request: PredictRequest) -> Setup:
     return setup
 
 
-def _dump(model: Any, n_bytes: int) -> bytes:
+def _calibrated_file(packed: bytes, calibration: Calibration) -> bytes:
     import skops.io
 
-    reserve(2 * n_bytes)
-    return bytes(skops.io.dumps(model))
+    # The model, its new file, and the buffer that this is written to.
+    reserve(3 * len(packed))
+    return bytes(skops.io.dumps(calibration.applied_to(load_with_readers(packed))))
 
 
 @dataclass(frozen=True)
@@ -100,9 +101,7 @@ class Winners:
         self._store, self._refits, self._results, self._lock = store, refits, results, threading.Lock()
         # Requests that come together load a model once, while those for a loaded one do not wait.
         self._loading = threading.Lock()
-        self._models: LRUCache[str, tuple[Any, int]] = LRUCache(
-            _CACHED_MODEL_BYTES, lambda entry: min(entry[1], _CACHED_MODEL_BYTES)
-        )
+        self._models: LRUCache[str, tuple[Any, int]] = LRUCache(_CACHED_MODEL_BYTES, lambda entry: entry[1])
 
     def _plan(self, owner: str, job_id: str, option: str) -> Plan:
         job = self._store.get(owner, job_id)
@@ -161,13 +160,13 @@ class Winners:
     def model_file(self, owner: str, job_id: str) -> bytes:
         plan = self._plan(owner, job_id, "refit")
         if plan.calibrate:
-            return _dump(*self._model(job_id, plan))
-        job = self._store.job(job_id)
-        packed, fitted_by = self._stored_model(job)
+            packed = self._current_file(job_id, plan)
+            return _calibrated_file(packed, self._tested(job_id, plan).calibration(plan.calibrate))
         try:
-            return packed if fitted_by == plan.library_versions else self._refits.model(job, fitted_by)
+            return self._current_file(job_id, plan)
         except WrongState:
             # The old file is then the only one, and its own version still loads it.
+            packed, _ = self._stored_model(self._store.job(job_id))
             return packed
 
     def _stored_model(self, job: Record) -> tuple[bytes, str | None]:
@@ -178,7 +177,7 @@ class Winners:
     def predict(self, owner: str, job_id: str, request: PredictRequest, source: Source) -> Reply:
         plan = self._plan(owner, job_id, "refit")
         setup = _with_positive(plan.setup, request)
-        model, _ = self._model(job_id, plan)
+        model = self._model(job_id, plan)
         features = read_new_rows(request, source, setup, known_categories(model))
         try:
             pred, score = predict_in_batches(model, features, setup, request.threshold)
@@ -186,23 +185,25 @@ class Winners:
         except ValueError as error:
             raise Invalid.at("/X", f"The model cannot take these rows: {str(error).splitlines()[0][:200]}") from None
 
-    def _model(self, job_id: str, plan: Plan) -> tuple[Any, int]:
-        """With the size of its file."""
-        with self._lock:
-            if job_id in self._models:
-                return self._models[job_id]
+    def _current_file(self, job_id: str, plan: Plan) -> bytes:
+        """The uncalibrated model, as this version of the libraries fits it."""
         job = self._store.job(job_id)
         packed, fitted_by = self._stored_model(job)
-        if fitted_by != plan.library_versions:
-            packed = self._refits.model(job, fitted_by)
+        return packed if fitted_by == plan.library_versions else self._refits.model(job, fitted_by)
+
+    def _model(self, job_id: str, plan: Plan) -> Any:
+        with self._lock:
+            if job_id in self._models:
+                return self._models[job_id][0]
+        packed = self._current_file(job_id, plan)
         reserve(len(packed))
         calibration = self._tested(job_id, plan).calibration(plan.calibrate) if plan.calibrate else None
         with self._loading:
             with self._lock:
                 entry = self._models.get(job_id)
             if entry is None:
-                model = load_model(packed)
-                entry = calibration.applied_to(model) if calibration else model, len(packed)
+                model = calibration.applied_to(load_model(packed)) if calibration else load_model(packed)
+                entry = model, min(len(packed), _CACHED_MODEL_BYTES)
             with self._lock:
                 self._models[job_id] = entry
-        return entry
+        return entry[0]

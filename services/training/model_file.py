@@ -25,15 +25,19 @@ _TRUSTED_MODULES = ("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost.", "sc
 _TRUSTED_TYPES = ("functools.partial", "collections.OrderedDict", "collections.defaultdict", "builtins.bytearray")
 
 
-def load_model(packed: bytes) -> Any:
-    """For rows that the server has read, and that therefore need no readers."""
+def load_with_readers(packed: bytes) -> Any:
     # Importing skops takes a second, and most servers never predict.
     import skops.io
 
     # The file is one that a worker wrote, never a caller's; still, only library types are loaded.
     types = skops.io.get_untrusted_types(data=packed)
     trusted = [name for name in types if name.startswith(_TRUSTED_MODULES) or name in _TRUSTED_TYPES]
-    model = skops.io.loads(packed, trusted=trusted)
+    return skops.io.loads(packed, trusted=trusted)
+
+
+def load_model(packed: bytes) -> Any:
+    """For rows that the server has read, and that therefore need no readers."""
+    model = load_with_readers(packed)
     for name, part, _ in _parts_with_readers(model[0]):
         part.set_params(**{_READER: _as_array(name)})
     return model

@@ -8,6 +8,7 @@ import pytest
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV
 
+import scorewell
 from tests.helpers import (
     ENDLESS,
     QUICK,
@@ -80,6 +81,13 @@ def test_a_race_on_either_engine_equals_one_in_this_process(engine):
     for each in (*result["candidates"], *expected["candidates"]):
         each["fit_time"] = None
     assert result == expected
+
+
+def test_importance_and_calibration_on_either_engine_equal_those_in_this_process(engine):
+    server, body = engine[0], QUICK | {"importance": True, "calibrate": "isotonic"}
+    job, expected = server.search(body), scorewell.search(**body)
+    assert job["result"]["importance"] == expected["result"]["importance"]
+    assert server.post(f"/search/{job['id']}/predict", {"X": QUICK["X"]}) == expected.predict(QUICK["X"])
 
 
 def test_cancel_kills_the_fit_keeps_what_finished_and_spares_other_jobs(engine):

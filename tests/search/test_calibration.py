@@ -1,5 +1,7 @@
 """`calibrate`, against `CalibratedClassifierCV(ensemble=False)` on the same folds."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,6 +100,15 @@ def test_boosting_on_a_table_is_calibrated_as_its_folds_were(client, name, n_cla
     scores = np.array(job.predict(table)["y_score"])
     assert job.model().predict_proba(table) == close(scores, 1e-6)
     assert np.abs(scores - job.predictions()["y_score"]).mean() < 0.08
+
+
+def test_the_calibrated_model_takes_what_pandas_reads_from_the_training_file(client):
+    X, y = rows()
+    lines = [f"{a if row else ' '}, {'high' if b > 0 else 'low'},{y[row]}" for row, (a, b) in enumerate(X[:, :2])]
+    file = "\n".join(["a,kind,y", *lines]).encode()
+    job = client.search(data=file, y="y", estimator=LogisticRegression(), calibrate="sigmoid")
+    scores = np.array(client.predict(job["id"], data=file)["y_score"])
+    assert job.model().predict_proba(pd.read_csv(io.BytesIO(file))) == close(scores)
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,21 @@ def test_a_tables_own_columns_are_shuffled_as_scikit_learn_does(server):
         assert "matter most: age, <b>plan" in repr(result)
 
 
+def test_a_date_a_text_and_a_category_of_many_values_each_count_as_one_column():
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2026-01-01") + pd.to_timedelta(rng.integers(300, size=6000), "D")
+    shops, is_angry = rng.integers(1200, size=6000), rng.random(6000) < 0.5
+    words = rng.choice([f"word{number}" for number in range(60)], (6000, 6))
+    texts = [" ".join([*row, "angry" if angry else "calm"]) for row, angry in zip(words, is_angry, strict=True)]
+    y = 2 * (days.day_of_week >= 5) + 2 * is_angry + rng.normal(size=1200)[shops] + rng.normal(size=6000)
+    table = pd.DataFrame({"day": days, "shop": [f"s{shop}" for shop in shops], "review": texts, "y": y})
+    job = scorewell.search(data=table.assign(noise=rng.normal(size=6000)), y="y", **RIDGE)
+    assert {use["treatment"] for use in job["columns"]} == {"date", "target_encoded", "text", "number"}
+    found = by_column(job["result"]["importance"])
+    assert all(found[column]["low"] > 0.05 for column in ("day", "shop", "review"))
+    assert abs(found["noise"]["mean"]) < 0.005
+
+
 @pytest.mark.parametrize("scoring", ["r2", "neg_mean_absolute_error", "mean_absolute_error"])
 def test_weights_count_and_worse_is_positive_for_any_score(scoring):
     rng = np.random.default_rng(1)

@@ -86,6 +86,13 @@ def test_a_hold_out_has_only_its_test_rows_with_their_inline_groups(client):
     assert found["groups"].tolist() == [groups[row] for row in found["row"]]
 
 
+def test_a_backtest_has_the_inline_time_of_each_tested_row(client):
+    days = [f"2026-03-{day:02}" for day in np.random.default_rng(0).integers(1, 31, 300)]
+    found = client.search(**QUICK | BAYES, time=days).prediction_table()
+    assert found["time"].tolist() == [days[row] for row in found["row"]]
+    assert found.sort_values("time")["fold"].is_monotonic_increasing
+
+
 def test_large_arrays_that_the_client_sends_as_a_file_keep_their_names(client):
     rows = np.random.default_rng(0).normal(size=(6000, 4))
     found = client.search(X=rows, y=rows[:, 0] > 0, groups=np.arange(6000) // 10, **BAYES).prediction_table()
@@ -130,10 +137,10 @@ def test_a_lucky_winners_table_does_not_pass_a_gate(server, client):
         client.gate(data=table.assign(selection_bias="much"), rules=rules)
 
 
-def test_an_unused_column_that_cannot_be_read_is_left_out(client):
-    records = [{"a": a, "mixed": [1, "x"][row % 2]} for row, a in enumerate(X[:, 0])]
-    job = scorewell.search(data=pd.DataFrame(records).assign(z=1j, y=SIGNAL > 0), X=["a"], y="y", **BAYES)
-    assert "a" in job.prediction_table()
+def test_an_unused_column_that_cannot_be_read_is_left_out_with_a_note():
+    job = scorewell.search(data=TABLE.assign(z=1j, y=SIGNAL > 0), X=["a"], y="y", **BAYES)
+    assert list(job.prediction_table())[5:] == list(TABLE)
+    assert "columns_not_kept" in codes(job["result"])
 
 
 def test_a_deleted_dataset_takes_the_table_with_it(server, client):
