@@ -21,6 +21,7 @@ _SHAPES = {"%Y": "[12][0-9]{3}", "%y": "[0-9]{2}", "%m": "[0-9]{1,2}", "%d": "[0
 _DATETIME = pl.Datetime("us")
 _FIRST_VALUES = 100
 _MOST = 0.8
+_SCATTERED = 3
 
 
 def as_times(series: pl.Series, date_format: str | None = None) -> pl.Series | None:
@@ -49,6 +50,9 @@ def format_of(series: pl.Series, preferred: str | None = None) -> str | None:
     readings = {name: _in_format(values, name) for name in _FORMATS if _has_shape(values, name)}
     fitting = [name for name, times in readings.items() if not times.has_nulls()]
     for other in fitting[1:]:
+        # Read with the year first, the days of 31/12/21 and 01/12/21 would scatter one month over decades.
+        if other.startswith("%y") and _n_years(readings[other]) > _SCATTERED * _n_years(readings[fitting[0]]):
+            continue
         differing = values.filter(readings[other] != readings[fitting[0]])
         if len(differing):
             raise Invalid.at(
@@ -57,6 +61,10 @@ def format_of(series: pl.Series, preferred: str | None = None) -> str | None:
                 "Send the file with date_format set to one of them, or write dates as in 2024-01-31.",
             )
     return fitting[0] if fitting else None
+
+
+def _n_years(times: pl.Series) -> int:
+    return times.dt.year().n_unique()
 
 
 def _may_hold_dates(series: pl.Series, preferred: str | None) -> bool:

@@ -43,3 +43,10 @@ def test_two_readings_need_date_format():
     with pytest.raises(Invalid, match=r"01/02/2020.*date_format"):
         as_times(written)
     assert as_times(written, "%d/%m/%Y")[1] == datetime(2020, 2, 1)
+
+
+def test_a_year_of_two_digits_comes_last_if_it_would_otherwise_scatter():
+    days = [datetime(2021, 12, day) for day in range(1, 32)]
+    assert as_times(pl.Series([day.strftime("%d/%m/%y") for day in days])).to_list() == days
+    with pytest.raises(Invalid, match="date_format"):
+        as_times(pl.Series([day.strftime("%y/%m/%d") for day in days]))
