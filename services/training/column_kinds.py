@@ -51,10 +51,14 @@ def _numbers_the_rows(distinct: pl.Series) -> bool:
     if distinct.has_nulls():
         return False
     low, high = distinct.sort().gather([0, -1])
-    if high - low + 1 != len(distinct) or (low in _YEARS and high in _YEARS):
+    if low in _YEARS and high in _YEARS:
         return False
+    share_present = len(distinct) / (high - low + 1)
+    if distinct.is_sorted() or distinct.is_sorted(descending=True):
+        # Some rows may have been filtered out since they were numbered.
+        return bool(share_present >= 0.75)
     # Shuffled row numbers still tell the order that the rows once had.
-    return low in (0, 1) or distinct.is_sorted() or distinct.is_sorted(descending=True)
+    return bool(share_present == 1 and low in (0, 1))
 
 
 def _is_written_id(values: pl.Series, table: Table) -> bool:

@@ -21,6 +21,8 @@ from scorewell.services.training.data import Setup
 
 _READER = "read"
 _GAP, _UNSEEN = "<gap>", "<unseen>"
+# What the gaps of a data frame become as text.
+_WRITTEN_GAPS = ("nan", "None", "<NA>")
 _TRUSTED_MODULES = ("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost.", "scorewell.steps.")
 _TRUSTED_TYPES = ("functools.partial", "collections.OrderedDict", "collections.defaultdict", "builtins.bytearray")
 
@@ -61,7 +63,7 @@ def add_readers(table_step: ColumnTransformer, setup: Setup) -> None:
         if columns[0].kind == "number":
             steps = _number_reader(columns, marks)
         elif columns[0].kind == "text":
-            steps = [*_as_text(strips=True), *_replacing([_GAP, *PANDAS_GAPS, *marks], "")]
+            steps = [*_as_text(strips=True), *_replacing([*PANDAS_GAPS, *marks], "")]
             # skops would write each numpy integer as a file of its own.
             encoder[1].vocabulary_ = {term: int(place) for term, place in encoder[1].vocabulary_.items()}
         else:
@@ -91,9 +93,11 @@ def _replacing(values: list[Any], new: str) -> list[Any]:
     ]
 
 
-def _as_text(*, strips: bool) -> list[Any]:
-    as_objects, as_strings = _step(np.asarray, dtype="object"), _step(np.asarray, dtype="T")
-    steps = [as_objects, *_replacing([np.nan, None], _GAP), as_strings]
+def _as_text(*, strips: bool, marks_gaps: bool = False) -> list[Any]:
+    steps = [_step(np.asarray, dtype="object")]
+    if marks_gaps:
+        steps += _replacing([np.nan, None], _GAP)
+    steps.append(_step(np.asarray, dtype="T"))
     if strips:
         steps.append(_step(np.strings.strip))
     return [*steps, _step(np.asarray, dtype="object")]
@@ -105,7 +109,7 @@ def _number_reader(columns: list[Column], marks: list[str]) -> list[Any]:
     may_be_text = any(column.n_missing and (column.from_text or column.treated_type) for column in columns)
     if not may_be_text and not marks:
         return [as_floats]
-    return [*_as_text(strips=True), *_replacing([_GAP, "", *GAP_MARKS, *marks], "nan"), as_floats]
+    return [*_as_text(strips=True), *_replacing(["", *GAP_MARKS, *marks], "nan"), as_floats]
 
 
 def _category_reader(columns: list[Column], categories: list[Any], marks: list[str]) -> list[Any]:
@@ -118,13 +122,20 @@ def _category_reader(columns: list[Column], categories: list[Any], marks: list[s
     numbering = OrdinalEncoder(
         categories=spellings, dtype="int64", handle_unknown="use_encoded_value", unknown_value=-1
     )
-    return [*_as_text(strips=columns[0].from_text), numbering, _step(partial(np.take_along_axis, table), axis=0)]
+    from_text = columns[0].from_text
+    # Only a typed table can tell the word "None" from a gap.
+    marks_gaps = not from_text and any(word in known for known in categories for word in _WRITTEN_GAPS)
+    return [
+        *_as_text(strips=from_text, marks_gaps=marks_gaps),
+        numbering,
+        _step(partial(np.take_along_axis, table), axis=0),
+    ]
 
 
 def _meanings(column: Column, categories: Any, marks: list[str]) -> dict[str, Any]:
     """The category that each spelling stands for."""
     known = [category for category in categories if category is not None]
-    gaps = [_GAP, *marks, *column.gap_words]
+    gaps = [_GAP, *_WRITTEN_GAPS, *marks, *column.gap_words]
     if column.from_text:
         gaps += ["", *GAP_MARKS] if column.kind == "boolean" else [""]
     meanings = dict.fromkeys(gaps, column.gap_words[0] if column.gap_words else None)

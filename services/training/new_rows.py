@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -63,7 +64,8 @@ def read_new_rows(request: PredictRequest, source: Source, setup: Setup, categor
             message = f"Column {shown(series.name)} has {feature.null_count():,} gaps, and had none in training."
             source.notes.add("unseen_values", message)
         if column.kind in ("string", "many_valued"):
-            feature = _as_known(feature, [*categories[column.name], *column.gap_words[1:]], source.notes)
+            spelling = _as_a_number if series.dtype.is_numeric() else plain_spelling
+            feature = _as_known(feature, [*categories[column.name], *column.gap_words[1:]], spelling, source.notes)
         features.append(with_one_gap_word(feature, column).alias(column.name))
     return pl.DataFrame(features)
 
@@ -114,6 +116,9 @@ def _as_kind(series: pl.Series, column: Column) -> pl.Series:
     if series.null_count() == len(series):
         return as_feature(pl.Series(series.name, [None] * len(series), pl.Float64), column)
     noun, types = _TAKES[column.kind]
+    if found == "float" and (series.fill_nan(None) % 1 == 0).all():
+        # One gap turns a data frame's whole numbers into floats.
+        found = "integer"
     if column.treated_type in ("integer", "float"):
         types = (*types, "integer", "float")
     if column.kind == "number" and found == "string":
@@ -124,7 +129,9 @@ def _as_kind(series: pl.Series, column: Column) -> pl.Series:
             Array(place, "string", *factorize(text.fill_null("0"))).numbers()
     if found not in (*types, column.treated_type):
         hint = " To read it as text, name it in text_columns." if "string" in types else ""
-        raise place.invalid(f"The model was fitted on {noun} here, and these are of type {found}.{hint}")
+        raise place.invalid(
+            f"The model was fitted on {noun} here, and these are of type {column_type(series.dtype)}.{hint}"
+        )
     feature = as_feature(series, column)
     if column.kind == "number":
         place.refuse(feature.is_infinite().fill_null(False).to_numpy(), "Expected a finite number.")
@@ -134,13 +141,18 @@ def _as_kind(series: pl.Series, column: Column) -> pl.Series:
     return feature
 
 
-def _as_known(series: pl.Series, known: list[Any], notes: Notes) -> pl.Series:
+def _as_a_number(code: str) -> str:
+    """A program that read the code 007 as a number has dropped its zeros."""
+    return code.lstrip("0")
+
+
+def _as_known(series: pl.Series, known: list[Any], spelling: Callable[[str], str], notes: Notes) -> pl.Series:
     """A data frame keeps the spaces that the reader of a file strips, so a value may be a known one typed otherwise."""
     by_spelling, where = defaultdict(list), f"In column {shown(series.name)}"
     for category in filter(None, known):
-        by_spelling[plain_spelling(category)].append(category)
+        by_spelling[spelling(category)].append(category)
     unknown = sorted(set(series.drop_nulls().unique()) - set(known))
-    meant = {value: by_spelling[plain_spelling(value)] for value in unknown}
+    meant = {value: by_spelling[spelling(value)] for value in unknown}
     if respelt := {value: matches[0] for value, matches in meant.items() if len(matches) == 1}:
         notes.add("similar_labels", f"{where}, {listed(respelt)} counted as {listed(respelt.values())}.")
     if unseen := [value for value in unknown if value not in respelt]:

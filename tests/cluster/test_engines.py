@@ -24,6 +24,7 @@ from tests.helpers import (
 )
 from tests.programs import Dask
 from tests.search.plans import searched
+from tests.search.tables import form, orders
 from tests.servers import Server, wait_for
 
 SHORT = SLOW | {"param_grid": {"learning_rate": [0.01, 0.03, 0.1, 0.3, 1]}}
@@ -88,6 +89,13 @@ def test_importance_and_calibration_on_either_engine_equal_those_in_this_process
     job, expected = server.search(body), scorewell.search(**body)
     assert job["result"]["importance"] == expected["result"]["importance"]
     assert server.post(f"/search/{job['id']}/predict", {"X": QUICK["X"]}) == expected.predict(QUICK["X"])
+
+
+def test_dates_and_text_become_features_on_either_engine(engine):
+    table, estimator = orders().drop(columns="amount"), {"name": "RandomForestClassifier"}
+    job = engine[0].search(**form(table, y="late", estimator=estimator, random_state=0))
+    assert job["result"]["best_score"] > 0.85
+    assert engine[0].post(f"/search/{job['id']}/predict", **form(table))["y_pred"] == table["late"].tolist()
 
 
 def test_cancel_kills_the_fit_keeps_what_finished_and_spares_other_jobs(engine):

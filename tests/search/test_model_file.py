@@ -47,6 +47,7 @@ def test_every_kind_of_column(server, name):
     frames = [
         pd.read_csv(io.StringIO(content)),
         pd.read_csv(io.StringIO(content), dtype={"zip": str}, parse_dates=["placed"], dayfirst=True),
+        pd.read_csv(io.StringIO(content), dtype_backend="numpy_nullable"),
         pl.read_csv(content.encode()),
     ]
     model, _ = check(server, content, frames, estimator={"name": name})
@@ -73,6 +74,16 @@ def test_a_typed_file_keeps_words_apart_from_gaps(server):
     model, _ = check(server, table.to_parquet(), [table, pl.from_pandas(table)])
     rows = pd.concat([table.head(1)] * 6).assign(wrap=["None", "NA", None, "box", "box ", "unseen"])
     assert len(set(model.predict_proba(rows)[:, 1])) == 6
+
+
+def test_nullable_types(server):
+    table = ORDERS.drop(columns="wrap").assign(items=[1, 2, None] * 100).convert_dtypes()
+    check(server, table.to_parquet(), [table])
+
+
+def test_a_calibrated_model(server):
+    content = ORDERS.to_csv(index=False)
+    check(server, content, [pd.read_csv(io.StringIO(content))], calibrate="sigmoid", importance=True)
 
 
 def test_only_a_model_with_dates_needs_scorewell(server):

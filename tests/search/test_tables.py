@@ -66,6 +66,7 @@ def test_every_estimator_learns_from_dates_and_text(server, name, params):
         (np.arange(N) + 5001, "dropped"),
         (np.arange(N)[::-1] + 7, "dropped"),
         (RNG.permutation(N), "dropped"),
+        (np.arange(N) * 11 // 10, "dropped"),
         (np.arange(N) + 1800, "number"),
         (np.arange(N) * 2, "number"),
         ([f"{row:06}" for row in range(N)], "dropped"),
@@ -173,6 +174,13 @@ def test_date_format_settles_two_readings_and_is_remembered_after_a_restart(tmp_
         assert server.post(path, {"X": [row | {"placed": "4/3/2021"}]}) != expected
         assert server.post(path, {"X": [row, row | {"placed": "4/13/2021"}]}, 422)["errors"][0]["pointer"] == "/X/1"
         assert len(server.post(path, {"X": [dict.fromkeys(row)]})["y_pred"]) == 1
+
+
+def test_new_rows_may_hold_codes_that_pandas_made_numbers_of(server):
+    path = f"/search/{server.search(**form(ORDERS, **LATE))['id']}/predict"
+    reply = server.post(path, **form(ORDERS.assign(zip=ORDERS["zip"].astype(float))))
+    assert reply["y_score"] == server.post(path, **form(ORDERS))["y_score"]
+    assert codes(reply) == {"similar_labels"}
 
 
 def test_columns_is_true_of_every_estimator(server):
