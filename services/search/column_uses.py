@@ -18,6 +18,7 @@ def column_uses(features: Features, pipelines: list[list[Spec]], setup: Setup) -
         estimators: dict[tuple[str, str], list[str]] = {}
         for name, encoding in encodings:
             estimators.setdefault(_use(column, encoding, setup), []).append(name)
+        # Of "category" and "one_hot", the first is true of both.
         treatment, detail = min(estimators)
         if len(estimators) > 1:
             detail = " ".join(f"{', '.join(dict.fromkeys(names))}: {how}" for (_, how), names in estimators.items())

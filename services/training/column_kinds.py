@@ -16,7 +16,8 @@ ROWS_TO_JUDGE = 20
 # Chinese and Japanese, which have no spaces between words.
 UNSPACED_SCRIPTS = "\u3040-\u30ff\u3400-\u9fff"
 _ID_NAME = r"(?i:(^|[_ .-])id|^index|^row([_ .-]?(number|num|no))?)$|[a-z]I[dD]$"
-_WRITTEN_NUMBER = r"^[-+(]?[$€£¥]?\s?[-+]?\d+([.,' \u00a0\u202f]\d{3})*([.,]\d*)?\s?[%$€£)]?$"
+_DIGITS = r"(\d+([.,' \u00a0\u202f]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
+_WRITTEN_NUMBER = rf"^[-+(\u2212]?[$€£¥]?\s?[-+]?{_DIGITS}\s?[-%$€£)]?$"
 _CODE = r"^(0[0-9]+|[-+]?[0-9]{20,})$"
 _DAY_IN_DIGITS = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d"
 _YEARS = range(1800, 2101)
@@ -37,7 +38,7 @@ def reason_to_drop(series: pl.Series, table: Table) -> str | None:
         return "It is empty."
     if is_unusable(series):
         return f"Its values are of type {series.dtype.base_type()}, not numbers, categories, dates or text."
-    if series.dtype.is_integer() and series.n_unique() == len(series) >= ROWS_TO_JUDGE:
+    if _are_whole(series) and series.n_unique() == len(series) >= ROWS_TO_JUDGE:
         if re.search(_ID_NAME, series.name):
             return "It looks like an id. To use it all the same, name it in X or treat."
         if _numbers_the_rows(series):
@@ -45,6 +46,12 @@ def reason_to_drop(series: pl.Series, table: Table) -> str | None:
     if column_type(series.dtype) == "string" and _is_written_id(series.cast(pl.String).drop_nulls(), table):
         return "Nearly every row has a value of its own, like an id. To use it all the same, name it in X or treat."
     return None
+
+
+def _are_whole(series: pl.Series) -> bool:
+    if series.dtype.is_float():
+        return all((part % 1 == 0).all() for part in (series.head(ROWS_TO_JUDGE), series))
+    return series.dtype.is_integer()
 
 
 def _numbers_the_rows(distinct: pl.Series) -> bool:
@@ -83,8 +90,10 @@ def _is_prose(values: pl.Series) -> bool:
 def _looks_like_numbers(distinct: pl.Series) -> bool:
     numbers = distinct.filter(distinct.str.contains(_WRITTEN_NUMBER))
     n_words = len(distinct) - len(numbers)
-    are_codes = numbers.str.contains(_CODE).any() and _are_digits(numbers)
-    return len(numbers) > max(4 * n_words, 2) and n_words <= _MOST_STRAY_WORDS and not are_codes
+    if len(numbers) <= max(4 * n_words, 2):
+        return False
+    may_be_codes = n_words > _MOST_STRAY_WORDS or numbers.str.contains(_CODE).any()
+    return not (may_be_codes and _are_digits(numbers))
 
 
 def _are_digits(values: pl.Series) -> bool:

@@ -64,8 +64,10 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
                 raise Invalid.at(f"/{option}", f"{option} names columns, and a matrix has no names. Send records.")
         _note_copies_of_target(table, target, source)
         return Features(table)
-    chosen = source.table is not None and request.X is not None
-    names = _named_in_x(request, source, taken) if chosen else _without_a_role(table, taken)
+    is_named = source.table is not None and request.X is not None
+    names = _named_in_x(request, source, taken) if is_named else _without_a_role(table, taken)
+    # The client packs a large data frame into a file, beside a column "/y". It must fare as a small one does.
+    chosen = is_named and "/y" not in taken
     excluded = _excluded(request, table)
     dropped = {name: "It is named in exclude." for name in names if name in excluded}
     names = [name for name in names if name not in excluded]
@@ -74,14 +76,15 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
     used = []
     for series in checked(table.select(names)):
         is_asked_for = chosen or series.name in treatments
-        if reason := None if is_asked_for else _reason_to_drop(series, table, source):
+        reason = None if is_asked_for else _reason_to_drop(series, table, request)
+        if reason:
             dropped[series.name] = reason
         else:
             used.append(series)
     if not used:
         reasons = "".join(f" {shown(name)}: {why}" for name, why in list(dropped.items())[:3])
         raise Invalid.at("/X", f"No column is left to be a feature.{reasons}")
-    columns, frame = _described(used, table, source, treatments, chosen=chosen)
+    columns, frame = _described(used, table, source, treatments, is_named=is_named)
     for column in checked(columns):
         if column.kind == "string":
             note_similar(frame[column.name].unique().sort(), source.notes, f"In column {shown(column.name)}, ")
@@ -128,20 +131,20 @@ def _treatments(request: SearchRequest, table: Table, features: list[str]) -> di
     return treatments
 
 
-def _reason_to_drop(series: pl.Series, table: Table, source: Source) -> str | None:
-    if series.name == "groups" and source.table:
+def _reason_to_drop(series: pl.Series, table: Table, request: SearchRequest) -> str | None:
+    if series.name == "groups" and request.X is None:
         return "It has the name of a role. To use it as a feature, name it in X."
     return reason_to_drop(series, table)
 
 
 def _described(
-    used: list[pl.Series], table: Table, source: Source, treatments: dict[str, str], *, chosen: bool
+    used: list[pl.Series], table: Table, source: Source, treatments: dict[str, str], *, is_named: bool
 ) -> tuple[list[Column], pl.DataFrame]:
     """The faults of all columns are told at once."""
     columns, features, faults = [], [], []
     for series in checked(used):
         # Inline strings are text on purpose; in a file, one stray word makes a column text.
-        is_declared = chosen or source.table is None or series.name in table.text_columns
+        is_declared = is_named or source.table is None or series.name in table.text_columns
         treat = treatments.get(series.name)
         try:
             column, feature = describe(series, table, source.limits.max_categories, treat, is_declared=is_declared)

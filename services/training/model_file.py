@@ -14,6 +14,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
+from sklearn.utils import check_array
 
 from scorewell.services.inputs.label_checks import GAP_MARKS
 from scorewell.services.training.column import PANDAS_GAPS, Column
@@ -104,12 +105,11 @@ def _as_text(*, strips: bool, marks_gaps: bool = False) -> list[Any]:
 
 
 def _number_reader(columns: list[Column], marks: list[str]) -> list[Any]:
-    as_floats = _step(np.asarray, dtype="float64")
     # One blank or one mark makes pandas read a column of numbers as text.
     may_be_text = any(column.n_missing and (column.from_text or column.treated_type) for column in columns)
     if not may_be_text and not marks:
-        return [as_floats]
-    return [*_as_text(strips=True), *_replacing(["", *GAP_MARKS, *marks], "nan"), as_floats]
+        return [_step(check_array, dtype="float64", ensure_all_finite="allow-nan")]
+    return [*_as_text(strips=True), *_replacing(["", *GAP_MARKS, *marks], "nan"), _step(np.asarray, dtype="float64")]
 
 
 def _category_reader(columns: list[Column], categories: list[Any], marks: list[str]) -> list[Any]:

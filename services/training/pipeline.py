@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
@@ -56,9 +55,7 @@ class Encoding:
         parts = [("numbers", imputer or "passthrough", setup.names_of("number"))]
         for position, column in enumerate(setup.columns):
             if column.kind == "date":
-                parts.append(
-                    (f"date-{position}", date_encoder(column, setup, imputer and clone(imputer)), [column.name])
-                )
+                parts.append((f"date-{position}", date_encoder(column, setup, imputer), [column.name]))
             elif column.kind == "text":
                 parts.append((f"text-{position}", text_encoder(setup, all_terms=self.all_terms), [column.name]))
         parts.append(("many_valued", many_valued_encoder(setup, sparse=self.sparse), setup.names_of("many_valued")))

@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
+from scorewell_client import Client
 from tests.helpers import close, codes, fold_scores
 from tests.search.tables import form, orders, treatments
 from tests.servers import Server
@@ -66,6 +67,7 @@ def test_every_estimator_learns_from_dates_and_text(server, name, params):
         (np.arange(N) + 5001, "dropped"),
         (np.arange(N)[::-1] + 7, "dropped"),
         (RNG.permutation(N), "dropped"),
+        (np.arange(N, dtype=float), "dropped"),
         (np.arange(N) * 11 // 10, "dropped"),
         (np.arange(N) + 1800, "number"),
         (np.arange(N) * 2, "number"),
@@ -153,6 +155,12 @@ def test_a_matrix_has_no_columns_to_exclude(server):
     assert "matrix" in server.post("/search", LATE | {"X": [[1], [2]] * 5, "y": [0, 1] * 5}, 422)["detail"]
 
 
+@pytest.mark.parametrize("spelling", ["\u2212{}.5", "{}.5-", "${}.50", "{} %"])
+def test_numbers_that_cannot_be_read_are_not_taken_for_ids(server, spelling):
+    table = ORDERS.assign(odd=[spelling.format(row) for row in range(N)])
+    assert "looks like numbers" in plan(server, table, status=422)["detail"]
+
+
 def test_a_word_among_dates_is_named(server):
     table = ORDERS.assign(placed=[*pd.date_range("2020-01-01", periods=N - 1).strftime("%F"), "soon"])
     assert f'data row {N}: "soon"' in plan(server, table, status=422)["detail"]
@@ -181,6 +189,15 @@ def test_new_rows_may_hold_codes_that_pandas_made_numbers_of(server):
     reply = server.post(path, **form(ORDERS.assign(zip=ORDERS["zip"].astype(float))))
     assert reply["y_score"] == server.post(path, **form(ORDERS))["y_score"]
     assert codes(reply) == {"similar_labels"}
+
+
+@pytest.mark.parametrize("n_rows", [100, 3000], ids=["as records", "packed into a file"])
+def test_a_data_frame_fares_alike_whatever_its_size(server, n_rows):
+    table = orders(n_rows).assign(groups=lambda table: table["weight"].abs())
+    features, client = table.drop(columns="late"), Client(str(server.http.base_url))
+    job = client.search(X=features, **LATE | {"y": table["late"]})
+    assert treatments(job) == treatments(plan(server, ORDERS)) | {"groups": "number"}
+    assert job.predict(features)["y_pred"] == job.model().predict(features).tolist()
 
 
 def test_columns_is_true_of_every_estimator(server):
