@@ -111,3 +111,14 @@ def test_a_store_of_format_1_on_postgresql_and_s3_opens_whole(tmp_path, postgres
         assert_whole(server, replies)
     # This is where the earlier release looks, and what makes it refuse the store.
     assert run(url, "SELECT * FROM alembic_version") == [("4",)]
+
+
+def test_a_store_of_format_1_on_postgresql_and_a_folder_opens_whole_and_takes_names(tmp_path, postgres):
+    replies, data, url = unpack(ARCHIVES[0], tmp_path), tmp_path / "scorewell-data", postgres.new_database()
+    copy_as_format_1(data / "scorewell.db", url)
+    with Server(tmp_path / "replica", database_url=url, storage_url=data, workers=1) as server:
+        assert_whole(server, replies)
+        job = server.search(QUICK | {"name": "März"})
+        (listed,) = server.get("/search?limit=1")["jobs"]
+    assert listed["name"] == "März"
+    assert listed["best_score"] == job["result"]["best_score"]
