@@ -277,6 +277,7 @@ def test_datasets_need_a_server():
 def test_a_search_on_a_frame(client, frame):
     columns = {"user_id": range(60), "x": RNG.normal(size=60), "on": RNG.random(60) < 0.5}
     columns |= {"city": ["Oslo", "Rome", None] * 20, "count": [1, None, 3] * 20}
+    columns |= {"day": [date(2024, 1, 1), date(2024, 3, 9), None, date(2025, 2, 2), date(2025, 7, 4)] * 12}
     X, replies = frame(columns), []
     for api in (scorewell, client):
         job = api.search(
@@ -285,5 +286,5 @@ def test_a_search_on_a_frame(client, frame):
         (candidate,) = job["result"]["candidates"]
         replies.append(json.dumps([list(job), job["columns"], candidate["scores"], job.predictions(), job.predict(X)]))
     assert replies[0] == replies[1]
-    for wrong in (frame({"x": [1.0, np.inf] * 30}), frame({"x": [date(2024, 1, 1)] * 60}), X[:0], X[:5]):
+    for wrong in (frame({"x": [1.0, np.inf] * 30}), X[:0], X[:5]):
         assert not same(client, "search", X=wrong, y=[0, 1] * 30, estimator={"name": "GaussianNB"})
