@@ -11,13 +11,13 @@ from scorewell.schemas.search import SearchRequest
 from scorewell.services.checkpoints import checked
 from scorewell.services.errors import Invalid, pointer_to, shown
 from scorewell.services.files.dates import as_times
-from scorewell.services.inputs.arrays import Array, Floats
+from scorewell.services.inputs.arrays import Floats
 from scorewell.services.inputs.records import is_records, read_records
 from scorewell.services.inputs.source import Source
 from scorewell.services.inputs.spelling import note_similar
 from scorewell.services.inputs.table import Table, column_type
 from scorewell.services.training.column import Column
-from scorewell.services.training.column_kinds import ROWS_TO_JUDGE, describe, reason_to_drop
+from scorewell.services.training.column_kinds import describe, reason_to_drop
 
 
 @dataclass
@@ -55,19 +55,17 @@ def table_or_matrix(value: Any, source: Source, na_values: Sequence[str] = ()) -
     return array.values.astype(np.float64) if array.kind == "boolean" else array.numbers(matrix=True, gaps=True)
 
 
-def read_features(request: SearchRequest, source: Source, taken: dict[str, str], target: Array) -> Features:
+def read_features(request: SearchRequest, source: Source, taken: dict[str, str]) -> Features:
     """`taken` holds the columns that have another role, with that role."""
     table = table_or_matrix(request.X, source)
     if not isinstance(table, Table):
         for option in ("exclude", "treat"):
             if getattr(request, option):
                 raise Invalid.at(f"/{option}", f"{option} names columns, and a matrix has no names. Send records.")
-        _note_copies_of_target(table, target, source)
         return Features(table)
     is_named = source.table is not None and request.X is not None
     names = _named_in_x(request, source, taken) if is_named else _without_a_role(table, taken)
-    # The client packs a large data frame into a file, beside a column "/y". It must fare as a small one does.
-    chosen = is_named and "/y" not in taken
+    chosen = set(chosen_columns(request, source))
     excluded = _excluded(request, table)
     dropped = {name: "It is named in exclude." for name in names if name in excluded}
     names = [name for name in names if name not in excluded]
@@ -75,7 +73,7 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
     source.make_room("/X", table.n_rows * len(names))
     used = []
     for series in checked(table.select(names)):
-        is_asked_for = chosen or series.name in treatments
+        is_asked_for = series.name in chosen or series.name in treatments
         reason = None if is_asked_for else _reason_to_drop(series, table, request)
         if reason:
             dropped[series.name] = reason
@@ -88,9 +86,14 @@ def read_features(request: SearchRequest, source: Source, taken: dict[str, str],
     for column in checked(columns):
         if column.kind == "string":
             note_similar(frame[column.name].unique().sort(), source.notes, f"In column {shown(column.name)}, ")
-    if numbers := [column.name for column in columns if column.kind == "number"]:
-        _note_copies_of_target(Table.of(frame).select(numbers).to_numpy(), target, source, numbers)
     return Features(frame, columns, dropped)
+
+
+def chosen_columns(request: SearchRequest, source: Source) -> list[str]:
+    """The features that the caller picked by name, and so vouches for."""
+    # The client packs a large data frame into a file, beside a column "/y", and then lists all of it in X.
+    is_packed = "/y" in source.roles
+    return [] if is_packed else source.column_names(request.X, "/X")
 
 
 def _named_in_x(request: SearchRequest, source: Source, taken: dict[str, str]) -> list[str]:
@@ -156,15 +159,3 @@ def _described(
     if faults:
         raise Invalid.of(faults)
     return columns, pl.DataFrame(features)
-
-
-def _note_copies_of_target(matrix: Floats, target: Array, source: Source, names: list[str] | None = None) -> None:
-    if target.kind != "number" or target.is_matrix or len(target) < ROWS_TO_JUDGE:
-        return
-    y = target.numbers()
-    for column in np.flatnonzero((matrix[:ROWS_TO_JUDGE] == y[:ROWS_TO_JUDGE, None]).all(0)):
-        if np.array_equal(matrix[:, column], y):
-            name = shown(names[column]) if names else column
-            source.notes.add(
-                "feature_equals_target", f"Column {name} of X equals y in every row, so the scores flatter."
-            )
