@@ -194,7 +194,7 @@ async def predict(request: Request, job_id: JobId) -> Response:
 
 @router.get("/{id}/model", **operation("searchModel", None, media=["application/octet-stream"], errors=[404, 409]))
 async def search_model(request: Request, job_id: JobId) -> Response:
-    """The refitted pipeline, as a skops file made of scikit-learn's own classes."""
+    """The refitted pipeline, as a skops file."""
     read_query(request, Query)
     model = await in_thread(request, partial(state_of(request).backend.winners.model_file, owner_of(request), job_id))
     return _download(model, "application/octet-stream", f"{job_id}.skops")

@@ -34,7 +34,7 @@ from scorewell.services.splits.splitter import SplitBy, Splitter, as_cv
 from scorewell.services.splits.times import read_times
 from scorewell.services.training.blocks import assign_blocks
 from scorewell.services.training.data import Folds, SearchData, Setup
-from scorewell.services.training.features import Features, read_features
+from scorewell.services.training.features import Features, chosen_columns, read_features
 
 _ROWS_FOR_A_RARE_ONE = 4
 _DEFAULT_SCORE = {"classifier": "accuracy", "regressor": "r2", "clusterer": "adjusted_rand_score"}
@@ -120,9 +120,9 @@ def _read_inputs(request: SearchRequest, y: Array, role: str, source: Source) ->
         # Tables are often sorted, and this caller would not think of it.
         cv = cv.model_copy(update={"shuffle": True})
     taken = source.roles | dict.fromkeys(source.column_names(cv.test_fold, "/cv/test_fold"), "test_fold")
-    features = read_features(request, source, taken, y)
+    features = read_features(request, source, taken)
     if months := _times_taken_for_categories(request, features, source):
-        features = read_features(request.model_copy(update={"treat": months | request.treat}), source, taken, y)
+        features = read_features(request.model_copy(update={"treat": months | request.treat}), source, taken)
     split_by = SplitBy(len(y), target.y if target.classes is None else target.classes, groups, times)
     return _Inputs(target, features, None if weights is None else weights.weights(), split_by, cv)
 
@@ -201,9 +201,7 @@ def _check_for_flattery(
 ) -> None:
     records = Table.of(rows.features) if isinstance(rows.features, pl.DataFrame) else None
     refuse_rows_out_of_order(request, inputs.cv, source.table or records)
-    # The client packs a large data frame into a file, beside a column "/y". X then lists it all, and vouches for none.
-    is_packed = "/y" in source.roles
-    vouched_for = set() if is_packed else set(source.column_names(request.X, "/X"))
+    vouched_for = set(chosen_columns(request, source))
     if records is not None:
         vouched_for.update(records.find(name, "/treat") for name in request.treat)
     check_leaks(rows, data, vouched_for, source, own_folds=inputs.cv.strategy == "predefined")

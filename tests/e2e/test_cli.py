@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from tests.helpers import ENDLESS, has_ended
+from tests.helpers import ENDLESS, documented, has_ended
 from tests.servers import BIN, wait_for
 
 RNG = np.random.default_rng(0)
@@ -113,7 +113,8 @@ def test_search_writes_its_model_and_predictions(run, tmp_path):
 @pytest.mark.slow
 def test_auto_needs_only_the_target_and_replaces_no_file(run, tmp_path):
     (tmp_path / "rows.html").write_text("mine")
-    printed = run("search rows.csv --y y_true --auto classification --time-budget-s 4")
+    command = documented("scorewell search customers.csv", {"customers.csv": "rows.csv", "churn": "y_true"})
+    printed = run(" ".join(command[1:]))
     assert "Expect roc_auc 0.9" in printed and "Always guessing" in printed
     assert (tmp_path / "rows.html").read_text() == "mine"
     assert (tmp_path / "rows-2.skops").read_bytes().startswith(b"PK")
