@@ -64,7 +64,13 @@ SEARCH: Examples = {
         "cv": 3,
         "return_predictions": True,
         "random_state": 0,
-    }
+    },
+    "Let Scorewell choose": {
+        "X": [{"visits": row % 7, "plan": "basic" if row % 3 else "full"} for row in range(30)],
+        "y": [int(row % 7 < 3 or row % 10 == 0) for row in range(30)],
+        "auto": "classification",
+        "time_budget_s": 10,
+    },
 }
 PREDICT: Examples = {"For the example search": {"X": [[0.25, 1], [0.85, 2]]}}
 UPLOAD = "y_true,y_score\n" + "".join(f"{true},{score}\n" for true, score in zip(_TRUE, _SCORE, strict=True))

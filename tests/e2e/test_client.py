@@ -84,9 +84,8 @@ def test_a_search_with_progress(client, n, as_frame):
 
 
 def test_a_failed_search_raises(client):
-    estimator = {"name": "KNeighborsClassifier", "params": {"n_neighbors": 99}}
-    with pytest.raises(JobFailed, match="n_neighbors"):
-        client.search(X=np.eye(10), y=[0, 1] * 5, estimator=estimator)
+    with pytest.raises(JobFailed, match="Negative values"):
+        client.search(X=-np.eye(10), y=[0, 1] * 5, estimator={"name": "MultinomialNB"})
 
 
 def test_a_retry_after_a_lost_reply_makes_no_second_job(server, client):
