@@ -8,20 +8,13 @@ from sklearn.datasets import make_classification, make_multilabel_classification
 from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import KFold, cross_val_score
 
-from scorewell.schemas.search import Job, SearchRequest
+from scorewell.schemas.search import Job
 from scorewell.services.estimators.boosting import Boosting
-from scorewell.services.inputs.body import parse
-from scorewell.services.inputs.source import Source
-from scorewell.services.limits import Limits
-from scorewell.services.search.planning import make_plan
 from tests.helpers import close, codes, plain
+from tests.search.plans import planned
 
 X, Y = make_classification(200, 5, random_state=0)
 ROWS = plain({"X": X, "y": Y, "random_state": 0})
-
-
-def planned(body):
-    return make_plan(parse(json.dumps(body).encode(), SearchRequest, Limits()), Source(Limits()))
 
 
 def test_it_races_each_kind_of_model_and_its_winner_can_be_sent_again(server):
