@@ -70,6 +70,7 @@ SEARCH: Examples = {
         "y": [int(row % 7 < 3 or row % 10 == 0) for row in range(30)],
         "auto": "classification",
         "time_budget_s": 10,
+        "return_predictions": True,
     },
 }
 PREDICT: Examples = {"For the example search": {"X": [[0.25, 1], [0.85, 2]]}}

@@ -154,9 +154,8 @@ def cancel_search(request: Request, job_id: JobId) -> Response:
 
 @router.get(
     "/{id}/predictions",
-    **operation(
-        "searchPredictions", wire.OutOfFold, query=PredictionsQuery, media=_TABLE_MEDIA.values(), errors=[404, 409]
-    ),
+    # The tables' media types are not listed, since TypeScript would then take the JSON reply for a string too.
+    **operation("searchPredictions", wire.OutOfFold, query=PredictionsQuery, errors=[404, 409]),
 )
 async def search_predictions(request: Request, job_id: JobId) -> Response:
     """The winner's out-of-fold predictions, as a body or a table for /metrics. Needs `return_predictions`."""

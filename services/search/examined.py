@@ -27,6 +27,8 @@ _CELLS_AT_ONCE = 2**20
 _BYTES_PER_SAMPLE_CELL = 48
 # A column, and the codes and orders that are derived from it.
 _BYTES_PER_ROW = 96
+# 2**64 over the golden ratio, whose bits have no pattern.
+_ODD_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 def as_numbers(series: pl.Series) -> Floats:
@@ -49,10 +51,18 @@ def row_hashes(values: NDArray[Any] | pl.DataFrame) -> NDArray[np.uint64]:
     for first in checked(range(0, len(matrix), step)):
         block = matrix[first : first + step].astype(np.float64)
         with borrowed(3 * block.nbytes):
-            cells = pl.Series(block.ravel()).hash().to_numpy().reshape(block.shape)
+            # Adding zero makes -0.0 and 0.0 one value, as np.nan does for every kind of NaN.
+            cells = _scrambled(np.where(np.isnan(block), np.nan, block + 0.0).view(np.uint64))
             # An odd factor for each column keeps rows apart whose cells are only swapped.
-            hashes.append(cells @ (2 * pl.Series(np.arange(block.shape[1])).hash().to_numpy() + np.uint64(1)))
+            hashes.append(cells @ (2 * _scrambled(np.arange(block.shape[1], dtype=np.uint64)) + np.uint64(1)))
     return np.concatenate(hashes)
+
+
+def _scrambled(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Not by polars, which hangs in a forked process, where a search on a matrix must still work."""
+    for _ in range(3):
+        bits = (bits ^ (bits >> np.uint64(32))) * _ODD_FACTOR + np.uint64(1)
+    return bits
 
 
 def is_beyond_chance(values: Indices, y: Indices, n_columns: int) -> bool:
@@ -68,7 +78,7 @@ def pairs(values: Indices, y: Indices) -> Indices:
 
 
 def n_distinct(values: NDArray[Any]) -> int:
-    return pl.Series(values).n_unique()
+    return len(np.unique(values, return_counts=True)[1])
 
 
 class Examined:
@@ -102,4 +112,4 @@ class Examined:
     @cached_property
     def distinct_rows(self) -> Indices:
         """The first of each set of equal rows."""
-        return pl.Series(self.hashes).arg_unique().to_numpy()
+        return np.sort(np.unique(self.hashes, return_index=True)[1])

@@ -224,4 +224,4 @@ def test_a_synonym_leads_to_its_metric_not_to_the_nearest_spelling(server):
 
 
 def test_a_value_in_place_of_an_object_is_told_the_fields(server):
-    assert 'fields are "strategy"' in server.post("/splits", {"cv": 3, "n_samples": 9}, 422)["detail"]
+    assert 'fields are "name"' in server.post("/search", {"estimator": "SVC"}, 422)["detail"]

@@ -93,7 +93,8 @@ def test_the_callers_names_come_back(api):
     result = api.search(estimator=OWN_NAMES, param_grid={"clf__C": [1e-3, 0.3, 1]}, X=X, y=Y, cv=None)
     assert list(result.model().named_steps) == ["scale", "reduce", "clf"]
     assert clone(OWN_NAMES).set_params(**result.best_params).fit(X, Y).score(X, Y) == result.model().score(X, Y)
-    for text in (str(dict(result)), str(result), result.report(), result.report("text"), result.plot().svg):
+    # The job's request stays as the service got it, so that it can be sent again.
+    for text in (str(result["result"]), str(result), result.report(), result.report("text"), result.plot().svg):
         assert "clf__C" in text
         assert "svc__C" not in text
     with pytest.raises(scorewell.Problem) as caught:

@@ -128,7 +128,7 @@ CASES = [
     Case('"group_kfold"', "/splits", {"cv": KFOLD, "groups": [1, 2, 1, 2], "format": "fold_ids"},
          {"cv": KFOLD | {"strategy": "group_kfold"}}, {"fold_ids": [1, 0, 1, 0]}),
     Case("choose a regressor", PLAN, SEARCH | {"y": [0.5, 1] * 10}, {"estimator": {"name": "Ridge"}}, {"n_fits": 5}),
-    Case("send records", PLAN, SEARCH | {"X": [["a"], ["b"]] * 10}, {"X": [{"c": "a"}, {"c": "b"}] * 10},
+    Case("send records", PLAN, SEARCH | {"X": [["a"], ["b"]] * 10}, {"X": [{"c": "a"}] * 10 + [{"c": "b"}] * 10},
          {"n_fits": 5}),
     Case("OneVsRestClassifier", PLAN, SEARCH | {"y": [[0, 1], [1, 1], [1, 0], [0, 0]] * 5},
          {"estimator": {"name": "OneVsRestClassifier", "params": {"estimator": SEARCH["estimator"]}}}, {"n_fits": 5}),
@@ -142,10 +142,9 @@ CASES = [
          {"estimator": FOREST | {"params": {"max_features": {"count": 1}}}}, {"n_fits": 5}),
     Case("Leave it out", PLAN, SEARCH | {"estimator": FOREST | {"params": {"n_jobs": 2}}}, {"estimator": FOREST},
          {"n_fits": 5}),
-    Case("naming the features in X", PLAN, ON_TABLE, {"X": ["x"]}, {"n_fits": 5}, table(lambda row: f"id-{row}")),
     Case("name it in na_values", PLAN, ON_TABLE, {"query": "na_values=?"}, {"columns.1.treatment": "number"},
          table(lambda row: row % 9 if row else "?")),
-    Case("or in X", PLAN, ON_TABLE, {"X": ["x", "odd"]}, {"columns.1.treatment": "one_hot"},
+    Case("in treat", PLAN, ON_TABLE, {"treat": {"odd": "category"}}, {"columns.1.treatment": "one_hot"},
          table(lambda row: row % 9 if row else "X")),
 ]
 # fmt: on
@@ -185,7 +184,7 @@ def test_a_reading_option_for_a_dataset_is_given_with_the_upload(server):
 
 
 def test_a_text_feature_that_holds_only_digits_in_new_rows(server):
-    content = table(lambda row: ["1.5", "x"][row % 2])
+    content = table(lambda row: ["1.5", "x"][row % 2 if row > 5 else 0])
     job = server.search(files={"data": content}, data={"request": json.dumps(ON_TABLE)})
     path, new = f"/search/{job['id']}/predict", "x,odd\n0,1.5\n"
     says(send(server, path, new, status=422), "text_columns")

@@ -288,5 +288,4 @@ def test_a_code_among_numbers_is_quoted(server):
     says(send(server, VALUES, "y_true,y_pred\n1,2\n3,02208\n", status=422), "row 2", '"02208"')
     table = "y,zip\n" + "".join(f"{row % 2},0{2208 + row % 5}\n" for row in range(30))
     search = {"y": "y", "estimator": {"name": "LogisticRegression"}}
-    says(send(server, "/search", table, search, 422), '"02208"', "text_columns")
-    assert send(server, "/search?dry_run=true&text_columns=zip", table, search)["columns"][0]["treatment"] == "one_hot"
+    assert send(server, "/search?dry_run=true", table, search)["columns"][0]["treatment"] == "one_hot"

@@ -183,7 +183,7 @@ def test_dates_stay_a_feature_and_a_counter_does_not(client):
     year = sales(365)
     assert treatment(year) == "date"
     assert treatment(year.assign(date=year.date.dt.strftime("%Y-%m"))) == "date"
-    assert treatment(year.assign(date=year.date.dt.dayofyear)) is None
+    assert treatment(year.assign(date=year.date.dt.day_of_year)) is None
 
 
 def test_blocks_and_early_stopping_never_divide_a_time():

@@ -37,7 +37,7 @@ func main() {
 	fmt.Println("first test fold:", splits.Splits[0].Test)
 
 	search := scorewell.SearchRequest{X: x, Y: y, ParamGrid: map[string][]float64{"C": {0.1, 1}}}
-	search.Estimator.Name = scorewell.ESTIMATOR_LOGISTIC_REGRESSION
+	search.SetEstimator(*scorewell.NewEstimator(scorewell.ESTIMATOR_LOGISTIC_REGRESSION))
 	search.SetReturnPredictions(true)
 	id := must(searches.SubmitSearch(ctx).SearchRequest(search).Execute()).Id
 	job := must(searches.GetSearch(ctx, id).Wait(120).Execute())

@@ -59,7 +59,7 @@ func calls(url string) {
 	fmt.Println("rows in a test fold:", len(splits.Splits[0].Test))
 
 	search := api.SearchRequest{X: [][]float64{{0}, {1}, {8}, {9}}, Y: y, Cv: 2}
-	search.Estimator.Name = api.ESTIMATOR_GAUSSIAN_NB
+	search.SetEstimator(*api.NewEstimator(api.ESTIMATOR_GAUSSIAN_NB))
 	search.ParamGrid = map[string][]float64{"var_smoothing": {0.1000000001}}
 	search.Scoring = []api.ScoreName{api.SCORE_ACCURACY}
 	id := must(client.SearchAPI.SubmitSearch(ctx).SearchRequest(search).Execute()).Id
