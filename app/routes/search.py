@@ -154,11 +154,13 @@ def cancel_search(request: Request, job_id: JobId) -> Response:
 
 @router.get(
     "/{id}/predictions",
-    # The tables' media types are not listed, since TypeScript would then take the JSON reply for a string too.
-    **operation("searchPredictions", wire.OutOfFold, query=PredictionsQuery, errors=[404, 409]),
+    # Only the JSON form is typed. With the tables listed, TypeScript would take that reply for a string too.
+    **operation("searchPredictions", wire.OutOfFold, errors=[404, 409]),
 )
 async def search_predictions(request: Request, job_id: JobId) -> Response:
-    """The winner's out-of-fold predictions, as a body or a table for /metrics. Needs `return_predictions`."""
+    """The winner's out-of-fold predictions, as a body for /metrics. Needs `return_predictions`.
+
+    Add `?format=csv` or `?format=parquet` to the URL for a table with each row's fold and other columns."""
     wanted, winners = read_query(request, PredictionsQuery).format, state_of(request).backend.winners
     if wanted == "json":
         return await in_thread(request, lambda: Json(winners.out_of_fold(owner_of(request), job_id)))
