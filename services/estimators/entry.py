@@ -81,6 +81,11 @@ class Entry:
     # A fit's time grows with this power of the rows.
     cost_growth: ClassVar[float] = 1.15
 
+    @property
+    def is_linear(self) -> bool:
+        """Or as simple as that, like naive Bayes."""
+        return self.flexibility <= 1
+
     @cached_property
     def cls(self) -> Any:
         return getattr(import_module(self.module), self.name)

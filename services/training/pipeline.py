@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
@@ -21,8 +22,6 @@ from scorewell.services.training.encoders import date_encoder, many_valued_encod
 from scorewell.services.training.model_file import add_readers, with_room_for_reader
 
 NamedSteps = list[tuple[str, Any]]
-# An entry's flexibility up to that of linear models.
-_LINEAR = 1
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,11 @@ class Encoding:
         imputes = setup.has_gaps and needs_imputer(steps)
         if only_numbers or len(steps) > 1:
             return cls(imputes, 0, False)
-        all_terms = entry.takes_sparse and entry.flexibility <= _LINEAR and bool(setup.names_of("text"))
+        all_terms = entry.takes_sparse and entry.is_linear and bool(setup.names_of("text"))
         return cls(imputes, entry.native_categories(steps[-1]["params"]), entry.takes_sparse, all_terms)
 
     def steps(self, setup: Setup) -> NamedSteps:
-        imputer = SimpleImputer(strategy="median", keep_empty_features=True) if self.imputes else None
+        imputer = _median_imputer() if self.imputes else None
         if setup.columns is None:
             return [("gaps", imputer)] if imputer else []
         parts = [("numbers", imputer or "passthrough", setup.names_of("number"))]
@@ -74,6 +73,10 @@ class Encoding:
         )
 
 
+def _median_imputer() -> SimpleImputer:
+    return SimpleImputer(strategy="median", keep_empty_features=True)
+
+
 def refit(steps: list[Spec], data: SearchData) -> Pipeline:
     """A candidate fitted on all rows, ready for rows that differ from these."""
     setup, encoding, rows = data.setup, Encoding.choose(steps, data.setup), data.features
@@ -82,6 +85,10 @@ def refit(steps: list[Spec], data: SearchData) -> Pipeline:
         encoding = replace(encoding, imputes=needs_imputer(steps), for_download=True)
         rows = pl.DataFrame(list(map(with_one_gap_word, rows, setup.columns or ())))
     fitted = transformers(steps, encoding, setup)
+    if isinstance(rows, pl.DataFrame) and encoding.imputes and (numbers := setup.names_of("number")):
+        # The imputer's own median takes several copies of the table, so it learns from one row of medians.
+        imputer = _median_imputer().fit(rows.select(numbers).median().to_numpy())
+        fitted[0][1].set_params(numbers__encode=FrozenEstimator(imputer))
     features = fit_transformers(fitted, rows, data.targets)
     if encoding.for_download:
         add_readers(fitted[0][1], setup)
