@@ -53,7 +53,7 @@ class Distribution(Wire):
 Grid = dict[str, Annotated[list[Any], Field(min_length=1)] | Distribution]
 Grids = Grid | Annotated[Items[Grid], Field(min_length=1)]
 Strategy = Literal["grid", "race"]
-Select = Literal["best", "one_standard_error"]
+Select = Literal["best", "one_standard_error", "prefer_nonlinear"]
 
 
 class SearchedEstimator(Estimator):
@@ -89,7 +89,10 @@ class SearchRequest(RowsRequest):
     strategy: Strategy | None = Field(
         None, description="A `race` drops candidates once the rows show them to be worse. Default: `grid`."
     )
-    select: Select = Field("best", description="Or the simplest candidate within one standard error of the best.")
+    select: Select = Field(
+        "best",
+        description="Within one standard error of the best, the simplest or a nonlinear candidate may win instead.",
+    )
     time_budget_s: Seconds | None = Field(None, description="Succeed by then with the best so far, refit included.")
     scoring: ScoreName | Annotated[Items[ScoreName], Field(min_length=1)] | None = Field(
         None, description="The first ranks. Default: `accuracy`, `r2` or `adjusted_rand_score`."

@@ -140,7 +140,7 @@ class SearchArguments(_Rows, total=False):
     estimators: Sequence[SklearnObject] | None
     auto: Literal["classification", "regression"] | None
     strategy: Literal["grid", "race"] | None
-    select: Literal["best", "one_standard_error"]
+    select: Literal["best", "one_standard_error", "prefer_nonlinear"]
     time_budget_s: float | None
     scoring: str | Sequence[str] | None
     scoring_params: Mapping[str, Any]

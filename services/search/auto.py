@@ -62,6 +62,8 @@ def spelt_out(request: SearchRequest, target: Array) -> SearchRequest:
         "time_budget_s": min(_TIME_BUDGET_S, _SHARE_OF_TIMEOUT * (request.timeout_s or math.inf)),
         "scoring": _score(request.auto, target, n_classes),
         "cv": _n_folds(len(target), n_classes),
+        # One unusual row can send a linear regression far off, and the folds seldom hold such a row.
+        "select": "prefer_nonlinear" if request.auto == "regression" else "best",
     }
     return request.model_copy(update={name: value for name, value in defaults.items() if not request.given(name)})
 

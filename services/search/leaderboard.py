@@ -146,7 +146,7 @@ class Leaderboard:
             reply["baseline"] = msgspec.structs.asdict(plan.baseline)
         if best is not None:
             _note_reach(plan, list(entries.values()), best, notes)
-            note_close_runners_up(best, ranked, first, notes)
+            note_close_runners_up(plan, best, ranked, first, notes)
             if found is not None:
                 note_estimate(found, best["scores"][first]["mean"], first, notes)
                 note_baseline(plan, found, notes)

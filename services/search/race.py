@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from scorewell.services.inputs.arrays import Floats, Indices, Mask
+from scorewell.services.search.choice import preferred_to
 from scorewell.services.search.decision import Decision, missing_fits
 from scorewell.services.search.evidence import Evidence
 from scorewell.services.search.plan import Plan
@@ -145,10 +146,7 @@ def _may_still_win(plan: Plan, trials: list[Trial], evidence: Evidence, leader: 
     # The folds that have run are settled. Only the others can still move the final difference.
     doubt = noise * math.sqrt(1 if after.screen_rows else 1 - seen)
     doubt *= stdtrit(evidence.n_blocks - 1, 0.95) / stdtrit(math.inf, 0.95)
-    leads = differences.means
-    if plan.select == "one_standard_error":
-        places = np.argsort(simplest_first(trials))
-        leads = leads + unit * (places < places[leader])
+    leads = differences.means + unit * preferred_to(plan, trials, leader)
     # A score that overflows gives NaN here, which is not worth fitting.
     worth = _WORTH_FITTING_AFTER_A_SCREEN if after.screen_rows else _WORTH_FITTING
     stays: Mask = _expected_gain(leads, doubt) > worth * unit

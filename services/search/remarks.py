@@ -18,7 +18,7 @@ _LARGE_BIAS = 0.5
 def note_edges(best: Reply, ranked: list[Reply], drawn: list[str], notes: Notes) -> None:
     """`ranked` are the candidates that it was compared with. Values that were `drawn` have no grid to widen."""
     if best["rank"] > 1:
-        # It was chosen for being simple, which puts it on an edge.
+        # It was not chosen for its score alone, and the simplest candidate is always on an edge.
         return
     for name, value in best["params"].items():
         if name in drawn or type(value) not in (int, float) or name.endswith("random_state"):
@@ -43,10 +43,11 @@ def note_edges(best: Reply, ranked: list[Reply], drawn: list[str], notes: Notes)
         )
 
 
-def note_close_runners_up(best: Reply, ranked: list[Reply], name: str, notes: Notes) -> None:
+def note_close_runners_up(plan: Plan, best: Reply, ranked: list[Reply], name: str, notes: Notes) -> None:
     if best["rank"] > 1:
         top = min(ranked, key=lambda entry: entry["rank"])
-        message = f"Candidate {top['index']} scored best. The winner is the simplest one within a standard error of it."
+        kind = "simplest" if plan.select == "one_standard_error" else "best nonlinear"
+        message = f"Candidate {top['index']} scored best. The winner is the {kind} one within a standard error of it."
         notes.add("within_one_standard_error", message, name)
         return
     scores = best["scores"][name]

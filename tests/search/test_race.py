@@ -160,6 +160,18 @@ def test_one_standard_error_picks_the_simplest_that_is_close(strategy):
     assert result["best_params"] == {"alpha": max(np.array(alphas)[close_enough])} != full["best_params"]
 
 
+@pytest.mark.parametrize("strategy", ["grid", "race"])
+@pytest.mark.parametrize(("noise", "winner"), [(10, "GradientBoostingRegressor"), (0.1, "Ridge")])
+def test_a_linear_model_must_lead_clearly_where_others_are_preferred(strategy, noise, winner):
+    rng = np.random.default_rng(0)
+    features = rng.uniform(size=(1000, 1))
+    stumps = {"name": "GradientBoostingRegressor", "params": {"max_depth": 1, "n_estimators": 25}}
+    body = {"X": features, "y": 10 * features[:, 0] + rng.normal(0, noise, 1000), "strategy": strategy}
+    body |= {"estimators": [{"name": "Ridge"}, stumps], "random_state": 0}
+    assert searched(body | {"strategy": "grid"})[1]["best_estimator"] == "Ridge"
+    assert searched(body | {"select": "prefer_nonlinear"})[1]["best_estimator"] == winner
+
+
 def test_a_simpler_kind_of_estimator_comes_first():
     estimators = [{"name": "RandomForestClassifier", "params": {"n_estimators": 5}}, {"name": "LogisticRegression"}]
     separable = np.where(Y[:300, None], 9, 0) + X[:300]
