@@ -1,4 +1,4 @@
-"""The one step of a downloaded model that is not scikit-learn's. Model files name this module, so it cannot move."""
+"""The steps of a downloaded model that are not scikit-learn's. Model files name this module, so it cannot move."""
 
 import math
 from typing import Any, Self
@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from scorewell.services.files.amounts import Spelling, read_amounts, written_amounts
 from scorewell.services.files.dates import ISO, read_times, written_dates
 
 _DAYS_A_YEAR = 365.25
@@ -33,6 +34,21 @@ def _parts(first_day: float) -> list[pl.Expr]:
         *_on_a_circle("week", time.weekday() / 7),
         *_on_a_circle("clock", clock),
     ]
+
+
+def amounts_as_numbers(X: Any, spellings: dict[int, tuple[str, str]], na_values: list[str]) -> Any:
+    """Reads text such as $1,200.50. `spellings` holds the unit and the decimal mark of the columns that have such."""
+    cells = np.array(X, object)
+    for position, (unit, decimal) in spellings.items():
+        rows = np.flatnonzero([isinstance(cell, str) for cell in cells[:, position]])
+        text = pl.Series(cells[rows, position].tolist(), dtype=pl.String).str.strip_chars()
+        text, spelling = written_amounts(text.replace(na_values, "")), Spelling(unit, decimal)
+        numbers = read_amounts(text, spelling)
+        unread = text.filter(numbers.is_null()).drop_nulls()
+        if len(unread):
+            raise ValueError(f"{unread[0]!r} is no number such as {spelling.example}.")
+        cells[rows, position] = numbers.to_numpy()
+    return cells
 
 
 class DateParts(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -1,6 +1,5 @@
 """What a command prints, and the report files that it writes."""
 
-import logging
 import sys
 from argparse import Namespace
 
@@ -12,8 +11,6 @@ from scorewell.services.reports.json import dumps
 
 def show(arguments: Namespace, answer: Answer) -> None:
     """The files come first, so that a reader who closes the output early, as `head` does, still gets them."""
-    # matplotlib would report that a fallback font has no bold.
-    logging.getLogger("matplotlib.font_manager").disabled = True
     try:
         for wanted, path in given_flags(arguments, ("html", "markdown")).items():
             path.write_text(answer.render(wanted), "utf-8")

@@ -1,6 +1,5 @@
 """Keeps the caller's settings of scikit-learn, matplotlib and warnings apart from ours, in both directions."""
 
-import logging
 import os
 import threading
 import warnings
@@ -49,16 +48,5 @@ def _style() -> dict[Any, Any]:
 def drawing() -> Iterator[None]:
     import matplotlib as mpl
 
-    with _swapping, _without_font_remarks(), warnings.catch_warnings(action="ignore"), mpl.rc_context(_style()):
+    with _swapping, warnings.catch_warnings(action="ignore"), mpl.rc_context(_style()):
         yield
-
-
-@contextmanager
-def _without_font_remarks() -> Iterator[None]:
-    """matplotlib logs that a fallback font has no bold, which a notebook would show in red."""
-    log = logging.getLogger("matplotlib.font_manager")
-    was_disabled, log.disabled = log.disabled, True
-    try:
-        yield
-    finally:
-        log.disabled = was_disabled

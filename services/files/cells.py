@@ -22,7 +22,7 @@ def _spelling(decimal: str, thousands: str) -> str:
     return rf"^[-+]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$".replace(r"\d", "[0-9]")
 
 
-_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+NUMBER_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 
 
 @dataclass
@@ -47,7 +47,7 @@ class _Column:
         column.plain = _plain_numbers(column.values)
         if column.plain is not None:
             column.marks = {".", ","} if column.plain.dtype.is_integer() else {"."}
-        for mark, spelling in _SPELLINGS.items():
+        for mark, spelling in NUMBER_SPELLINGS.items():
             if mark not in column.marks and _all_match(present, spelling):
                 column.marks.add(mark)
         return column
@@ -135,10 +135,14 @@ def _decimal_mark(column: _Column, given: str | None, shown_marks: set[str]) -> 
 def _as_numbers(column: _Column, mark: str) -> pl.Series:
     numbers = column.plain
     if numbers is None or (mark == "," and not numbers.dtype.is_integer()):
-        thousands = "." if mark == "," else ","
-        separators = f"[{thousands}{_SPACES}]"
-        numbers = _plain_numbers(column.values.str.replace_all(separators, "").str.replace(",", "."))
+        numbers = _plain_numbers(without_separators(column.values, mark))
     return column.text if numbers is None or numbers.dtype == pl.String else numbers
+
+
+def without_separators(numbers: pl.Series, decimal: str) -> pl.Series:
+    """As a program would write them."""
+    thousands = "." if decimal == "," else ","
+    return numbers.str.replace_all(f"[{thousands}{_SPACES}]", "").str.replace(",", ".")
 
 
 def _as_words(column: _Column, options: ReadingOptions) -> pl.Series:

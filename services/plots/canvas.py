@@ -1,6 +1,7 @@
 """Figures and their look. matplotlib is not thread-safe, so one figure is drawn at a time."""
 
 import io
+import logging
 import math
 import re
 import threading
@@ -101,9 +102,20 @@ def _turn_to_draw() -> Iterator[None]:
         _lock.release()
 
 
+@contextmanager
+def _without_font_remarks() -> Iterator[None]:
+    """matplotlib logs that a fallback font has no bold. A caller's own plots keep their log."""
+    log = logging.getLogger("matplotlib.font_manager")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
+
+
 def render(draw: Callable[[Figure], None], image_format: str) -> bytes:
     global _escape_missing_glyphs
-    with _turn_to_draw():
+    with _turn_to_draw(), _without_font_remarks():
         _set_up()
         _escape_missing_glyphs = image_format == "png"
         figure, buffer = Figure((5.2, 4.4), layout="constrained"), io.BytesIO()

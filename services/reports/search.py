@@ -5,6 +5,7 @@ from scorewell.services.reports.sections import Report, Section, note_lines
 from scorewell.services.wording import number, spelt, when_dropped
 
 _LEADERBOARD_ROWS = 100
+_NEAREST_MISSES = 5
 _NO_RESULT: Reply = {"candidates": [], "notes": [], "best_score": None}
 
 
@@ -116,7 +117,8 @@ def _dropped(job: Reply, candidates: list[Reply]) -> Section:
     caption = f"A race drops a candidate once its {job['scoring'][0]} is unlikely to end well above the leader's."
     if len(shown) < len(candidates):
         caption += f" The {len(shown)} that lasted longest."
-    return Section("Dropped", [*header, "after", "because", "behind by"], rows, len(header) + 2, caption)
+    header = [*header, "after", "because", "behind by"]
+    return Section("Dropped", header, rows, len(header) - 1, caption, most_text_rows=_NEAREST_MISSES)
 
 
 def _why_dropped(drop: Reply) -> list[str]:

@@ -20,6 +20,8 @@ class Section:
     caption: str = ""
     # A plot shows the same, so a page leaves the table out.
     is_plotted: bool = False
+    # A terminal shows only this many rows.
+    most_text_rows: int | None = None
 
 
 @dataclass

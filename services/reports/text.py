@@ -13,14 +13,18 @@ def _heading(report: Report) -> str:
 
 
 def _aligned(section: Section) -> list[str]:
-    rows = [list(map(printable, row)) for row in (section.header, *section.rows)]
+    shown = section.rows[: section.most_text_rows]
+    rows = [list(map(printable, row)) for row in (section.header, *shown)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(position: int, cell: str) -> str:
         space = " " * (widths[position] - cell_len(cell))
         return cell + space if position < section.n_text_columns else space + cell
 
-    return ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
+    lines = ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
+    if n_more := len(section.rows) - len(shown):
+        lines.append(f"  The HTML and Markdown reports list {n_more:,} more.")
+    return lines
 
 
 def as_text(report: Report) -> str:

@@ -15,6 +15,7 @@ from scorewell.services.splits.row_order import time_columns
 from scorewell.services.training.data import SearchData
 
 _MANY_DUPLICATES = 0.05
+_MANY_SINGLE_ROWS = 0.25
 # Nearly all tables are told apart by their first columns, which spares reading the others.
 _FIRST_COLUMNS = 8
 _SORTED = 0.99
@@ -71,7 +72,12 @@ def _note_duplicates(rows: Examined, notes: Notes) -> None:
     if _share_of_repeats(row_hashes(rows.features[:, :_FIRST_COLUMNS])) < _MANY_DUPLICATES:
         return
     share = _share_of_repeats(rows.hashes)
-    if share >= _MANY_DUPLICATES and _share_of_repeats(_hashes_of_independent_columns(rows)) < share / 4:
+    if share < _MANY_DUPLICATES:
+        return
+    by_chance = _hashes_of_independent_columns(rows)
+    # With one or two columns, chance alone repeats many rows, but it does not give every row a copy.
+    all_have_copies = _share_of_single_rows(rows.hashes) == 0 and _share_of_single_rows(by_chance) >= _MANY_SINGLE_ROWS
+    if all_have_copies or _share_of_repeats(by_chance) < share / 4:
         notes.add(
             "duplicate_rows",
             f"{round(share * rows.n_rows):,} of {rows.n_rows:,} rows are duplicates of another row. A model that is "
@@ -81,6 +87,10 @@ def _note_duplicates(rows: Examined, notes: Notes) -> None:
 
 def _share_of_repeats(hashes: NDArray[np.uint64]) -> float:
     return 1 - n_distinct(hashes) / len(hashes)
+
+
+def _share_of_single_rows(hashes: NDArray[np.uint64]) -> float:
+    return float(pl.Series(hashes).is_unique().sum() / len(hashes))
 
 
 def _hashes_of_independent_columns(rows: Examined) -> NDArray[np.uint64]:

@@ -1,7 +1,10 @@
 """What a reply says was done to each column of a table."""
 
+import polars as pl
+
 from scorewell.services.errors import listed
 from scorewell.services.estimators.entry import Spec
+from scorewell.services.files.amounts import Spelling, read_amounts
 from scorewell.services.training.column import Column
 from scorewell.services.training.data import Setup
 from scorewell.services.training.encoders import FEW, MOST_TERMS, encodes_by_target, learns_from_target
@@ -13,51 +16,64 @@ def column_uses(features: Features, pipelines: list[list[Spec]], setup: Setup) -
     """`pipelines` holds the steps of each estimator. Where they encode a column differently, the detail says so."""
     if features.columns is None:
         return None
-    encodings, uses = [(steps[-1]["name"], Encoding.choose(steps, setup)) for steps in pipelines], []
+    encodings, uses = [Encoding.choose(steps, setup) for steps in pipelines], []
     for column in features.columns:
-        estimators: dict[tuple[str, str], list[str]] = {}
-        for name, encoding in encodings:
-            estimators.setdefault(_use(column, encoding, setup), []).append(name)
-        # Of "category" and "one_hot", the first is true of both.
-        treatment, detail = min(estimators)
-        if len(estimators) > 1:
-            detail = " ".join(f"{', '.join(dict.fromkeys(names))}: {how}" for (_, how), names in estimators.items())
-        uses.append({"name": column.name, "treatment": treatment, "detail": detail + _on_gap_words(column)})
+        treatment, detail = _use(column, encodings, setup)
+        detail += _on_gaps(column, encodings) + _on_gap_words(column)
+        uses.append({"name": column.name, "treatment": treatment, "detail": detail})
     return uses + [{"name": name, "treatment": "dropped", "detail": why} for name, why in features.dropped.items()]
 
 
-def _use(column: Column, encoding: Encoding, setup: Setup) -> tuple[str, str]:
-    gaps = "filled with the training fold's median" if encoding.imputes else "left for the steps to handle"
+def _use(column: Column, encodings: list[Encoding], setup: Setup) -> tuple[str, str]:
     if column.kind == "number":
-        treatment, detail = "number", "Used as it is."
-    elif column.kind == "date":
-        treatment, detail = "date", "Split into elapsed time, month, day, weekday, hour and their cycles."
-    elif column.kind == "text":
-        treatment, detail, gaps = "text", _on_terms(encoding, setup), "a term of their own"
-    else:
-        treatment, detail = _as_category(column, encoding, setup)
-        gaps = "a category of their own"
-    if column.n_missing:
-        detail += f" Its {column.n_missing:,} gaps are {gaps}."
-    return treatment, detail
+        return "number", _on_spelling(column.spelling) if column.spelling else "Used as it is."
+    if column.kind == "date":
+        return "date", "Split into elapsed time, month, day, weekday, hour and their cycles."
+    if column.kind == "text":
+        return "text", _on_terms(encodings, setup)
+    return _as_category(column, encodings, setup)
 
 
-def _as_category(column: Column, encoding: Encoding, setup: Setup) -> tuple[str, str]:
+def _on_spelling(spelling: Spelling) -> str:
+    (number,) = read_amounts(pl.Series([spelling.example]), spelling)
+    return f"Read from text: {spelling.example} is {number}."
+
+
+def _as_category(column: Column, encodings: list[Encoding], setup: Setup) -> tuple[str, str]:
     if column.kind == "many_valued" and encodes_by_target(setup):
         return "target_encoded", "Each value becomes its mean target, cross-fitted in each training fold."
     if column.kind == "many_valued":
         return "one_hot", f"The {FEW - 1} most frequent values of each training fold, and one column for the rest."
-    if encoding.native_categories:
+    if all(encoding.native_categories for encoding in encodings):
         return "category", f"{column.n_categories:,} categories, learnt in each training fold."
+    if any(encoding.native_categories for encoding in encodings):
+        return "category", f"{column.n_categories:,} categories, one-hot encoded where an estimator needs that."
     return "one_hot", f"{column.n_categories:,} categories, one-hot encoded in each training fold."
 
 
-def _on_terms(encoding: Encoding, setup: Setup) -> str:
-    if encoding.all_terms:
-        which = f"up to {MOST_TERMS:,}"
+def _on_terms(encodings: list[Encoding], setup: Setup) -> str:
+    few = f"the {FEW} most telling" if learns_from_target(setup) else f"the {FEW} most frequent"
+    which = f"up to {MOST_TERMS:,}" if all(encoding.all_terms for encoding in encodings) else few
+    detail = f"TF-IDF of {which} words and pairs of words in each training fold."
+    if which == few and any(encoding.all_terms for encoding in encodings):
+        detail += f" Linear models get up to {MOST_TERMS:,}."
+    return detail
+
+
+def _on_gaps(column: Column, encodings: list[Encoding]) -> str:
+    if not column.n_missing:
+        return ""
+    if column.kind == "text":
+        fate = "a term of their own"
+    elif column.kind not in ("number", "date"):
+        fate = "a category of their own"
+    elif all(encoding.imputes for encoding in encodings):
+        fate = "filled with the training fold's median"
+    elif any(encoding.imputes for encoding in encodings):
+        fate = "filled with the training fold's median where an estimator needs that"
     else:
-        which = f"the {FEW} most telling" if learns_from_target(setup) else f"the {FEW} most frequent"
-    return f"TF-IDF of {which} words and pairs of words in each training fold."
+        fate = "left for the steps to handle"
+    return f" Its {column.n_missing:,} gaps are {fate}."
 
 
 def _on_gap_words(column: Column) -> str:

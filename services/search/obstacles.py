@@ -9,11 +9,11 @@ from scorewell.services.estimators.table import STEPS, all_params
 from scorewell.services.search.entrants import Entrant
 from scorewell.services.search.trials import Candidate
 from scorewell.services.training.data import SearchData
+from scorewell.services.training.encoders import most_features
 
 
 class Obstacles:
-    def __init__(self, data: SearchData, n_features: int | None) -> None:
-        """`n_features` is the most that a candidate's first step gets, if that is known."""
+    def __init__(self, data: SearchData) -> None:
         folds, n_classes = data.folds, 0
         self._single_class: str | None = None
         if data.setup.role == "classifier" and not data.setup.multilabel:
@@ -24,6 +24,7 @@ class Obstacles:
                     label = (data.setup.labels or [])[present[0]]
                     self._single_class = f"Training fold {fold} holds only the class {shown(label)}"
         self._follows_time = data.times is not None
+        n_features = most_features(data.setup)
         self._size = FitSize(min(map(folds.n_train_rows, range(len(folds)))), n_features, n_classes)
 
     def check(self, entrant: Entrant, candidates: list[Candidate]) -> None:

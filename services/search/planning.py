@@ -70,7 +70,7 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
         _turn_off_early_stopping(candidates, rows.n_rows, source)
 
     check_scores(request, data)
-    obstacles = Obstacles(data, _most_features(setup))
+    obstacles = Obstacles(data)
     for entrant, own in zip(entrants, by_entrant, strict=True):
         check_candidates(own, data, limits, entrant.estimator_pointer)
         obstacles.check(entrant, own)
@@ -186,14 +186,6 @@ def _search_data(setup: Setup, inputs: _Inputs, splitter: Splitter, rows: Examin
     elif inputs.cv.strategy == "time_series":
         data.times = np.arange(rows.n_rows, dtype=np.int32)
     return data
-
-
-def _most_features(setup: Setup) -> int | None:
-    if setup.columns is None:
-        return setup.n_features
-    if setup.names_of("date", "text", "many_valued"):
-        return None
-    return sum(column.n_categories or 1 for column in setup.columns)
 
 
 def _check_for_flattery(

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from scorewell.schemas.search import SearchRequest
 from scorewell.services.errors import Invalid, listed
 from scorewell.services.families.classification.classes import given_labels, need_scale
-from scorewell.services.inputs.arrays import Array, Coded
+from scorewell.services.files.amounts import read_amounts, spelling_of, written_amounts
+from scorewell.services.inputs.arrays import Array, Coded, Floats
 from scorewell.services.inputs.label_checks import read_target_classes, refuse_gap_marks
 from scorewell.services.inputs.source import Source
 from scorewell.services.inputs.spelling import note_similar
@@ -41,7 +43,7 @@ def read_target(request: SearchRequest, target: Array, role: str, source: Source
     if request.labels and (role == "regressor" or is_matrix_of_numbers):
         raise Invalid.at("/labels", "labels has no effect on this target, whose values are no names of classes.")
     if role == "regressor":
-        return Target(target.numbers(matrix=True))
+        return Target(_numbers(target, source))
     if target.is_matrix and role == "classifier":
         indicators = target.indicators()
         if is_matrix_of_numbers:
@@ -59,6 +61,17 @@ def read_target(request: SearchRequest, target: Array, role: str, source: Source
     note_similar(classes.values, source.notes)
     labels = _all_classes(request, classes, source)
     return Target(classes.positions_in(labels), labels, classes)
+
+
+def _numbers(target: Array, source: Source) -> Floats:
+    """A column of prices may be written as the features are, such as $1,200."""
+    if source.table and target.kind == "string" and target.dictionary is not None and not target.is_matrix:
+        written = written_amounts(pl.Series(target.dictionary, dtype=pl.String))
+        if not written.has_nulls() and (spelling := spelling_of(written, source.table, target.place)):
+            target = replace(
+                target, kind="number", values=read_amounts(written, spelling).to_numpy()[target.values], dictionary=None
+            )
+    return target.numbers(matrix=True)
 
 
 def _all_classes(request: SearchRequest, classes: Coded, source: Source) -> list[Any]:

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 import polars as pl
 
+from scorewell.services.files.amounts import Spelling, read_amounts, written_amounts
 from scorewell.services.files.dates import ISO, read_times
 from scorewell.services.inputs.label_checks import GAP_MARKS
 from scorewell.services.inputs.table import column_type
@@ -30,6 +31,10 @@ class Column(msgspec.Struct):
     from_text: bool = False
     # Its categories that pandas.read_csv would turn into gaps.
     gap_words: list[str] = []
+    # Of numbers that are text with a unit or with separators.
+    spelling: Spelling | None = None
+    # Whether the file may write its numbers as 1,200, which pandas.read_csv leaves as text.
+    may_have_commas: bool = False
 
 
 def gap_words(categories: pl.Series) -> list[str]:
@@ -46,8 +51,11 @@ def as_feature(series: pl.Series, column: Column) -> pl.Series:
         return series.cast(pl.Boolean)
     if column.kind == "date":
         return read_times(series, column.date_format)
+    is_text = column_type(series.dtype) == "string"
+    if column.spelling and is_text:
+        return read_amounts(written_amounts(series), column.spelling)
     if column.kind == "number":
-        plain = series.cast(pl.String).str.strip_chars() if column_type(series.dtype) == "string" else series
+        plain = series.cast(pl.String).str.strip_chars() if is_text else series
         return plain.cast(pl.Float64, strict=False).fill_nan(None)
     text = series.cast(pl.String)
     if series.dtype.is_float():

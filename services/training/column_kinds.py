@@ -5,9 +5,9 @@ import re
 import polars as pl
 
 from scorewell.services.errors import Invalid, pointer_to, shown
+from scorewell.services.files.amounts import spelling_of, spellings_of, written_amounts
 from scorewell.services.files.dates import ISO, format_of, is_dated, mostly_dates, written_dates
 from scorewell.services.inputs.arrays import Place
-from scorewell.services.inputs.label_checks import GAP_MARKS
 from scorewell.services.inputs.table import Table, column_type, is_row_index
 from scorewell.services.training.column import Column, Kind, as_feature, gap_words
 
@@ -17,7 +17,7 @@ ROWS_TO_JUDGE = 20
 UNSPACED_SCRIPTS = "\u3040-\u30ff\u3400-\u9fff"
 _ID_NAME = r"(?i:(^|[_ .-])id|^index|^row([_ .-]?(number|num|no))?)$|[a-z]I[dD]$"
 _DIGITS = r"(\d+([.,' \u00a0\u202f]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
-_WRITTEN_NUMBER = rf"^[-+(\u2212]?[$€£¥]?\s?[-+]?{_DIGITS}\s?[-%$€£)]?$"
+_WRITTEN_NUMBER = rf"^[-+(\u2212]?\p{{Sc}}?\s?[-+]?{_DIGITS}\s?[%\p{{Sc}}]?[-)]?$"
 _CODE = r"^(0[0-9]+|[-+]?[0-9]{20,})$"
 _DAY_IN_DIGITS = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d"
 _YEARS = range(1800, 2101)
@@ -110,12 +110,16 @@ def describe(
     found = column_type(series.dtype)
     kind = _as_told(found, treat) if treat else _as_found(series, table, max_categories, is_declared=is_declared)
     column = Column(series.name, kind, 0, treated_type=found if treat else None, from_text=table.from_text)
+    if kind == "number" and found == "string":
+        column.treated_type, column.spelling = found, spelling_of(series, table, Place("/X", [series.name]))
     if kind == "date":
         column.date_format = _date_format(series, table)
     feature = as_feature(series, column)
     column.n_missing = int((feature == "").sum()) if kind == "text" else feature.null_count()
     if kind == "number":
         _check_numbers(series, feature)
+        if table.decimal == "." and not column.spelling:
+            column.may_have_commas = (feature.abs() >= 1000).any()
     if kind in ("string", "boolean"):
         n_categories = feature.n_unique()
         if kind == "string" and n_categories - feature.has_nulls() > max_categories:
@@ -152,7 +156,10 @@ def _as_found(series: pl.Series, table: Table, max_categories: int, *, is_declar
         raise _not_quite_dates(series)
     may_be_codes = is_declared and (repeats or _are_digits(distinct))
     if not may_be_codes and _looks_like_numbers(distinct):
-        raise _not_quite_numbers(series)
+        written = written_amounts(distinct).drop_nulls()
+        if series.name in table.text_columns or _are_digits(written) or not spellings_of(written):
+            raise _not_quite_numbers(series)
+        return "number"
     return "string" if repeats or not _is_prose(values) else "text"
 
 
@@ -180,15 +187,25 @@ def _check_numbers(series: pl.Series, numbers: pl.Series) -> None:
     if is_dated(series):
         raise Invalid.at(pointer_to("/treat", series.name), "It holds dates, which are no numbers.")
     if column_type(series.dtype) == "string":
-        is_gap = series.cast(pl.String).str.strip_chars().is_in(["", *GAP_MARKS]).fill_null(True)
+        is_unread = numbers.is_null() & written_amounts(series).is_not_null()
+        if (is_unread & _is_stray_word(series)).any():
+            is_unread &= _is_stray_word(series)
         detail = "Expected a plain number. If this marks a missing value, name it in na_values."
-        place.refuse((numbers.is_null() & ~is_gap).to_numpy(), detail)
+        place.refuse(is_unread.to_numpy(), detail)
     place.refuse(numbers.is_infinite().fill_null(False).to_numpy(), "Expected a finite number.")
 
 
+def _is_stray_word(series: pl.Series) -> pl.Series:
+    return ~written_amounts(series).str.contains(_WRITTEN_NUMBER).fill_null(True)
+
+
 def _not_quite_numbers(series: pl.Series) -> Invalid:
-    text, place = series.cast(pl.String), Place("/X", [series.name])
-    is_word = text.is_not_null() & text.cast(pl.Float64, strict=False).is_null()
+    text, place, is_word = written_amounts(series), Place("/X", [series.name]), _is_stray_word(series)
+    if not is_word.any() and not spellings_of(text):
+        return place.invalid(
+            "It looks like numbers, but they differ in their unit or their decimal mark. Write them all in one way, "
+            'or name the column in treat as a "category".'
+        )
     if not is_word.any():
         detail = 'It looks like numbers, but is stored as text. Name it in treat, as a "number" or a "category".'
         return Invalid.of([place.fault(detail)])

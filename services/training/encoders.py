@@ -50,6 +50,24 @@ def text_encoder(setup: Setup, *, all_terms: bool) -> Any:
     return make_pipeline(*steps)
 
 
+def most_features(setup: Setup) -> int:
+    """The most that a first preprocessor gets. A fold may have fewer categories or terms."""
+    if setup.columns is None:
+        return setup.n_features
+    return sum(_most_outputs(column, setup) for column in setup.columns)
+
+
+def _most_outputs(column: Column, setup: Setup) -> int:
+    if column.kind == "date":
+        return len(DateParts().get_feature_names_out())
+    if column.kind == "many_valued" and encodes_by_target(setup):
+        n_classes = len(setup.labels or ())
+        return n_classes if n_classes > 2 else 1
+    if column.kind in ("text", "many_valued"):
+        return FEW
+    return column.n_categories or 1
+
+
 def date_encoder(column: Column, setup: Setup, imputer: Any) -> Any:
     parts = DateParts(column.date_format, tuple(setup.na_values))
     return make_pipeline(parts, imputer) if imputer else parts

@@ -2,7 +2,8 @@
 
 The server reads a table before the model sees it, but a caller hands over what pandas.read_csv made of the same file:
 with spaces around words, NaN for "None", and 7 for the code 007. So in the file each encoder has a reader in front.
-Readers are made of scikit-learn's and numpy's own parts, so that the file loads without Scorewell."""
+Readers are made of scikit-learn's and numpy's own parts, so that the file loads without Scorewell. Only dates and
+amounts such as $12.50 need more."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import astuple
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -19,6 +21,7 @@ from sklearn.utils import check_array
 from scorewell.services.inputs.label_checks import GAP_MARKS
 from scorewell.services.training.column import PANDAS_GAPS, Column
 from scorewell.services.training.data import Setup
+from scorewell.steps import amounts_as_numbers
 
 _READER = "read"
 _GAP, _UNSEEN = "<gap>", "<unseen>"
@@ -107,9 +110,15 @@ def _as_text(*, strips: bool, marks_gaps: bool = False) -> list[Any]:
 def _number_reader(columns: list[Column], marks: list[str]) -> list[Any]:
     # One blank or one mark makes pandas read a column of numbers as text.
     may_be_text = any(column.n_missing and (column.from_text or column.treated_type) for column in columns)
-    if not may_be_text and not marks:
-        return [_step(check_array, dtype="float64", ensure_all_finite="allow-nan")]
-    return [*_as_text(strips=True), *_replacing(["", *GAP_MARKS, *marks], "nan"), _step(np.asarray, dtype="float64")]
+    may_have_commas = any(column.may_have_commas for column in columns)
+    spellings = {position: astuple(column.spelling) for position, column in enumerate(columns) if column.spelling}
+    steps = [_step(amounts_as_numbers, spellings=spellings, na_values=marks)] if spellings else []
+    if not (may_be_text or may_have_commas or marks):
+        return [*steps, _step(check_array, dtype="float64", ensure_all_finite="allow-nan")]
+    steps += [*_as_text(strips=True), *_replacing(["", *GAP_MARKS, *marks], "nan")]
+    if may_have_commas:
+        steps += [_step(np.asarray, dtype="T"), _step(np.strings.replace, old=",", new="")]
+    return [*steps, _step(np.asarray, dtype="float64")]
 
 
 def _category_reader(columns: list[Column], categories: list[Any], marks: list[str]) -> list[Any]:
@@ -145,7 +154,15 @@ def _meanings(column: Column, categories: Any, marks: list[str]) -> dict[str, An
     words = [category for category in known if category not in column.gap_words]
     if all(len(_spellings(word)) > 1 for word in words):
         meanings |= {spelling: word for word in words for spelling in _spellings(word)}
+    if column.treated_type == "float" and column.from_text:
+        # One blank keeps pandas from making numbers of the column, and so leaves the zero of 2.50.
+        meanings |= {spelling: word for word in words for spelling in _with_trailing_zeros(word)}
     return meanings | {category: category for category in known}
+
+
+def _with_trailing_zeros(number: str) -> list[str]:
+    padded = (f"{float(number):.{n_digits}f}" for n_digits in range(1, 7))
+    return [spelling for spelling in padded if float(spelling) == float(number)]
 
 
 def _in_each_case(word: str) -> list[str]:

@@ -13,10 +13,10 @@ from scorewell.schemas.queries import ReadingOptions
 from scorewell.schemas.search import PredictRequest
 from scorewell.services.checkpoints import checked
 from scorewell.services.errors import Invalid, listed, shown
-from scorewell.services.files.cells import type_columns, without_marks
+from scorewell.services.files.amounts import written_amounts
+from scorewell.services.files.cells import NUMBER_SPELLINGS, type_columns, without_marks, without_separators
 from scorewell.services.files.dates import is_dated, written_dates
-from scorewell.services.inputs.arrays import Array, Place, factorize
-from scorewell.services.inputs.label_checks import GAP_MARKS
+from scorewell.services.inputs.arrays import Place
 from scorewell.services.inputs.source import Source
 from scorewell.services.inputs.spelling import plain_spelling
 from scorewell.services.inputs.table import Table, column_type, is_row_index
@@ -122,11 +122,8 @@ def _as_kind(series: pl.Series, column: Column) -> pl.Series:
     if column.treated_type in ("integer", "float"):
         types = (*types, "integer", "float")
     if column.kind == "number" and found == "string":
-        text = series.cast(pl.String).str.strip_chars()
-        if column.treated_type == "string":
-            text = text.replace(["", *GAP_MARKS], "0")
-        if column.treated_type != "string" or text.cast(pl.Float64, strict=False).count() < text.count():
-            Array(place, "string", *factorize(text.fill_null("0"))).numbers()
+        series, types = _without_commas(series, column), (*types, "string")
+        _refuse_unread_numbers(series, column)
     if found not in (*types, column.treated_type):
         hint = " To read it as text, name it in text_columns." if "string" in types else ""
         raise place.invalid(
@@ -139,6 +136,22 @@ def _as_kind(series: pl.Series, column: Column) -> pl.Series:
         detail = f"Expected a date such as {column.date_format}. For another spelling, set date_format."
         place.refuse((feature.is_null() & written_dates(series).is_not_null()).to_numpy(), detail)
     return feature
+
+
+def _without_commas(series: pl.Series, column: Column) -> pl.Series:
+    """pandas leaves a file's 1,200 as text."""
+    if not column.may_have_commas:
+        return series
+    text = written_amounts(series)
+    return without_separators(text, ".").zip_with(text.str.contains(NUMBER_SPELLINGS["."]).fill_null(False), text)
+
+
+def _refuse_unread_numbers(series: pl.Series, column: Column) -> None:
+    is_unread = as_feature(series, column).is_null() & written_amounts(series).is_not_null()
+    if is_unread.any():
+        row, kind = is_unread.arg_true()[0], f" such as {column.spelling.example}" if column.spelling else ""
+        detail = f"{shown(series[row])} is not a number{kind}. If it marks a missing value, name it in na_values."
+        raise Invalid.of([Place("/X", [series.name]).fault(detail, row)])
 
 
 def _as_a_number(code: str) -> str:

@@ -1,4 +1,5 @@
 import io
+import logging
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
 from scorewell.services.evaluation.plotting import PLOT_REQUESTS
+from scorewell.services.plots import canvas
 from tests.helpers import plain
 
 RNG = np.random.default_rng(0)
@@ -81,3 +83,9 @@ def test_a_plot_without_content_says_why(server):
         "/models/raw"
     )
     assert "probabilities" in server.post("/plots/calibration", {"y_true": [0, 1], "y_score": [2, 4]}, 422)["detail"]
+
+
+def test_fonts_are_not_remarked_on_and_the_log_is_left_as_it_was(caplog):
+    canvas.render(lambda figure: figure.suptitle("a", family="No Such Font"), "png")
+    assert caplog.records == []
+    assert not logging.getLogger("matplotlib.font_manager").disabled

@@ -192,9 +192,9 @@ def test_a_threshold_chosen_out_of_fold_is_applied_to_new_rows(server):
     ("column", "words"),
     [
         (["?", *map(str, RNG.integers(0, 30, N - 1))], ['"?"', "na_values"]),
-        ([f"${value}.50" for value in RNG.integers(0, 30, N)], ["looks like numbers"]),
+        ([f"{'$€'[value % 2]}{value}.50" for value in RNG.integers(0, 30, N)], ["differ in their unit"]),
     ],
-    ids=["stray mark", "currency"],
+    ids=["stray mark", "two currencies"],
 )
 def test_columns_that_cannot_be_features_are_named(server, column, words):
     detail = server.post("/search", **form(PEOPLE.assign(odd=column), SPEC), status=422)["detail"]

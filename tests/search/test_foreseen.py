@@ -63,6 +63,20 @@ def test_a_search_in_which_something_works_runs(server, body, statuses):
     assert [candidate["status"] for candidate in server.search(QUICK | body)["result"]["candidates"]] == statuses
 
 
+@pytest.mark.parametrize(
+    ("column", "width"),
+    [
+        ([f"2024-01-{row % 28 + 1:02}" for row in range(300)], 12),
+        ([f"leave it at door {row}" for row in range(300)], 100),
+    ],
+    ids=["date", "text"],
+)
+def test_pca_is_held_against_the_width_of_encoded_columns(server, column, width):
+    body = QUICK | {"X": [{"cell": cell} for cell in column], "cv": 2}
+    assert f"only {width} features" in server.post("/search", body | {"preprocessing": [pca(width + 1)]}, 422)["detail"]
+    assert server.search(body | {"preprocessing": [pca(width)]})["result"]["best_score"] is not None
+
+
 def fails(name, params, y):
     with warnings.catch_warnings(action="ignore"):
         try:

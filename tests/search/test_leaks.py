@@ -179,6 +179,7 @@ def test_every_row_twice_gets_a_note_and_is_no_repeated_id(server, check):
     assert codes(server.search(plain(body))["result"]) == {"duplicate_rows"}
     assert check(pd.concat([table, table]), groups="order_id") == set()
     assert check((NOISE > 0).assign(y=CLASSES)) == set()
+    assert check(pd.concat([table, table])[["a", "y"]]) == {"duplicate_rows"}
 
 
 def test_rows_sorted_by_a_numeric_target_get_a_note(check):

@@ -61,6 +61,21 @@ def test_spaces_and_marks(server, gap, query):
     check(server, content, [pd.read_csv(io.StringIO(content))], query)
 
 
+@pytest.mark.parametrize(
+    ("cells", "treat"),
+    [
+        (["NA", "None", "", "a", " null"], {}),
+        (["007", "010", "NA", "None", ""], {}),
+        (["true", "FALSE", "None", "", "NA"], {}),
+        (["1", "2.50", "None", " "], {"odd": "category"}),
+        (["950", "1,200", "12,000.5"], {}),
+    ],
+)
+def test_cells_that_pandas_reads_otherwise(server, cells, treat):
+    content = ORDERS[["weight", "late"]].assign(odd=np.resize(cells, len(ORDERS))).to_csv(index=False)
+    check(server, content, [pd.read_csv(io.StringIO(content))], treat=treat)
+
+
 def test_treated_and_many_valued_columns(server):
     rng = np.random.default_rng(0)
     table = orders(3000).assign(shop=rng.choice([1, 2, np.nan], 3000), item=rng.integers(0, 1500, 3000))

@@ -120,6 +120,9 @@ def test_the_report_leads_with_the_estimate_and_says_what_was_dropped(server):
     for shown in (text, page):
         assert "a screen on" in shown
     assert "The race, fold by fold" in page
+    n_dropped = [each["status"] for each in job["result"]["candidates"]].count("dropped")
+    assert (text.count(" led "), page.count(" led<")) == (5, n_dropped)
+    assert f"list {n_dropped - 5} more" in text
 
 
 def test_a_budget_ends_an_endless_search_with_a_model(server):

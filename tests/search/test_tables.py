@@ -155,12 +155,6 @@ def test_a_matrix_has_no_columns_to_exclude(server):
     assert "matrix" in server.post("/search", LATE | {"X": [[1], [2]] * 5, "y": [0, 1] * 5}, 422)["detail"]
 
 
-@pytest.mark.parametrize("spelling", ["\u2212{}.5", "{}.5-", "${}.50", "{} %"])
-def test_numbers_that_cannot_be_read_are_not_taken_for_ids(server, spelling):
-    table = ORDERS.assign(odd=[spelling.format(row) for row in range(N)])
-    assert "looks like numbers" in plan(server, table, status=422)["detail"]
-
-
 def test_a_word_among_dates_is_named(server):
     table = ORDERS.assign(placed=[*pd.date_range("2020-01-01", periods=N - 1).strftime("%F"), "soon"])
     assert f'data row {N}: "soon"' in plan(server, table, status=422)["detail"]
@@ -204,5 +198,6 @@ def test_columns_is_true_of_every_estimator(server):
     both = [{"name": "LogisticRegression"}, {"name": "HistGradientBoostingClassifier"}]
     uses = {use["name"]: use for use in plan(server, ORDERS, estimator=None, estimators=both)["columns"]}
     assert uses["zip"]["treatment"] == "category"
-    assert "LogisticRegression: 5 categories, one-hot" in uses["zip"]["detail"]
-    assert "HistGradientBoostingClassifier: 5 categories, learnt" in uses["zip"]["detail"]
+    assert uses["zip"]["detail"].startswith("5 categories, one-hot encoded where an estimator needs that. Its")
+    assert uses["weight"]["detail"].endswith("median where an estimator needs that.")
+    assert uses["note"]["detail"].endswith("Linear models get up to 20,000.")
