@@ -79,7 +79,7 @@ def make_plan(request: SearchRequest, source: Source) -> Planned:
 
     folds = data.folds
     data.blocks = assign_blocks(folds, data.groups, data.times, seed)
-    screen_rows = screens(data, len(candidates)) if request.strategy == "race" else []
+    screen_rows = screens(data, len(candidates), is_auto=request.auto is not None) if request.strategy == "race" else []
     for train in screen_rows:
         data.folds = data.folds.extended(train, folds.test_rows(0))
     plan = Plan(

@@ -14,13 +14,17 @@ _FEWEST_OF_A_CLASS = 20
 _FEWEST_CANDIDATES = 8
 # A still smaller screen comes first only where it has this many rows. On hundreds of rows, it dropped many winners.
 _FEWEST_ROWS_BEFORE_ANOTHER = 10_000
+# `auto` has time for a whole fold of a smaller table. Its candidates differ much in how they gain from more rows.
+_FEWEST_CELLS_WITH_AUTO = 300_000
 
 
-def screens(data: SearchData, n_candidates: int) -> list[Indices]:
+def screens(data: SearchData, n_candidates: int, *, is_auto: bool) -> list[Indices]:
     """The training rows of each, the smallest first. Over time, the early folds are small anyway."""
     if data.times is not None or n_candidates < _FEWEST_CANDIDATES or len(data.folds.test_rows(0)) < _FEWEST_TEST_ROWS:
         return []
     rows, rng = data.folds.train_rows(0), np.random.default_rng(data.setup.seed)
+    if is_auto and len(rows) * data.setup.n_features * _n_outputs(data) < _FEWEST_CELLS_WITH_AUTO:
+        return []
     found: list[Indices] = []
     for fewest_rows in (_FEWEST_ROWS, _FEWEST_ROWS_BEFORE_ANOTHER):
         if _SHARE * len(rows) < fewest_rows:
@@ -28,6 +32,11 @@ def screens(data: SearchData, n_candidates: int) -> list[Indices]:
         rows = _part_of(rows, data, rng)
         found.insert(0, rows)
     return found
+
+
+def _n_outputs(data: SearchData) -> int:
+    n_classes = len(data.setup.labels or ())
+    return n_classes if n_classes > 2 else 1
 
 
 def _part_of(rows: Indices, data: SearchData, rng: np.random.Generator) -> Indices:
