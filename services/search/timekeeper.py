@@ -12,6 +12,9 @@ from scorewell.services.search.ledger import Ledger
 from scorewell.services.search.trials import Trial
 from scorewell.services.search.wrap_up import WrapUp
 
+# Of the time that the quickest candidate needs.
+_SHARE_TO_WAIT = 0.05
+
 
 class Timekeeper:
     def __init__(self, ledger: Ledger, wrap_up: WrapUp) -> None:
@@ -36,13 +39,23 @@ class Timekeeper:
             return None
         leader = self._ledger.leader(lambda trial: self._seconds_to_win(trial, clock) <= clock.left_s)
         if leader is None and not any(map(self._is_ready, self._ledger.trials)):
-            # Nothing fits into the time, so the search ends as soon as it can.
-            quickest = min(self._ledger.runners(), key=lambda trial: self._seconds_to_win(trial, clock), default=None)
-            leader = quickest if clock.left_s < 0.5 * clock.elapsed_s else None
+            leader = self._last_resort(clock)
         if leader is None or self._is_ready(leader) or not clock.is_last_call_for(leader):
             return None
         self.secured.add(leader.number)
         return leader
+
+    def _last_resort(self, clock: Clock) -> Trial | None:
+        """Where nothing seems to fit into the time: the quickest so far, once a wait for a quicker one costs too much.
+
+        A forecast from a screen's few rows is too long, so this one often ends in time after all.
+        """
+        quickest = min(self._ledger.runners(), key=lambda trial: self._seconds_to_win(trial, clock), default=None)
+        if quickest is None:
+            return None
+        has_waited_its_share = clock.elapsed_s > _SHARE_TO_WAIT * self._seconds_to_win(quickest, clock)
+        is_nearly_over = clock.left_s < 0.5 * clock.elapsed_s
+        return quickest if has_waited_its_share or is_nearly_over else None
 
     def _is_under_way(self, trial: Trial) -> bool:
         return not self._is_ready(trial) and trial.status in ("unfinished", "finished")

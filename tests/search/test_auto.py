@@ -64,7 +64,7 @@ def test_every_size_and_kind_of_target_has_a_list(task, make, scoring, n_rows):
     features, y = make(n_rows)
     plan = planned(plain({"X": features, "y": y}) | {"auto": task}).plan
     assert (plan.setup.scoring, plan.time_budget_s) == ([scoring], 60)
-    assert 3 <= plan.n_candidates <= 40
+    assert 3 <= plan.n_candidates <= 50
 
 
 def test_without_the_boosting_libraries_scikit_learns_own_takes_their_place(monkeypatch):

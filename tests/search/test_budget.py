@@ -20,13 +20,13 @@ ROWS = plain({"X": _RNG.normal(size=(4000, 1)), "y": _RNG.normal(size=4000), "es
 TICK_S = 0.1
 
 
-def simulate(fold_seconds, merits, n_workers=2, **fields):
+def simulate(fold_seconds, merits, n_workers=2, fixed_seconds=0, **fields):
     """The schedule once it is over, and how long it took."""
     search = planned(ROWS | {"param_grid": {"alpha": list(range(1, len(merits) + 1))}} | fields)
     schedule, data = Schedule(search.plan, trials(search), []), search.data
 
     def seconds(number, n_rows):
-        return float(fold_seconds[number] * n_rows / search.plan.n_train_rows)
+        return float(fixed_seconds + fold_seconds[number] * n_rows / search.plan.n_train_rows)
 
     def fit(number, split):
         blocks, n_rows = FoldBlocks.of(data.blocks[data.folds.test_rows(split)], None), data.folds.n_train_rows(split)
@@ -100,6 +100,12 @@ def test_an_endless_fit_gives_way():
     schedule, took = simulate([0.2, 1000, 1000, 0.3], [0.1, 0.9, 0.9, 0.5], time_budget_s=10)
     assert winner_of(schedule) == 3
     assert took <= 10
+
+
+def test_it_ends_in_time_although_a_screen_makes_every_candidate_look_too_slow():
+    schedule, took = simulate([1] * 40, np.arange(40) / 40, fixed_seconds=2, strategy="race", time_budget_s=15)
+    winner_of(schedule)
+    assert took <= 16.5
 
 
 def test_where_nothing_fits_it_ends_with_one_candidate():
