@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -38,6 +38,15 @@ def _loosely(name: str) -> str:
     return name.removeprefix("#").strip().casefold().replace(" ", "_")
 
 
+@dataclass(frozen=True)
+class Bounds:
+    """The least and the greatest value that is wanted of a column, in the column's own type. None is no bound."""
+
+    column: str
+    low: Any = None
+    high: Any = None
+
+
 @dataclass
 class Table:
     names: list[str]
@@ -55,6 +64,10 @@ class Table:
     # Whether the types were told from cells of text, which other programs may read differently.
     from_text: bool = False
     dataset_id: str | None = None
+    # A table that is stored in pieces can leave out those whose rows all lie outside some bounds.
+    pieces_within: "Callable[[Sequence[Bounds]], Table] | None" = None
+    # The rows that a join left out for want of a partner, such as predictions whose labels have yet to come.
+    without_partner: "Table | None" = None
 
     def __post_init__(self) -> None:
         # polars takes such a name for a pattern, even in a column's own methods.
