@@ -1,6 +1,6 @@
 """Requests and replies of /metrics."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -101,7 +101,11 @@ class Presentation(Wire):
     target_names: Items[str] | None = Field(None, description="Display names, in the order of `labels`.")
 
 
-class ClassificationRequest(Presentation, Classes, Sampling):
+class Mistakes(Wire):
+    n_worst_rows: Count | None = Field(None, description="Adds this many of the rows with the largest loss.")
+
+
+class ClassificationRequest(Mistakes, Presentation, Classes, Sampling):
     y_true: LabelsOrMatrix = Field(None, description="True labels. Multilabel: a 0/1 matrix, or lists of names.")
     y_pred: LabelsOrMatrix = Field(None, description="Predicted labels.")
     y_score: NumbersOrMatrix = Field(
@@ -115,7 +119,7 @@ class ClassificationRequest(Presentation, Classes, Sampling):
     )
 
 
-class RegressionRequest(RegressionOptions, Sampling):
+class RegressionRequest(Mistakes, RegressionOptions, Sampling):
     y_true: NumbersOrMatrix = Field(None, description="True values. A matrix means several outputs.")
     y_pred: NumbersOrMatrix = Field(None, description="Predicted values.")
     metrics: Items[Annotated[str, names_from("regression")]] | None = Field(
@@ -206,6 +210,16 @@ class ClassReport(ThresholdCurves):
 
 # Not a model, because Java can have no field called `true`.
 ConfusionCells = dict[Literal["true", "pred", "value"], list[float]]
+Confusion = dict[Literal["true", "pred", "count", "share"], SliceValue]
+
+
+class WorstRow(Wire):
+    row: int = Field(description="Counted from 0.")
+    y_true: Any = Field(description="A label or a number, or a list of them.")
+    y_pred: Any = Field(description="Null where there are only scores.")
+    y_score: float | None = Field(None, description="The score of `pos_label`.")
+    loss: float | None = Field(description="Null is too large for a number.")
+    columns: dict[str, SliceValue | None] = Field(description="The row's other cells.")
 
 
 class Interval(Wire):
@@ -242,6 +256,7 @@ class AnyBundle(Scores):
     n_groups: int | None = None
     slices: list[Slice] | None = None
     worst_slices: dict[str, WorstSlice | None] | None = Field(None, description="Where each metric is worst.")
+    worst_rows: list[WorstRow] | None = None
 
 
 class Bundle(AnyBundle):
@@ -259,6 +274,9 @@ class ClassificationBundle(Bundle):
     )
     multilabel_confusion_matrix: list[list[list[float]]] | None = Field(
         None, description="For each label, [[tn, fp], [fn, tp]]."
+    )
+    confusions: list[Confusion] | None = Field(
+        None, description="A multiclass model's ten commonest mistakes. `share` is of the true class's rows."
     )
     curves: Curves
 

@@ -17,6 +17,7 @@ class Limits(BaseModel):
     max_matrix_classes: int = Field(2_000, gt=0, description="Classes above which the matrix comes as its cells.")
     max_curve_points: int = Field(50_000_000, gt=0, description="Points in all the curves of one reply.")
     max_slices: int = Field(10_000, gt=0, description="Slices in one request.")
+    max_worst_rows: int = Field(10_000, gt=0, description="The largest `n_worst_rows`.")
     max_models: int = Field(100, gt=0, description="Models in one comparison.")
     max_resamples: int = Field(100_000, gt=0, description="Bootstrap resamples.")
     max_splits: int = Field(200_000, gt=0, description="Splits of one `cv`.")

@@ -54,6 +54,7 @@ FIELDS = {
     "confidence": Flag(float, "LEVEL", "the level of intervals, such as 0.95"),
     "groups": Flag(str, "COLUMN", "rows of one group are not independent (default: groups; '' for none)"),
     "slices": Flag(_names, "COLUMN,...", "also give the metrics for each value of these"),
+    "n_worst_rows": Flag(int, "N", "also list the rows with the largest loss"),
     "task": Flag(str, "TASK", "classification (default) or regression"),
     "baseline": Flag(str, "NAME", "the model to compare with"),
     "n_samples": Flag(int, "N", "the number of rows, without a file"),
@@ -85,7 +86,7 @@ READING = {
     "date_format": "how dates are written, such as %%d/%%m/%%Y",
 }
 _ROWS = ("y_true", "sample_weight", "pos_label", "labels", "score_of", "groups", "random_state")
-_BUNDLES = (*_ROWS, "metrics", "curves", "confidence", "slices", "weights_are")
+_BUNDLES = (*_ROWS, "metrics", "curves", "confidence", "slices", "weights_are", "n_worst_rows")
 _SEARCH = (
     *("y", "auto", "time_budget_s", "scoring", "exclude", "treat", "time", "groups", "sample_weight"),
     *("labels", "pos_label", "calibrate", "name", "random_state"),

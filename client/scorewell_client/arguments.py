@@ -46,6 +46,7 @@ class _Sampling(_Rows, total=False):
     selection_bias: float | None
     random_state: int | None
     metrics: Sequence[str] | None
+    n_worst_rows: int | None
 
 
 class _LabelChoices(TypedDict, total=False):

@@ -35,7 +35,15 @@ def _curve(curve: Body) -> Columns:
     return {name: values for name, values in curve.items() if isinstance(values, list)}
 
 
-def _confusions(bundle: Body) -> Columns:
+def _worst_rows(bundle: Body) -> Columns:
+    def cells(row: Body) -> Body:
+        own = {name: value for name, value in row.items() if name != "columns"}
+        return own | {f"input_{name}" if name in own else name: value for name, value in row["columns"].items()}
+
+    return _columns(map(cells, bundle["worst_rows"]))
+
+
+def _matrix_cells(bundle: Body) -> Columns:
     labels = bundle["labels"]
     return _columns(
         {"true": true, "pred": pred, "value": value}
@@ -48,7 +56,9 @@ def of_bundle(bundle: Body) -> Tables:
     optional: Tables = {
         "per_class": lambda: _columns(map(_single_values, bundle["per_class"])),
         "per_output": lambda: _columns(bundle["per_output"]),
-        "confusion_matrix": partial(_confusions, bundle),
+        "confusion_matrix": partial(_matrix_cells, bundle),
+        "confusions": lambda: _columns(bundle["confusions"]),
+        "worst_rows": partial(_worst_rows, bundle),
         "slices": partial(_slices, bundle),
     }
     return {

@@ -57,6 +57,11 @@ def _model_notes(findings: ModelFindings) -> list[str]:
     return [*map(note_line, findings.notes), *merged_note_lines(own)]
 
 
+def _worst_rows_sections(findings: ModelFindings) -> list[Section]:
+    models = findings.models.items()
+    return [model.worst_rows.section(f"Worst rows of {name}") for name, model in models if model.worst_rows]
+
+
 def _values_section(findings: CompareFindings) -> Section:
     rows, intervals = [], [comparison.interval for comparison in findings.comparisons]
     for metric in findings.first.metrics:
@@ -95,7 +100,8 @@ def _comparison_report(findings: CompareFindings) -> Report:
         "Model comparison",
         describe_rows(findings.first, findings.settings),
         leads=[_values_section(findings), _differences_section(findings)],
-        sections=[slices_section(model, f"Slices of {name}") for name, model in sliced.items()],
+        sections=[slices_section(model, f"Slices of {name}") for name, model in sliced.items()]
+        + _worst_rows_sections(findings),
         notes=[*_model_notes(findings), *on_slices],
     )
 
@@ -162,7 +168,7 @@ def _gate_report(findings: GateFindings) -> Report:
         "Release gate",
         f"{findings.candidate}{against}, {describe_rows(findings.first, findings.settings)}",
         leads=[_rules_section(findings)],
-        sections=[*sections, Section("Models", ["metric", *findings.models], values)],
+        sections=[*sections, Section("Models", ["metric", *findings.models], values), *_worst_rows_sections(findings)],
         notes=[*distinct_notes, *_model_notes(findings)],
         verdict=findings.verdict,
     )

@@ -90,6 +90,8 @@ def _report(findings: Findings) -> Report:
         report.headlines.append((name, value_text(overall.values[name]), span(interval) if interval else ""))
     if findings.slices:
         report.sections.append(slices_section(findings))
+    if findings.worst_rows:
+        report.sections.append(findings.worst_rows.section())
     return report
 
 

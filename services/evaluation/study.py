@@ -8,13 +8,15 @@ import numpy as np
 
 from scorewell.schemas.base import Wire
 from scorewell.schemas.metrics import Sampling
+from scorewell.services.checkpoints import borrowed
 from scorewell.services.errors import Invalid, pointer_to
 from scorewell.services.evaluation.slices import measure_slices, measurements, read_slices
 from scorewell.services.families.choosing import default_metrics, named_metrics, refuse_idle_options
 from scorewell.services.families.family import Family
 from scorewell.services.families.findings import Findings, Slice
 from scorewell.services.families.table import all_families
-from scorewell.services.inputs.source import Source, seed_or_new
+from scorewell.services.families.worst_rows import WorstRows, find_worst_rows
+from scorewell.services.inputs.source import BYTES_PER_CELL, Source, seed_or_new
 from scorewell.services.limits import Limits
 from scorewell.services.metrics.metric import Metric, measure
 from scorewell.services.metrics.rows import Rows
@@ -53,6 +55,15 @@ def _refuse_sampling(request: Wire) -> None:
             raise Invalid.at(f"/{name}", f"{name} has no effect without confidence, which asks for intervals.")
 
 
+def _worst_rows(family: Family, request: Any, rows: Rows, source: Source) -> WorstRows | None:
+    if getattr(request, "n_worst_rows", None) is None:
+        return None
+    source.limits.check("max_worst_rows", request.n_worst_rows, "/n_worst_rows", "rows")
+    with np.errstate(all="ignore"), borrowed(BYTES_PER_CELL * rows.n_values):
+        losses = family.row_losses(rows)
+    return find_worst_rows(losses, request.n_worst_rows, source)
+
+
 @dataclass
 class Study:
     family: Family
@@ -64,6 +75,8 @@ class Study:
     slices: list[Slice]
     # None where the request asks for no intervals.
     settings: IntervalSettings | None
+    # For each model, None unless the request asks for them.
+    worst_rows: list[WorstRows | None]
 
     @classmethod
     def read(cls, family: Family, request: Any, models: dict[str, Wire], source: Source) -> "Study":
@@ -78,7 +91,9 @@ class Study:
         else:
             _refuse_sampling(request)
             sample, settings = Sample(rows, family.intervals), None
-        return cls(family, request, sample, extras, read_slices(request.slices, source), settings)
+        slices = read_slices(request.slices, source)
+        worst_rows = [_worst_rows(family, request, model, source) for model in rows]
+        return cls(family, request, sample, extras, slices, settings, worst_rows)
 
     def of(self, *positions: int) -> Sample:
         """The sample of one model, or of a model and its baseline."""
@@ -114,4 +129,6 @@ class Study:
             details = self.family.details(sample.rows, metrics, self.extras[position], notes)
         overall = measurements(sample, metrics, values, settings, notes)
         slices = measure_slices(sample, self.slices, metrics, settings)
-        return Findings(self.family, sample.rows, metrics, overall, details, settings, slices)
+        return Findings(
+            self.family, sample.rows, metrics, overall, details, settings, slices, worst_rows=self.worst_rows[position]
+        )

@@ -12,6 +12,7 @@ from scorewell.services.families.findings import Details, Findings
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits
+from scorewell.services.metrics.losses import RowLosses
 from scorewell.services.notes import Notes
 from scorewell.services.plots.drawing import Drawing
 from scorewell.services.uncertainty.methods import FamilyMetric, IntervalMethods
@@ -75,6 +76,10 @@ class Family(ABC, Generic[FamilyRows, FamilyMetric]):
     def details(self, rows: FamilyRows, metrics: Sequence[FamilyMetric], extras: Any, notes: Notes) -> Details:
         """Works out the family's own parts of a bundle, and notes the mistakes that the rows give away."""
         return Details()
+
+    def row_losses(self, rows: FamilyRows) -> RowLosses:
+        """A family whose request has `n_worst_rows` says here how wrong each row is."""
+        raise NotImplementedError
 
     def metric_named(self, name: str) -> FamilyMetric | None:
         """A family may also make a metric from its name, as for a cut-off."""

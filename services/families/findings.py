@@ -1,12 +1,13 @@
 """What was found about one model. Its bundle, its report and its plots are all made from this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
 from scorewell.schemas.base import Reply
+from scorewell.services.families.worst_rows import WorstRows
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.metrics.rows import Rows
@@ -103,6 +104,7 @@ class Findings(Generic[FamilyDetails]):
     # None without intervals.
     settings: IntervalSettings | None
     slices: list[SliceFindings]
+    worst_rows: WorstRows | None = field(default=None, kw_only=True)
 
     def worst_slice(self, metric: Metric) -> SliceFindings | None:
         """The first of those where the metric is worst; None if no slice has a value that can be compared."""
@@ -136,5 +138,7 @@ class Findings(Generic[FamilyDetails]):
         if self.slices:
             reply["slices"] = [each.reply() for each in self.slices]
             reply["worst_slices"] = {metric.name: self._worst_slice_reply(metric) for metric in self.metrics}
+        if self.worst_rows is not None:
+            reply["worst_rows"] = self.worst_rows.reply()
         reply["notes"] = self.overall.notes.reply()
         return reply

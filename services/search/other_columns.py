@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 import polars as pl
 
 from scorewell.schemas.search import SearchRequest
-from scorewell.services.checkpoints import checked, reserve
-from scorewell.services.errors import Invalid, listed
+from scorewell.services.checkpoints import reserve
+from scorewell.services.errors import listed
 from scorewell.services.inputs.records import is_records, read_records
 from scorewell.services.inputs.source import Source
-from scorewell.services.inputs.table import Table, column_type
+from scorewell.services.inputs.table import Table
+from scorewell.services.inputs.unused_columns import is_flat, readable
 from scorewell.services.notes import Notes
 from scorewell.services.search.plan import Planned
 
@@ -23,8 +23,6 @@ _RESERVED = re.compile(
 # These become y_true and sample_weight.
 _OWN_ROLES = ("y", "sample_weight")
 _INLINE_FIELDS = ("groups", "time")
-# From our readers, and from pyarrow and polars, which convert a caller's data frame.
-_UNREADABLE = (Invalid, TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError)
 # A column, and its copy as Parquet.
 _BYTES_PER_CELL = 16
 
@@ -37,7 +35,7 @@ def keep_other_columns(planned: Planned, request: SearchRequest, source: Source)
     kept, roles = names[:n_that_fit], dict(source.roles)
     if planned.dataset_id is None:
         reserve(_BYTES_PER_CELL * planned.plan.n_samples * len(kept))
-        columns = _readable(table, kept) if table else []
+        columns = readable(table, kept) if table else []
         if source.table is None:
             # A slash keeps these apart from the records' keys. It is also how the client names the arrays of a file.
             inline = [_inline(request, field, source) for field in _INLINE_FIELDS if request.given(field)]
@@ -53,11 +51,6 @@ def keep_other_columns(planned: Planned, request: SearchRequest, source: Source)
     planned.plan.other_columns = _free_names(stored, roles)
 
 
-def is_flat(column: pl.Series) -> bool:
-    """Whether a CSV file can hold it."""
-    return column_type(column.dtype) not in ("list", "other")
-
-
 def _records(request: SearchRequest, source: Source) -> Table | None:
     return read_records(request.X, "/X", source.limits) if is_records(request.X) else None
 
@@ -67,17 +60,6 @@ def _inline(request: SearchRequest, field: str, source: Source) -> pl.Series:
     if array.dictionary is None:
         return pl.Series(f"/{field}", array.values)
     return pl.Series(f"/{field}", array.dictionary, strict=False).gather(array.values)
-
-
-def _readable(table: Table, names: list[str]) -> list[pl.Series]:
-    """A column that the search does not use may hold anything."""
-    with suppress(*_UNREADABLE):
-        return table.select(names).get_columns() if names else []
-    columns = []
-    for name in checked(names):
-        with suppress(*_UNREADABLE):
-            columns.append(table.select([name]).to_series())
-    return columns
 
 
 def _free_names(names: Iterable[str], roles: dict[str, str]) -> dict[str, str]:

@@ -16,8 +16,8 @@ from scorewell.services.errors import Invalid, NotFound, WrongState, listed
 from scorewell.services.families.classification.classes import positive_class
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.inputs.source import Source
+from scorewell.services.inputs.unused_columns import is_flat
 from scorewell.services.search.calibration import Calibration
-from scorewell.services.search.other_columns import is_flat
 from scorewell.services.search.plan import Plan
 from scorewell.services.search.prediction_table import TableFormat, table_file
 from scorewell.services.search.refits import Refits

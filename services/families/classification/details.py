@@ -13,6 +13,7 @@ from scorewell.schemas.metrics import Presentation
 from scorewell.services.checkpoints import checked, reserve
 from scorewell.services.errors import Invalid, listed
 from scorewell.services.families.classification import curves
+from scorewell.services.families.classification.confusions import Confusion, commonest_confusions, confusions_section
 from scorewell.services.families.classification.curves import Curve
 from scorewell.services.families.classification.ratios import F1, PRECISION, RECALL
 from scorewell.services.families.classification.rows import NO_THRESHOLD, Classification
@@ -91,6 +92,8 @@ class ClassDetails(Details):
     matrix: NDArray[Any] | None = None
     cells: Cells | None = None
     label_tables: NDArray[Any] | None = None
+    # Only with more than two classes.
+    confusions: list[Confusion] | None = None
 
     @property
     def class_names(self) -> Sequence[str]:
@@ -106,6 +109,8 @@ class ClassDetails(Details):
             fields["confusion_cells"] = {"true": self.cells.true, "pred": self.cells.pred, "value": self.cells.weight}
         if self.label_tables is not None:
             fields["multilabel_confusion_matrix"] = self.label_tables
+        if self.confusions is not None:
+            fields["confusions"] = [each.reply(self.rows.labels) for each in self.confusions]
         fields["curves"] = self.curves
         return fields
 
@@ -126,7 +131,8 @@ class ClassDetails(Details):
         names = self.class_names
         shown = [key for key in ("precision", "recall", "f1", "roc_auc", "support") if key in self.class_scores]
         scores = [[name, *(number(self.class_scores[key][at]) for key in shown)] for at, name in enumerate(names)]
-        sections = [Section("Classes", ["class", *shown], scores)]
+        sections = [confusions_section(self.confusions, names)] if self.confusions else []
+        sections.append(Section("Classes", ["class", *shown], scores))
         if self.matrix is not None and len(names) <= _MAX_PRINTED_CLASSES:
             cells = [[name, *map(number, row)] for name, row in zip(names, self.matrix.tolist(), strict=True)]
             sections.append(Section("Confusion matrix", ["true \\ predicted", *names], cells, is_plotted=True))
@@ -149,6 +155,8 @@ def class_details(rows: Classification, extras: Extras, notes: Notes, *, sorts_s
     details = ClassDetails(rows, extras.target_names, _label_scores(rows, notes))
     if rows.pred is not None:
         _add_matrix(details, extras, notes)
+    if rows.pred is not None and rows.task == "multiclass":
+        details.confusions = commonest_confusions(rows)
     names = [name for name in extras.curves if name in curves.THRESHOLD_CURVES]
     if rows.ranks_one_class and names:
         sweep = rows.sweep(rows.scored_class)

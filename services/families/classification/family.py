@@ -13,6 +13,7 @@ from scorewell.services.families.classification.mistakes import note_mistakes
 from scorewell.services.families.classification.plots import PLOTS, report_drawings
 from scorewell.services.families.classification.probability_metrics import PROBABILITY_METRICS
 from scorewell.services.families.classification.reader import read_classifiers
+from scorewell.services.families.classification.row_losses import row_losses
 from scorewell.services.families.classification.row_metrics import ROW_METRICS
 from scorewell.services.families.classification.rows import Classification
 from scorewell.services.families.classification.sweep_metrics import SWEEP_METRICS
@@ -20,6 +21,7 @@ from scorewell.services.families.family import Family
 from scorewell.services.families.findings import Findings
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits
+from scorewell.services.metrics.losses import RowLosses
 from scorewell.services.notes import Notes
 from scorewell.services.plots.drawing import Drawing
 
@@ -77,6 +79,9 @@ class ClassificationFamily(Family[Classification, ClassMetric]):
         details = class_details(rows, extras, notes, sorts_scores=sorts_scores)
         note_mistakes(rows, notes, sorts_scores=sorts_scores)
         return details
+
+    def row_losses(self, rows: Classification) -> RowLosses:
+        return row_losses(rows)
 
     def missing_input(self, metric: ClassMetric, rows: Classification) -> str | None:
         if metric.needs != "predictions" and rows.score is None:

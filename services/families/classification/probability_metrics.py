@@ -26,14 +26,20 @@ def _probabilities(rows: Classification) -> Floats:
 
 def _log_likelihoods(rows: Classification) -> Floats:
     score = _probabilities(rows)
-    if score.ndim == 1:
+    if score.ndim == rows.true.ndim:
+        is_negative = ~rows.true if rows.task == "multilabel" else rows.true != rows.scored_class
         # |0 - p| for a positive and |1 - p| for a negative, without a branch for each row.
-        likelihood = np.subtract(rows.true != rows.scored_class, score)
+        likelihood = np.subtract(is_negative, score)
         np.abs(likelihood, out=likelihood)
     else:
         likelihood = score[np.arange(len(score)), rows.true]
     likelihood.clip(_EPSILON, 1 - _EPSILON, out=likelihood)
     return np.log(likelihood, out=likelihood)
+
+
+def log_losses(rows: Classification) -> Floats:
+    """Of each row, and for multilabel input of each label too."""
+    return -_log_likelihoods(rows)
 
 
 def log_loss(rows: Classification) -> Value:
@@ -101,7 +107,7 @@ def _calibration_noise(sample: Classification) -> Formula:
     return lambda batch: np.abs(gaps(batch) - observed).sum(-1)
 
 
-_LOG_LOSS = Loss(lambda rows: -_log_likelihoods(rows), is_logarithmic=True)
+_LOG_LOSS = Loss(log_losses, is_logarithmic=True)
 
 PROBABILITY_METRICS = [
     ClassMetric(

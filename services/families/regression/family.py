@@ -16,6 +16,7 @@ from scorewell.services.families.regression.metrics import REGRESSION, REGRESSIO
 from scorewell.services.families.regression.reader import read_regressors
 from scorewell.services.families.regression.rows import Regression
 from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.losses import RowLosses
 from scorewell.services.metrics.metric import Metric, measure
 from scorewell.services.metrics.values import MetricValues, note_remarks, numbers
 from scorewell.services.notes import Notes
@@ -96,6 +97,14 @@ class RegressionFamily(Family[Regression, Metric]):
             note_remarks(values, notes)
         _note_mistakes(rows, notes)
         return RegressionDetails(rows, per_output)
+
+    def row_losses(self, rows: Regression) -> RowLosses:
+        def outcome(row: int) -> Reply:
+            return {"y_true": rows.true[row].tolist(), "y_pred": rows.pred[row].tolist()}
+
+        if rows.true.ndim == 1:
+            return RowLosses("the absolute error", rows.absolute_error, outcome)
+        return RowLosses("the absolute error, averaged over the outputs", rows.absolute_error.mean(1), outcome)
 
 
 FAMILY = RegressionFamily()
