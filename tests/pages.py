@@ -59,6 +59,8 @@ def _assert_shows(printed, kind, shown):
 
 def _only(found, expected):
     """`found`, without the keys that `expected` does not show."""
+    if isinstance(expected, list) and isinstance(found, list) and len(found) == len(expected):
+        return list(map(_only, found, expected))
     if not isinstance(expected, dict):
         return found
     return {key: _only(found[key], value) for key, value in expected.items()}
