@@ -22,6 +22,7 @@ from scorewell.schemas.base import (
     Wire,
     names_from,
 )
+from scorewell.schemas.slices import Slices
 
 CurveName = Literal["roc", "precision_recall", "det", "gain", "lift", "calibration"]
 ScoreOf = Annotated[
@@ -69,9 +70,7 @@ class Sampling(RowsRequest):
         None, description="With `counts`, a weight of 10 is 10 observations. Default: `sampling`, which has no unit."
     )
     groups: Labels = Field(None, description="Makes groups, not rows, the independent units.")
-    slices: dict[str, Labels] | Items[str] | None = Field(
-        None, description="Arrays by name, or column names. Each of their values gets its own metrics."
-    )
+    slices: Slices = None
     confidence: Confidence | None = Field(None, description="Adds intervals at this level, such as 0.95.")
     n_resamples: Count = Field(1000, ge=100, description="Bootstrap resamples.")
     random_state: Seed | None = Field(None, description="Seeds the bootstrap. Default: picked and returned.")
@@ -133,7 +132,7 @@ class ClusteringRequest(RowsRequest):
     labels: AllLabels = None
     selection_bias: SelectionBias = None
     sample_weight: Numbers = Field(None, description="Whole numbers: how often each row counts.")
-    slices: dict[str, Labels] | Items[str] | None = Field(None, description="Arrays by name, or column names.")
+    slices: Slices = None
     metrics: Items[Annotated[str, names_from("clustering")]] | None = Field(None, description="Default: all.")
 
 
@@ -235,13 +234,17 @@ class Scores(Wire):
     notes: list[Note]
 
 
-class SliceName(Wire):
+class SlicePart(Wire):
     by: str
     value: SliceValue | None
 
 
+class SliceName(SlicePart):
+    parts: list[SlicePart] | None = Field(None, description="Of crossed columns: the value of each.")
+
+
 class Slice(Scores, SliceName):
-    pass
+    labelled_share: float | None = Field(None, description="Of a period: the share of its rows that a join matched.")
 
 
 class WorstSlice(SliceName):

@@ -10,10 +10,10 @@ from scorewell.services.checkpoints import reserve
 from scorewell.services.decisions.models import ModelFindings, check_baseline, read_study
 from scorewell.services.decisions.rules import CheckedRule
 from scorewell.services.errors import Invalid, pointer_to
-from scorewell.services.evaluation.slices import EMPTY_SLICE, samples_of
+from scorewell.services.evaluation.slices import samples_of, why_empty
 from scorewell.services.evaluation.study import Study
 from scorewell.services.families.choosing import named_metrics
-from scorewell.services.families.findings import Slice
+from scorewell.services.families.slice import Slice
 from scorewell.services.inputs.source import Source
 from scorewell.services.metrics.metric import Metric, measure
 from scorewell.services.metrics.values import MetricValues, comparable_numbers
@@ -140,11 +140,13 @@ def _judge(rule: CheckedRule, evidence: _Evidence, n_rows: int, tail: float, n_c
     return check
 
 
-def _check(rules: Sequence[CheckedRule], sample: Sample | None, tail: float, n_checks: int) -> list[Check]:
+def _check(
+    rules: Sequence[CheckedRule], sample: Sample | None, tail: float, n_checks: int, part: Slice | None = None
+) -> list[Check]:
     """The rules on one set of rows, which is None if it is empty."""
     reserve(_BYTES_PER_CHECK * len(rules))
     if sample is None:
-        checks = [Check(0, [Note(*EMPTY_SLICE, [rule.metric.name])]) for rule in rules]
+        checks = [Check(0, [Note(*why_empty(part), [rule.metric.name])]) for rule in rules]
         support = 0
     else:
         # Rules of one kind share their resamples.
@@ -156,7 +158,7 @@ def _check(rules: Sequence[CheckedRule], sample: Sample | None, tail: float, n_c
         checks = [_judge(rule, evidence[rule.is_relative], n_rows, tail, n_checks) for rule in rules]
         support = sample.methods.support(sample)
     for rule, check in zip(rules, checks, strict=True):
-        min_support = rule.given.min_support
+        check.slice, min_support = part, rule.given.min_support
         if check.verdict == "inconclusive" and min_support is not None and support < min_support:
             check.verdict = "skipped"
     return checks
@@ -183,9 +185,8 @@ def _apply(rules: Sequence[CheckedRule], study: Study, tail: float) -> list[Rule
     if sliced:
         by_slice: dict[int, list[Check]] = {position: [] for position in sliced}
         for part, within in samples_of(study.sample, study.slices):
-            checks = _check(list(sliced.values()), within, tail, len(study.slices))
+            checks = _check(list(sliced.values()), within, tail, len(study.slices), part)
             for position, check in zip(sliced, checks, strict=True):
-                check.slice = part
                 by_slice[position].append(check)
         for position, rule in sliced.items():
             findings[position] = RuleFindings(rule, _worst_check(rule, by_slice[position]), by_slice[position])

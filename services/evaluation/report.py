@@ -60,7 +60,7 @@ def _slice_cell(measurements: Measurements, name: str, *, is_worst: bool) -> str
 
 def slices_section(findings: Findings, title: str = "Slices") -> Section:
     names, rows = _headline_names(findings), []
-    worst = {metric.name: findings.worst_slice(metric) for metric in findings.metrics if metric.name in names}
+    worst = findings.worst_slices
     for each in findings.slices:
         cells = [_slice_cell(each.measurements, name, is_worst=each is worst[name]) for name in names]
         rows.append([each.slice.title, number(each.measurements.n_samples), *cells])

@@ -10,10 +10,13 @@ from scorewell.schemas.base import Wire
 from scorewell.schemas.metrics import Sampling
 from scorewell.services.checkpoints import borrowed
 from scorewell.services.errors import Invalid, pointer_to
-from scorewell.services.evaluation.slices import measure_slices, measurements, read_slices
+from scorewell.services.evaluation.slices import measure_slices, measurements
+from scorewell.services.evaluation.slicing import read_slices
+from scorewell.services.evaluation.worst import worst_slices
 from scorewell.services.families.choosing import default_metrics, named_metrics, refuse_idle_options
 from scorewell.services.families.family import Family
-from scorewell.services.families.findings import Findings, Slice
+from scorewell.services.families.findings import Findings
+from scorewell.services.families.slice import Slice
 from scorewell.services.families.table import all_families
 from scorewell.services.families.worst_rows import WorstRows, find_worst_rows
 from scorewell.services.inputs.source import BYTES_PER_CELL, Source, seed_or_new
@@ -91,7 +94,7 @@ class Study:
         else:
             _refuse_sampling(request)
             sample, settings = Sample(rows, family.intervals), None
-        slices = read_slices(request.slices, source)
+        slices = read_slices(request.slices, source, rows[0].repeats)
         worst_rows = [_worst_rows(family, request, model, source) for model in rows]
         return cls(family, request, sample, extras, slices, settings, worst_rows)
 
@@ -129,6 +132,15 @@ class Study:
             details = self.family.details(sample.rows, metrics, self.extras[position], notes)
         overall = measurements(sample, metrics, values, settings, notes)
         slices = measure_slices(sample, self.slices, metrics, settings)
+        worst = worst_slices(sample, slices, metrics, has_intervals=self.family.has_intervals)
         return Findings(
-            self.family, sample.rows, metrics, overall, details, settings, slices, worst_rows=self.worst_rows[position]
+            self.family,
+            sample.rows,
+            metrics,
+            overall,
+            details,
+            settings,
+            slices,
+            worst,
+            worst_rows=self.worst_rows[position],
         )

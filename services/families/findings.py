@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any, Generic
 from typing_extensions import TypeVar
 
 from scorewell.schemas.base import Reply
+from scorewell.services.families.slice import Slice
 from scorewell.services.families.worst_rows import WorstRows
-from scorewell.services.inputs.arrays import Indices
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.metrics.rows import Rows
 from scorewell.services.metrics.values import MetricValues, numbers
 from scorewell.services.notes import Notes
 from scorewell.services.reports.sections import Section
 from scorewell.services.uncertainty.interval import Interval, IntervalSettings
-from scorewell.services.wording import spelt
 
 if TYPE_CHECKING:
     from scorewell.services.families.family import Family
@@ -46,20 +45,6 @@ class Details:
 FamilyDetails = TypeVar("FamilyDetails", bound=Details, default=Any, covariant=True)
 
 
-@dataclass(frozen=True)
-class Slice:
-    by: str
-    value: Any
-    rows: Indices
-
-    @property
-    def title(self) -> str:
-        return f"{self.by} = {spelt(self.value)}"
-
-    def reply(self) -> Reply:
-        return {"by": self.by, "value": self.value}
-
-
 @dataclass
 class Measurements:
     """The metrics on one set of rows."""
@@ -85,9 +70,11 @@ class SliceFindings:
     measurements: Measurements
 
     def reply(self) -> Reply:
+        share = self.slice.labelled_share
         return {
             **self.slice.reply(),
             "n_samples": self.measurements.n_samples,
+            **({} if share is None else {"labelled_share": share}),
             "metrics": numbers(self.measurements.values),
             **self.measurements.intervals_field(),
             "notes": self.measurements.notes.reply(),
@@ -104,22 +91,12 @@ class Findings(Generic[FamilyDetails]):
     # None without intervals.
     settings: IntervalSettings | None
     slices: list[SliceFindings]
+    # By the name of the metric.
+    worst_slices: dict[str, SliceFindings | None]
     worst_rows: WorstRows | None = field(default=None, kw_only=True)
 
-    def worst_slice(self, metric: Metric) -> SliceFindings | None:
-        """The first of those where the metric is worst; None if no slice has a value that can be compared."""
-        worst, most_badness = None, None
-        for each in self.slices:
-            value = each.measurements.values[metric.name].comparable
-            if value is None:
-                continue
-            badness = metric.better.badness(value)
-            if most_badness is None or badness > most_badness:
-                worst, most_badness = each, badness
-        return worst
-
     def _worst_slice_reply(self, metric: Metric) -> Reply | None:
-        worst = self.worst_slice(metric)
+        worst = self.worst_slices[metric.name]
         if worst is None:
             return None
         return worst.slice.reply() | {"metric_value": worst.measurements.values[metric.name].number}

@@ -11,7 +11,7 @@ from scorewell.services.inputs.table import column_type
 
 # A band as pandas.cut and R's cut write it, such as (18, 30].
 _BAND = re.compile(r"[\[(]\s*([-+]?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|inf))\s*,[^,]+[\])]", re.IGNORECASE)
-_AMOUNTS = "To slice by an amount, put it into bands first."
+_AMOUNTS = "To slice by an amount, put it into bands first, or ask for bins or n_bins."
 
 
 def _in_order(values: list[Any]) -> list[Any]:

@@ -1,0 +1,93 @@
+"""A column of times as the hours, days, weeks or longer periods that they fall in, in UTC."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from scorewell.schemas.slices import Every
+from scorewell.services.errors import Invalid, shown
+from scorewell.services.files.dates import as_times, is_dated, written_dates
+from scorewell.services.inputs.arrays import Coded, Place
+from scorewell.services.inputs.categories import column_categories
+from scorewell.services.inputs.table import column_type
+
+_LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SECONDS_PER_HOUR = 3600
+# From 2001 to 2096. Within these years, the size of a Unix time tells its unit.
+_UNIX_SECONDS = (10**9, 4 * 10**9)
+# The years 1 to 9999, in hours since 1970.
+_HOURS = (-17_259_888, 70_389_527)
+_ISO_IN_UTC = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?(Z|\+00:?00| UTC)?$"
+_UP_TO_THE_HOUR = len("2026-03-02T14")
+_ADVICE = "Write dates as in 2026-03-31 or 2026-03-31T14:00:00Z, or send the file with date_format."
+
+
+def periods(series: pl.Series, every: Every, place: Place, date_format: str | None) -> Coded:
+    """The values are the periods' starts, in order. A missing time is None, which comes last."""
+    # Millions of rows share a few thousand hours, and only those need a calendar.
+    if column_type(series.dtype) == "string":
+        coded = column_categories(_without_minutes(series.cast(pl.String)), place)
+        times = _read_text(coded, place, date_format)
+    else:
+        coded = column_categories(_hours(series, place), place)
+        times = pl.from_epoch(pl.Series(coded.values, dtype=pl.Int64) * _SECONDS_PER_HOUR)
+    return Coded.from_dictionary(coded.codes, times.dt.truncate(_LENGTHS[every]).to_list(), "string")
+
+
+def period_name(start: datetime, every: Every) -> str:
+    return f"{start.isoformat()}Z" if every == "hour" else start.date().isoformat()
+
+
+def _hours(series: pl.Series, place: Place) -> pl.Series:
+    """Whole hours since 1970. A datetime with a zone is stored in UTC."""
+    if isinstance(series.dtype, pl.Datetime):
+        hours = series.to_physical() // (_SECONDS_PER_HOUR * _TICKS_PER_SECOND[series.dtype.time_unit])
+    elif is_dated(series):
+        hours = series.to_physical().cast(pl.Int64) * 24
+    elif series.dtype.is_numeric():
+        hours = _hours_of_numbers(series.fill_nan(None) if series.dtype.is_float() else series, place)
+    else:
+        raise place.invalid(f"Periods need dates, and these values are of type {series.dtype.base_type()}.")
+    if not _lies_within(hours, *_HOURS):
+        place.refuse(~hours.is_between(*_HOURS).fill_null(True).to_numpy(), "Expected a year from 1 to 9999.")
+    return hours
+
+
+def _lies_within(numbers: pl.Series, low: int, high: int) -> bool:
+    return bool(pl.Series([numbers.min(), numbers.max()]).cast(pl.Float64).is_between(low, high).all())
+
+
+def _hours_of_numbers(numbers: pl.Series, place: Place) -> pl.Series:
+    first, last = _UNIX_SECONDS
+    for ticks in _TICKS_PER_SECOND.values():
+        if _lies_within(numbers, first * ticks, last * ticks):
+            return numbers.cast(pl.Int64) // (_SECONDS_PER_HOUR * ticks)
+    days = as_times(written_dates(numbers))
+    if days is None:
+        raise place.invalid("These numbers are neither Unix times nor dates such as 20260331. To cut them, use bins.")
+    return _hours(days, place)
+
+
+def _without_minutes(text: pl.Series) -> pl.Series:
+    """Parsing is slow, so the commonest spelling of a time is first cut down to its hour."""
+    if text.head(1).str.contains(_ISO_IN_UTC).all() and text.str.contains(_ISO_IN_UTC).all():
+        return text.str.head(_UP_TO_THE_HOUR) + ":00"
+    return text
+
+
+def _read_text(coded: Coded, place: Place, date_format: str | None) -> pl.Series:
+    """The time of each distinct text."""
+    text = pl.Series(place.columns[0], coded.values, pl.String)
+    try:
+        times = as_times(text, date_format)
+    except Invalid as error:
+        raise Invalid.at(place.pointer, error.faults[0][1]) from None
+    if times is not None:
+        return times
+    is_iso = written_dates(text).str.head(10).str.to_date("%Y-%m-%d", strict=False).is_not_null()
+    is_stray = (written_dates(text).is_not_null() & ~is_iso).to_numpy()
+    row = int(np.argmax(is_stray[coded.codes]))
+    found = shown(coded.values[coded.codes[row]])
+    raise Invalid.of([place.fault(f"Expected dates that are all written alike, found {found}. {_ADVICE}", row)])

@@ -1,0 +1,189 @@
+"""From a request's `slices` to the rows of each slice, in their natural order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from scorewell.schemas.slices import Cut, Slicing
+from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.evaluation.bins import amounts, binned, quantile_edges
+from scorewell.services.evaluation.periods import period_name, periods
+from scorewell.services.families.slice import CROSS, Part, Period, Slice
+from scorewell.services.inputs.arrays import Coded, Floats, Indices, Place, code_numbers
+from scorewell.services.inputs.categories import column_categories
+from scorewell.services.inputs.source import BYTES_PER_CELL, Source
+from scorewell.services.inputs.table import Table
+from scorewell.services.wording import spelt
+
+# The columns of one item of `slices`, by their pointers.
+Cuts = dict[str, Cut]
+_WAYS = ("every", "bins", "n_bins")
+
+
+def read_slices(
+    given: dict[str, Any] | list[str | Slicing] | None, source: Source, repeats: Floats | None
+) -> list[Slice]:
+    """`repeats` says how many observations each kept row stands for."""
+    if given is None:
+        return []
+    if not given:
+        raise Invalid.at("/slices", "Name at least one column to slice by.")
+    slices: list[Slice] = []
+    if isinstance(given, dict):
+        for by, value in given.items():
+            slices += _by_value(by, value, pointer_to("/slices", by), source, len(slices))
+        return slices
+    items = [_cuts(item, pointer_to("/slices", index)) for index, item in enumerate(checked(given))]
+    for by, cuts in _by_name(items).items():
+        (pointer, first), *crossed = cuts.items()
+        if crossed or _way(first):
+            slices += _by_cuts(by, cuts, source, repeats, len(slices))
+        else:
+            slices += _by_value(by, first.column, pointer, source, len(slices))
+    return slices
+
+
+def _way(cut: Cut) -> str | None:
+    return next(filter(cut.given, _WAYS), None)
+
+
+def _cuts(item: str | Slicing, pointer: str) -> Cuts:
+    if isinstance(item, str) or item.columns is None:
+        return {pointer: _checked_cut(item, pointer)}
+    if misplaced := next(filter(item.given, ("column", *_WAYS)), None):
+        raise Invalid.at(
+            f"{pointer}/{misplaced}", f"{misplaced} has no effect beside columns. Move it into one of them."
+        )
+    pointers = [pointer_to(pointer, "columns", index) for index in range(len(item.columns))]
+    cuts = {at: _checked_cut(column, at) for at, column in zip(pointers, item.columns, strict=True)}
+    if len({cut.column for cut in cuts.values()}) < len(cuts):
+        raise Invalid.at(f"{pointer}/columns", "A column is named twice.")
+    if sum(cut.given("every") for cut in cuts.values()) > 1:
+        raise Invalid.at(f"{pointer}/columns", "At most one of the crossed columns can be cut into periods.")
+    return cuts
+
+
+def _checked_cut(cut: str | Cut, pointer: str) -> Cut:
+    if isinstance(cut, str):
+        return Cut(column=cut)
+    if cut.column is None:
+        raise Invalid.at(f"{pointer}/column", "Name the column to slice by.")
+    if sum(map(cut.given, _WAYS)) > 1:
+        raise Invalid.at(pointer, "A column is cut in one way: every, bins or n_bins.")
+    if any(low >= high for low, high in pairwise(cut.bins or ())):
+        raise Invalid.at(f"{pointer}/bins", "Each edge must be larger than the one before it.")
+    return cut
+
+
+def _full_name(cut: Cut) -> str:
+    if cut.every:
+        return f"{cut.column} ({cut.every})"
+    if cut.bins:
+        return f"{cut.column} (bins {', '.join(f'{edge:.15g}' for edge in cut.bins)})"
+    return f"{cut.column} ({cut.n_bins} bins)" if cut.n_bins else str(cut.column)
+
+
+def _by_name(items: Sequence[Cuts]) -> dict[str, Cuts]:
+    """Items are named after their columns. Where two cut the same columns differently, their names say how."""
+    by_full_name = {CROSS.join(map(_full_name, cuts.values())): cuts for cuts in items}
+    short = {name: CROSS.join(str(cut.column) for cut in cuts.values()) for name, cuts in by_full_name.items()}
+    uses = Counter(short.values())
+    return {short[name] if uses[short[name]] == 1 else name: cuts for name, cuts in by_full_name.items()}
+
+
+def _rows_by_code(codes: Indices, n_codes: int) -> list[Indices]:
+    # Codes are narrow integers, which a stable sort handles in one pass.
+    ends = np.bincount(codes, minlength=n_codes).cumsum()
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+
+
+def _by_value(by: str, value: Any, pointer: str, source: Source, n_earlier: int) -> list[Slice]:
+    labels = source.categories(value, pointer)
+    source.limits.check("max_slices", n_earlier + len(labels.values), pointer, "slices")
+    parts = _rows_by_code(source.keep(labels.positions_in(labels.values)), len(labels.values))
+    return [Slice(by, label, rows) for label, rows in zip(labels.values, parts, strict=True)]
+
+
+def _by_cuts(by: str, cuts: Cuts, source: Source, repeats: Floats | None, n_earlier: int) -> list[Slice]:
+    """Periods, bins and combinations that no row falls in are left out."""
+    table, pointer = source.table, next(iter(cuts))
+    if table is None:
+        raise Invalid.at(pointer, "Periods, bins and crossed columns need a file or a dataset.")
+    names = {at: table.find(str(cut.column), at) for at, cut in cuts.items()}
+    unlabelled = _unlabelled(table, list(names.values())) if any(cut.every for cut in cuts.values()) else None
+    columns = []
+    for at, cut in cuts.items():
+        reserve(BYTES_PER_CELL * (table.n_rows + (unlabelled.n_rows if unlabelled else 0)))
+        series = table.select([names[at]]).to_series()
+        if unlabelled and unlabelled.n_rows:
+            series = pl.concat([series.to_frame(), unlabelled.select([names[at]])], how="vertical_relaxed").to_series()
+        columns.append(_coded(series, cut, Place(at, [names[at]]), source, repeats))
+    codes, combinations = _crossed(columns, pointer, source, n_earlier)
+
+    labelled = codes[: table.n_rows]
+    n_unlabelled = np.bincount(codes[table.n_rows :], minlength=len(combinations))
+    parts = _rows_by_code(source.keep(labelled), len(combinations))
+    n_labelled = list(map(len, parts)) if source.kept is None else np.bincount(labelled, minlength=len(combinations))
+    slices = []
+    for values, rows, n_with, n_without in zip(combinations, parts, n_labelled, n_unlabelled, strict=True):
+        if len(rows) or n_without:
+            share = float(n_with / (n_with + n_without)) if unlabelled else None
+            slices.append(_slice(by, list(cuts.values()), values, rows, share))
+    source.limits.check("max_slices", n_earlier + len(slices), pointer, "slices")
+    return slices
+
+
+def _unlabelled(table: Table, names: Sequence[str]) -> Table | None:
+    """The rows that a join skipped, unless some of these columns came with the labels."""
+    skipped = table.without_partner
+    return skipped if skipped is not None and set(names) <= set(skipped.names) else None
+
+
+def _coded(series: pl.Series, cut: Cut, place: Place, source: Source, repeats: Floats | None) -> Coded:
+    assert source.table is not None
+    if cut.every:
+        return periods(series, cut.every, place, source.table.date_format)
+    if _way(cut) is None:
+        return column_categories(series, place)
+    source.limits.check("max_slices", cut.n_bins or len(cut.bins or ()), place.pointer, "slices")
+    numbers = amounts(series, place)
+    if cut.n_bins:
+        return binned(numbers, quantile_edges(source.keep(numbers[: source.table.n_rows]), cut.n_bins, repeats))
+    return binned(numbers, cut.bins or ())
+
+
+def _crossed(
+    columns: Sequence[Coded], pointer: str, source: Source, n_earlier: int
+) -> tuple[Indices, list[tuple[Any, ...]]]:
+    """Each row's position among the combinations of values, which are ordered by the first column first."""
+    first, *others = columns
+    # Bins always have a value for missing numbers, which may have no rows.
+    source.limits.check("max_slices", n_earlier + len(first.values) - (None in first.values), pointer, "slices")
+    codes, combinations = first.codes, [(value,) for value in first.values]
+    for column in checked(others):
+        width = len(column.values)
+        pairs = code_numbers(codes.astype(np.int64) * width + column.codes)
+        source.limits.check("max_slices", n_earlier + len(pairs.values), pointer, "slices")
+        codes = pairs.codes
+        combinations = [(*combinations[pair // width], column.values[pair % width]) for pair in pairs.values]
+    return codes.astype(np.min_scalar_type(len(combinations)), copy=False), combinations
+
+
+def _slice(by: str, cuts: Sequence[Cut], values: Sequence[Any], rows: Indices, labelled_share: float | None) -> Slice:
+    parts, period = [], None
+    pairs = list(zip(cuts, values, strict=True))
+    for cut, value in pairs:
+        if cut.every and value is not None:
+            within = tuple(Part(str(other.column), its_value) for other, its_value in pairs if other is not cut)
+            period = Period(value, cut.every, within)
+            parts.append(Part(str(cut.column), period_name(value, cut.every)))
+        else:
+            parts.append(Part(str(cut.column), value))
+    if len(parts) == 1:
+        return Slice(by, parts[0].value, rows, (), period, labelled_share)
+    return Slice(by, CROSS.join(spelt(part.value) for part in parts), rows, tuple(parts), period, labelled_share)
