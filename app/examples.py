@@ -75,3 +75,4 @@ SEARCH: Examples = {
 }
 PREDICT: Examples = {"For the example search": {"X": [[0.25, 1], [0.85, 2]]}}
 UPLOAD = "y_true,y_score\n" + "".join(f"{true},{score}\n" for true, score in zip(_TRUE, _SCORE, strict=True))
+ROWS: Examples = {"Columns": {"columns": {"y_true": _TRUE, "y_score": _SCORE}}}

@@ -54,6 +54,14 @@ def _parameter(name: str, schema: Schema) -> Schema:
     return {"name": name, "in": "query", "description": schema.get("description", ""), "schema": portable(plain)}
 
 
+def _as_file(example: str) -> Schema:
+    return {
+        "text/csv": {"schema": {"type": "string"}, "example": example},
+        "multipart/form-data": {"schema": reference("UploadForm")},
+        "application/octet-stream": {"schema": _FILE | mention(_FORMS)},
+    }
+
+
 def operation(
     operation_id: str,
     reply: type[BaseModel] | None,
@@ -62,13 +70,14 @@ def operation(
     body: type[BaseModel] | None = None,
     examples: dict[str, Any] | None = None,
     upload: str | None = None,
+    json_first: bool = False,
     query: type[BaseModel] | None = None,
     media: Collection[str] = (),
     errors: Sequence[int] = (),
     also: dict[int, type[BaseModel] | None] | None = None,
     idempotent: bool = False,
 ) -> dict[str, Any]:
-    """A route's keyword arguments. `upload` is the example of a body that is a file; `media` are other reply types."""
+    """A route's keyword arguments. `upload` is the example of a file as the body; `media` are other reply types."""
     replies = {status: reply, **(also or {})}
     responses: Schema = {}
     for code, model in replies.items():
@@ -81,7 +90,7 @@ def operation(
         if content:
             responses[key]["content"] = content
     refusals = {*_REFUSALS, *errors}
-    if body or upload:
+    if body:
         refusals |= _REFUSALS_OF_BODIES
     for code in sorted(refusals):
         problem = {problems.MEDIA_TYPE: {"schema": _ref(Problem)}}
@@ -93,17 +102,10 @@ def operation(
     extra: Schema = {"responses": responses, "parameters": parameters, "models": [*replies.values(), body, Problem]}
     if body:
         shown = {name: {"summary": name, "value": value} for name, value in (examples or {}).items()}
-        content = {
-            "application/json": {"schema": _ref(body), "examples": shown},
-            "multipart/form-data": {"schema": reference("RequestForm")},
-        }
-        extra["requestBody"] = {"required": True, "content": content}
-    elif upload:
-        content = {
-            "text/csv": {"schema": {"type": "string"}, "example": upload},
-            "multipart/form-data": {"schema": reference("UploadForm")},
-            "application/octet-stream": {"schema": _FILE | mention(_FORMS)},
-        }
+        as_json = {"application/json": {"schema": _ref(body), "examples": shown}}
+        others = _as_file(upload) if upload else {"multipart/form-data": {"schema": reference("RequestForm")}}
+        # A generated method sends the first of these.
+        content = as_json | others if json_first or not upload else others | as_json
         extra["requestBody"] = {"required": True, "content": content}
     _DECLARED[operation_id] = extra
     return {"operation_id": operation_id, "status_code": status, "response_model": None}

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import joblib
 
 from scorewell.services.config import Config
-from scorewell.services.datasets import Datasets
+from scorewell.services.datasets.datasets import Datasets
 from scorewell.services.errors import CannotStart, Refusal, Unavailable, WrongState
 from scorewell.services.jobs.local_engine import LocalEngine
 from scorewell.services.jobs.runner import Runner
@@ -89,10 +89,10 @@ class Backend:
             return
         seconds = self._config.retention_days * 86400
         # An item whose files stay is hidden all the same, and `finish_deleting` reports it.
-        for job in self._jobs.older_than("finished_at", seconds):
+        for job in self._jobs.older_than(["finished_at"], seconds):
             with suppress(Unavailable):
                 self.searches.delete(job.owner, job.id)
-        for dataset in self.datasets.items.older_than("created_at", seconds):
+        for dataset in self.datasets.items.older_than(["appended_at", "created_at"], seconds):
             with suppress(Unavailable, WrongState):
                 self.datasets.delete(dataset.owner, dataset.id)
 

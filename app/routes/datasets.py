@@ -1,6 +1,10 @@
 """/datasets: upload a table once, and name it in other requests."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
 
@@ -11,35 +15,48 @@ from scorewell.app.payload import read_query
 from scorewell.app.replies import Json
 from scorewell.app.state import state_of
 from scorewell.schemas.base import Reply
-from scorewell.schemas.datasets import Dataset, DatasetPage
-from scorewell.schemas.queries import PageQuery, Query, UploadQuery
-from scorewell.services.checkpoints import reserve
+from scorewell.schemas.datasets import AppendedRows, Dataset, DatasetPage, DatasetRows
+from scorewell.schemas.queries import PageQuery, Query, ReadingOptions, UploadQuery
+from scorewell.services.inputs.table import Table
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
-# A column, and its copy as Parquet.
-_BYTES_PER_CELL = 16
+_ROWS: dict[str, Any] = {"upload": examples.UPLOAD, "body": DatasetRows, "examples": examples.ROWS, "idempotent": True}
 DatasetId = Annotated[str, Path(alias="id", description="The `id` that POST /datasets returned.")]
+
+
+@contextmanager
+def _rows(call: Call, options: ReadingOptions) -> Iterator[Table]:
+    with replace(call, options=options).table() as table:
+        assert table is not None
+        yield table
 
 
 def _store(call: Call, name: str | None) -> Reply:
     caller, datasets = call.caller(), call.state.backend.datasets
     if earlier := datasets.repeated(caller):
         return earlier
-    with call.table() as table:
-        assert table is not None
-        reserve(_BYTES_PER_CELL * table.n_rows * len(table.names))
-        return datasets.add(caller, table, name)
+    with _rows(call, call.options) as table:
+        return datasets.add(caller, table, call.options, name)
 
 
-@router.post(
-    "", **operation("uploadDataset", Dataset, status=201, upload=examples.UPLOAD, query=UploadQuery, idempotent=True)
-)
+def _append(call: Call, dataset_id: str) -> Reply:
+    return call.state.backend.datasets.append(call.caller(), dataset_id, call.options, partial(_rows, call))
+
+
+@router.post("", **operation("uploadDataset", Dataset, status=201, query=UploadQuery, **_ROWS))
 async def upload_dataset(request: Request) -> Response:
-    """Stores a CSV, TSV, Parquet, Arrow, JSON Lines or xlsx file, sent as the body or as the form part `data`."""
+    """Stores a table: JSON columns, or a CSV, TSV, Parquet, Arrow, JSON Lines or xlsx file as the body or as `data`."""
     query = read_query(request, UploadQuery)
     async with received(request, query, raw_file=True) as call:
         dataset = await call.in_thread(lambda: _store(call, query.name))
     return Json(dataset, 201, {"Location": f"{request.scope['root_path']}/datasets/{dataset['id']}"})
+
+
+@router.post("/{id}/rows", **operation("appendRows", AppendedRows, query=ReadingOptions, json_first=True, **_ROWS))
+async def append_rows(request: Request, dataset_id: DatasetId) -> Response:
+    """Appends JSON columns or a file to a dataset: all of the rows, or none. They need the dataset's columns."""
+    async with received(request, read_query(request, ReadingOptions), raw_file=True) as call:
+        return Json(await call.in_thread(lambda: _append(call, dataset_id)))
 
 
 @router.get("", **operation("listDatasets", DatasetPage, query=PageQuery))

@@ -2,13 +2,13 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self, Unpack
 
 from .arguments import Array, Data, PredictArguments, Progress, ReadingOptions, SearchArguments, spelt_out
 from .call import Call
 from .connection import Connection, Message
-from .encoding import frame_file, parquet_frame
+from .encoding import as_json, frame_file, parquet_frame
 from .fields import Body, given
 from .functions import Functions, succeeded
 from .remote import RemoteAnswer, RemoteJob, max_cells
@@ -50,9 +50,22 @@ class Client(Functions):
 
     @spelt_out
     def upload(self, data: Data, name: str | None = None, **reading_options: Unpack[ReadingOptions]) -> Body:
+        """`data` may also be a dict of columns."""
+        return self._send_rows("/datasets", data, {**reading_options, **given(name=name)}, _new_key())
+
+    @spelt_out
+    def append(
+        self, dataset_id: str, data: Data, idempotency_key: str | None = None, **reading_options: Unpack[ReadingOptions]
+    ) -> Body:
+        """Adds a file, a data frame or a dict of columns. Rows that are sent twice with one key are stored once."""
+        headers = _new_key() | given(**{"Idempotency-Key": idempotency_key})
+        return self._send_rows(f"/datasets/{dataset_id}/rows", data, dict(reading_options), headers)
+
+    def _send_rows(self, path: str, data: Data, params: Body, headers: Body) -> Body:
+        if isinstance(data, Mapping):
+            data = as_json({"columns": dict(data)}).encode()
         file = frame_file(data) if is_frame(data) else data
-        params = {**reading_options, **given(name=name)}
-        return dict(self._connection.send("POST", "/datasets", file, params=params, headers=_new_key()).json())
+        return dict(self._connection.send("POST", path, file, params=params, headers=headers).json())
 
     def datasets(self) -> Iterator[Body]:
         return self._pages("/datasets", "datasets")

@@ -8,7 +8,7 @@ from scorewell.services.errors import Invalid
 from scorewell.services.files.cells import type_columns, without_marks
 from scorewell.services.files.dates import with_dates
 from scorewell.services.files.header import Header, column_names, extent
-from scorewell.services.files.options import text_column_names
+from scorewell.services.files.options import untyped_column_names
 from scorewell.services.inputs.table import Table, is_row_index
 
 # A cell as it is split, stripped and typed, apart from its characters.
@@ -30,7 +30,7 @@ def table_from_cells(
             continue
         kept = column if filled.all() else column.filter(filled)
         texts.append(without_marks(kept, options.na_values).alias(name))
-    options = options.model_copy(update={"text_columns": text_column_names(Table.of(pl.DataFrame(texts)), options)})
+    options = options.model_copy(update={"text_columns": untyped_column_names(Table.of(pl.DataFrame(texts)), options)})
     if options.date_format:
         texts = with_dates(texts, options.date_format)
 

@@ -42,6 +42,8 @@ def read_json_table(text: bytes, limits: Limits) -> Table:
 
 
 def _from_object(content: dict[str, Any], limits: Limits) -> Table:
+    if _is_columns_body(content):
+        return _from_columns_body(content, limits)
     # pandas' orient="split" and orient="table".
     if content.keys() - {"index"} == {"columns", "data"} and all(isinstance(part, list) for part in content.values()):
         return _from_rows([str(name) for name in content["columns"]], content["data"], limits)
@@ -60,6 +62,34 @@ def _from_object(content: dict[str, Any], limits: Limits) -> Table:
     if has_columns and not has_one_truth:
         return _from_columns(columns, limits)
     return read_records([content], _PLACE, limits)
+
+
+def _is_columns_body(content: dict[str, Any]) -> bool:
+    """Whether this is {"columns": {"id": [...]}}, rather than pandas' form of one column that is called so."""
+    columns = content.get("columns")
+    if not isinstance(columns, dict) or not content.keys() <= {"columns", "name"}:
+        return False
+    return not columns or not all(key.isdecimal() for key in columns) or _is_named_columns(columns)
+
+
+def _from_columns_body(content: dict[str, Any], limits: Limits) -> Table:
+    if "name" in content:
+        raise Invalid.at("/name", "A dataset's name is a query parameter, as in POST /datasets?name=March.")
+    columns, n_rows = content["columns"], None
+    for name, cells in columns.items():
+        if not isinstance(cells, list):
+            raise Invalid.at(pointer_to("/columns", name), "Expected an array, with a value for each row.")
+        n_rows = len(cells) if n_rows is None else n_rows
+        if len(cells) != n_rows:
+            detail = f"This has {len(cells):,} rows, but the first column has {n_rows:,}."
+            raise Invalid.at(pointer_to("/columns", name), detail)
+    if not n_rows:
+        raise Invalid.at("/columns", "The columns hold no rows.")
+
+    def column(name: str) -> pl.Series:
+        return json_column("", columns[name], pointer_to("/columns", name), limits)
+
+    return Table.by_column(list(columns), n_rows, column)
 
 
 def _is_by_row(content: dict[str, dict[str, Any]]) -> bool:

@@ -14,6 +14,13 @@ _NAMES = frozenset(ReadingOptions.model_fields)
 FOR_EVERY_FORMAT = ("na_values", "text_columns", "date_format", "label_separator")
 
 
+class LaterRowsOptions(ReadingOptions):
+    """For rows that are appended to a dataset."""
+
+    # In a text file or a sheet these stay text, since 12 or true may be all that a few rows of words show.
+    untyped_columns: list[str]
+
+
 def with_lists_split(options: ReadingOptions) -> ReadingOptions:
     """An option may be repeated, or hold a list with commas."""
     given = options.model_fields_set & {"na_values", "text_columns"}
@@ -38,12 +45,19 @@ def text_column_names(table: Table, options: ReadingOptions) -> list[str]:
     return names
 
 
+def untyped_column_names(table: Table, options: ReadingOptions) -> list[str]:
+    """Of a text file or a sheet: the columns whose cells stay as they are."""
+    wanted = options.untyped_columns if isinstance(options, LaterRowsOptions) else []
+    present = [name for name in (table.lookup(name, "/data") for name in wanted) if name is not None]
+    return list(dict.fromkeys(text_column_names(table, options) + present))
+
+
 def apply_to_typed(table: Table, options: ReadingOptions) -> Table:
     if not (options.na_values or options.text_columns or options.date_format):
         return table
     text_columns = text_column_names(table, options)
     reserve(BYTES_PER_CELL * table.n_rows * len(table.names))
-    columns = [_as_text(column) if column.name in text_columns else column for column in table.select(table.names)]
+    columns = [as_text(column) if column.name in text_columns else column for column in table.select(table.names)]
     columns = [_with_gaps(column, options.na_values) for column in columns]
     if options.date_format:
         columns = with_dates(columns, options.date_format)
@@ -52,7 +66,7 @@ def apply_to_typed(table: Table, options: ReadingOptions) -> Table:
     return read
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series) -> pl.Series:
     if column_type(column.dtype) in ("list", "other"):
         raise Invalid.at("text_columns", f"Values of type {column.dtype.base_type()} cannot be read as text.")
     text = column.cast(pl.String)

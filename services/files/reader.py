@@ -103,6 +103,9 @@ class FileReader:
     def _as_utf8(self, file: IO[bytes]) -> IO[bytes]:
         """A copy without a byte-order mark, and with plain line ends."""
         encoding = self._options.encoding or "utf-8"
+        if not self._options.given("encoding") and is_json(_start(file)):
+            # The encoding of a dataset's first file does not hold for the JSON that is appended to it.
+            encoding = "utf-8"
         try:
             text = io.TextIOWrapper(file, encoding)
         except (LookupError, ValueError):

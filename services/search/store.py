@@ -153,15 +153,21 @@ class SearchStore(JobStore):
     def arrays(self, job_id: str) -> bytes:
         return self.read(job_id, _ARRAYS_FILE)[0]
 
-    def other_columns(self, job: Record, names: list[str]) -> pl.DataFrame:
+    def other_columns(self, job: Record, plan: Plan) -> pl.DataFrame:
         """Of the search's table: from its dataset, or from the job's own copy."""
+        names = list(plan.other_columns)
         if job.dataset_id:
-            return self._datasets.open_table(job.dataset_id).select(names)
+            return self.dataset_rows(job, plan.n_samples).select(names)
         return read_parquet(io.BytesIO(self.read(job.id, _OTHER_COLUMNS_FILE)[0]), names)
 
     def worker_data(self, job: Record, plan: Plan) -> JobData:
         """The setup, the arrays, and a table as Parquet, which is empty for a matrix."""
-        table = self.table_file(job) if plan.setup.columns else b""
+        if not plan.setup.columns:
+            table = b""
+        elif job.dataset_id:
+            table = self.dataset_rows(job, plan.n_samples).as_parquet([column.name for column in plan.setup.columns])
+        else:
+            table = self.read(job.id, TABLE_FILE)[0]
         return msgspec.msgpack.encode(plan.setup), self.arrays(job.id), table
 
     def has_model(self, job_id: str) -> bool:

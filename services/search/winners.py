@@ -149,7 +149,7 @@ class Winners:
             return []
         job = self._store.job(job_id)
         try:
-            table = self._store.other_columns(job, list(plan.other_columns))
+            table = self._store.other_columns(job, plan)
         except NotFound:
             if job.dataset_id is None:
                 raise

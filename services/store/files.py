@@ -75,6 +75,7 @@ def _place(location: str) -> Place:
 class Files:
     def __init__(self, location: str) -> None:
         self._place = _place(location)
+        self.are_local = isinstance(self._place, Folder)
         self._writable_until = 0.0
 
     def size(self, key: str) -> int:

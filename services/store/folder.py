@@ -4,7 +4,6 @@ import errno
 import os
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -48,9 +47,12 @@ class Folder:
 
     def delete_folder(self, key: str) -> None:
         while (self.root / key).exists():
-            # Another request may be deleting the same files.
-            with suppress(FileNotFoundError):
+            try:
                 shutil.rmtree(self.root / key)
+            except OSError as error:
+                # Another request may be deleting the same files, or adding one.
+                if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                    raise
 
     def check_room(self) -> None:
         if not os.access(self.root, os.W_OK):

@@ -4,12 +4,11 @@ import logging
 import re
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 import sqlalchemy as sa
 
@@ -25,6 +24,8 @@ log = logging.getLogger(__name__)
 Record = sa.Row[*tuple[Any, ...]]
 TABLE_FILE = "table.parquet"
 _ID = "[0-9a-f]{32}"
+# Few enough for one transaction to fit into the room that is kept in reserve.
+_ROWS_DELETED_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,15 @@ def timestamp(seconds: float | None) -> str | None:
     )
 
 
+def check_same_request(earlier: Record, caller: Caller) -> None:
+    if earlier.fingerprint != caller.fingerprint:
+        raise Invalid.at("Idempotency-Key", "This key was used before, with another request.")
+
+
 class Items:
+    # The tables in which an item may have too many rows for one transaction. Their keys start with its id.
+    part_tables: ClassVar[tuple[sa.Table, ...]] = ()
+
     def __init__(self, store: Store, table: sa.Table, noun: str) -> None:
         self.store, self.database, self.table, self._noun = store, store.database, table, noun
 
@@ -90,8 +99,8 @@ class Items:
     def _repeated(self, connection: sa.Connection, caller: Caller) -> Record | None:
         same_key = self.table.c.owner == caller.owner, self.table.c.idempotency_key == caller.idempotency_key
         row = connection.execute(self.table.select().where(*same_key)).first() if caller.idempotency_key else None
-        if row is not None and row.fingerprint != caller.fingerprint:
-            raise Invalid.at("Idempotency-Key", "This key was used before, with another request.")
+        if row is not None:
+            check_same_request(row, caller)
         return row
 
     def create(
@@ -106,38 +115,40 @@ class Items:
         folder, sums = self.folder(item_id), [Checksum.of_file(file).row(item_id, name) for name, file in files.items()]
         n_bytes = sum(checksum["n_bytes"] for checksum in sums)
         values = values | vars(caller) | {"id": item_id, "n_bytes": n_bytes + values.get("n_bytes", 0)}
-        # Writing would make a new, empty store in the place of one that is gone.
-        self.store.files.check_present()
+        with self.store.adding(folder, files, values["n_bytes"]) as connection:
+            row = self._repeated(connection, caller)
+            if row is None:
+                self.store.check_quota(connection, values["n_bytes"])
+                insert = self.table.insert().values(values | {"created_at": time.time()})
+                row = connection.execute(insert.returning(self.table)).one()
+                connection.execute(tables.checksums.insert(), sums)
+                also(connection, item_id)
+                self.store.keep(connection, folder)
+        return row
+
+    def discard_if_deleted(self, item_id: str) -> bool:
+        """An item can be deleted while one of its files is being written. Says whether it was."""
+        with self.database.reading() as connection:
+            if self.exists(connection, item_id):
+                return False
         with self.database.writing() as connection:
-            self.store.check_quota(connection, values["n_bytes"])
-            self.store.mark_loose(connection, folder)
-        try:
-            for name, content in files.items():
-                self.store.files.write(f"{folder}/{name}", content)
-            with self.database.writing(alone=True) as connection:
-                row = self._repeated(connection, caller)
-                if row is None:
-                    self.store.check_quota(connection, values["n_bytes"])
-                    insert = self.table.insert().values(values | {"created_at": time.time()})
-                    row = connection.execute(insert.returning(self.table)).one()
-                    connection.execute(tables.checksums.insert(), sums)
-                    also(connection, item_id)
-                    connection.execute(tables.loose_folders.delete().where(tables.loose_folders.c.folder == folder))
-            return row
-        finally:
-            # What cannot be removed now stays marked, and is removed later.
-            with suppress(Refusal):
-                self.store.discard(folder)
+            self.store.mark_loose(connection, self.folder(item_id))
+        self.store.discard(self.folder(item_id))
+        return True
 
     def damaged(self, item_id: str, fault: str) -> Damaged:
         return Damaged.of(f"{self._noun} {item_id}", fault)
 
-    def _file_fault(self, item_id: str, name: str, fault: str) -> Refusal:
+    def fault(self, item_id: str, fault: str) -> Refusal:
+        """Why something is missing: the item was deleted, the store is gone, or else the item is damaged."""
         with self.database.reading() as connection:
             if not self.exists(connection, item_id):
                 return NotFound(f"The {self._noun} {item_id} was deleted.")
         self.store.files.check_present()
-        return self.damaged(item_id, f"its file {name} {fault}")
+        return self.damaged(item_id, fault)
+
+    def _file_fault(self, item_id: str, name: str, fault: str) -> Refusal:
+        return self.fault(item_id, f"its file {name} {fault}")
 
     def checksums(self, item_id: str, name: str) -> list[Record]:
         columns = tables.checksums.c
@@ -159,12 +170,13 @@ class Items:
                 return content, row
         raise self._file_fault(item_id, name, "does not match its checksum")
 
-    def open_table(self, item_id: str) -> StoredTable:
-        fault, rows = partial(self._file_fault, item_id, TABLE_FILE), self.checksums(item_id, TABLE_FILE)
-        if not rows:
+    def open_table(self, item_id: str, file: Record) -> StoredTable:
+        """`file` has the `name`, `n_bytes` and `blocks` of a row of `checksums`, or just the name if there is none."""
+        fault = partial(self._file_fault, item_id, file.name)
+        if file.n_bytes is None:
             raise fault("is missing or cannot be read")
-        key = f"{self.folder(item_id)}/{TABLE_FILE}"
-        return StoredTable(self.store.files, key, Checksum(rows[0].n_bytes, rows[0].blocks), fault)
+        key = f"{self.folder(item_id)}/{file.name}"
+        return StoredTable(self.store.files, key, Checksum(file.n_bytes, file.blocks), fault)
 
     def delete(self, owner: str, item_id: str, also: Callable[[sa.Connection], None] = lambda _: None) -> None:
         """Hides the item in one small transaction, which `also` joins and may refuse. Then removes all of it.
@@ -208,10 +220,15 @@ class Items:
         self.database.shrink()
 
     def _remove_parts(self, item_id: str) -> None:
-        """Removes the rows that an item has in other tables, if they are too many for one transaction."""
+        for table in self.part_tables:
+            key = table.primary_key.columns
+            some = sa.select(*key).where(key[0] == item_id).order_by(*key).limit(_ROWS_DELETED_AT_ONCE)
+            while self.database.execute_even_if_full(table.delete().where(sa.tuple_(*key).in_(some))):
+                pass
 
-    def older_than(self, column: str, seconds: float) -> list[Record]:
-        is_old = self.table.c[column] < time.time() - seconds
+    def older_than(self, columns: Sequence[str], seconds: float) -> list[Record]:
+        """An item's age is that of the first of these times that it has."""
+        is_old = sa.func.coalesce(*(self.table.c[name] for name in columns), None) < time.time() - seconds
         query = sa.select(self.table.c.owner, self.table.c.id).where(is_old, ~self.table.c.deleted)
         with self.database.reading() as connection:
             return list(connection.execute(query))

@@ -3,29 +3,26 @@
 import io
 import time
 from collections.abc import Callable, Sequence
-from typing import IO, Any, ClassVar
+from typing import IO, Any
 
 import sqlalchemy as sa
 
 from scorewell.services.errors import NotFound, QueueFull
 from scorewell.services.store.checksums import Checksum
-from scorewell.services.store.items import TABLE_FILE, Caller, Items, Record
+from scorewell.services.store.dataset_store import DatasetStore
+from scorewell.services.store.items import Caller, Items, Record
+from scorewell.services.store.snapshot import Snapshot
 from scorewell.services.store.store import Store
-from scorewell.services.store.tables import checksums, datasets, jobs
+from scorewell.services.store.tables import checksums, jobs
 
 UNFINISHED = ("queued", "running")
-# Few enough for one transaction to fit into the room that is kept in reserve.
-_ROWS_DELETED_AT_ONCE = 1000
 _is_unfinished = jobs.c.status.in_(UNFINISHED)
 
 
 class JobStore(Items):
-    # The tables in which a job may have many rows.
-    part_tables: ClassVar[tuple[sa.Table, ...]] = ()
-
     def __init__(self, store: Store) -> None:
         super().__init__(store, jobs, "job")
-        self._datasets = Items(store, datasets, "dataset")
+        self._datasets = DatasetStore(store)
 
     def queue(
         self,
@@ -59,10 +56,9 @@ class JobStore(Items):
         conditions = [jobs.c.status == status] if status else []
         return self.page(owner, cursor, limit, *conditions)
 
-    def table_file(self, job: Record) -> bytes:
-        """The job's table as Parquet: its dataset's, or its own copy."""
-        holder, item_id = (self._datasets, job.dataset_id) if job.dataset_id else (self, job.id)
-        return holder.read(item_id, TABLE_FILE)[0]
+    def dataset_rows(self, job: Record, n_rows: int) -> Snapshot:
+        """The rows that the job's dataset had when the job was submitted."""
+        return Snapshot(self._datasets, job.dataset_id, range(n_rows))
 
     def cancel(self, owner: str, job_id: str) -> None:
         if self.get(owner, job_id).status in UNFINISHED:
@@ -73,13 +69,6 @@ class JobStore(Items):
             connection.execute(_cancelling(job_id))
 
         self.delete(owner, job_id, cancel)
-
-    def _remove_parts(self, item_id: str) -> None:
-        for table in self.part_tables:
-            key = table.primary_key.columns
-            some = sa.select(*key).where(table.c.job_id == item_id).order_by(*key).limit(_ROWS_DELETED_AT_ONCE)
-            while self.database.execute_even_if_full(table.delete().where(sa.tuple_(*key).in_(some))):
-                pass
 
     def lease(self, holder: str, seconds: float) -> list[Record]:
         """Renews the holder's leases and takes over those that ran out. Returns all that it now holds."""
@@ -134,16 +123,7 @@ class JobStore(Items):
         try:
             self.store.files.write(f"{self.folder(job_id)}/{name}", io.BytesIO(content))
         finally:
-            self._discard_if_deleted(job_id)
-
-    def _discard_if_deleted(self, job_id: str) -> None:
-        """A job can be deleted while one of its files is being written."""
-        with self.database.reading() as connection:
-            if self.exists(connection, job_id):
-                return
-        with self.database.writing() as connection:
-            self.store.mark_loose(connection, self.folder(job_id))
-        self.store.discard(self.folder(job_id))
+            self.discard_if_deleted(job_id)
 
     def remove_file(self, job_id: str, name: str) -> None:
         if rows := self.checksums(job_id, name):

@@ -1,10 +1,13 @@
 """The database and the files as one store: its quota, and folders that a crash left half written."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import IO
 
 import sqlalchemy as sa
 
-from scorewell.services.errors import StorageFull
+from scorewell.services.errors import Refusal, StorageFull
 from scorewell.services.store import tables
 from scorewell.services.store.database import Database
 from scorewell.services.store.files import Files
@@ -20,6 +23,27 @@ class Store:
         """Raises unless both parts can be read and written."""
         self.database.check()
         self.files.check()
+
+    @contextmanager
+    def adding(self, folder: str, files: dict[str, IO[bytes]], n_bytes: int) -> Iterator[sa.Connection]:
+        """Writes a new folder, then yields a transaction. The folder stays only if that calls `keep` and commits."""
+        # Writing would make a new, empty store in the place of one that is gone.
+        self.files.check_present()
+        with self.database.writing() as connection:
+            self.check_quota(connection, n_bytes)
+            self.mark_loose(connection, folder)
+        try:
+            for name, content in files.items():
+                self.files.write(f"{folder}/{name}", content)
+            with self.database.writing(alone=True) as connection:
+                yield connection
+        finally:
+            # What cannot be removed now stays marked, and is removed later.
+            with suppress(Refusal):
+                self.discard(folder)
+
+    def keep(self, connection: sa.Connection, folder: str) -> None:
+        connection.execute(tables.loose_folders.delete().where(tables.loose_folders.c.folder == folder))
 
     def clear_loose_folders(self, older_than_s: float) -> None:
         loose = tables.loose_folders.c

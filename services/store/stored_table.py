@@ -45,6 +45,14 @@ class StoredTable:
             # Format 1 had no checksums, so a file may have been damaged before it got one.
             raise self._fault("cannot be read") from None
 
+    def close(self) -> None:
+        """The next `select` opens the file again."""
+        if self._file is not None:
+            self._file.close()
+            self._file = None
+        if self._is_copy:
+            self._footer, self._checked_blocks = None, set()
+
     def _open(self) -> IO[bytes]:
         if self._files.size(self._key) != self._checksum.n_bytes:
             raise self._fault("has changed its size")

@@ -95,8 +95,37 @@ datasets = sa.Table(
     metadata,
     *_stored_item(),
     sa.Column("description", sa.JSON, nullable=False),
+    sa.Column("appended_at", sa.Double),
     sa.UniqueConstraint("owner", "idempotency_key", name="datasets_idempotency"),
     sa.Index("datasets_by_age", "owner", "created_at"),
+)
+
+# A dataset's pieces hold its rows end to end.
+pieces = sa.Table(
+    "pieces",
+    metadata,
+    sa.Column("dataset_id", sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("first_row", sa.BigInteger, primary_key=True),
+    sa.Column("n_rows", sa.BigInteger, nullable=False),
+    # Of its file, in the dataset's folder and in `checksums`.
+    sa.Column("name", sa.String(64), nullable=False),
+    # The piece's `Outline`. Null where it was stored before format 5, until rows are appended.
+    sa.Column("layout", sa.String(64)),
+    sa.Column("types", sa.LargeBinary),
+    sa.Column("ranges", sa.LargeBinary),
+    # Of `types` and `ranges`.
+    sa.Column("crc", sa.BigInteger),
+)
+
+# The appends that came with an idempotency key.
+appends = sa.Table(
+    "appends",
+    metadata,
+    sa.Column("dataset_id", sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("idempotency_key", sa.String(255), primary_key=True),
+    sa.Column("fingerprint", sa.String(64), nullable=False),
+    sa.Column("first_row", sa.BigInteger, nullable=False),
+    sa.Column("n_rows", sa.BigInteger, nullable=False),
 )
 
 # A checksum is stored before its file is written. A file that was written more than once may match any of its rows,

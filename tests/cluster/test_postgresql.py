@@ -110,7 +110,7 @@ def test_a_store_of_format_1_on_postgresql_and_s3_opens_whole(tmp_path, postgres
     with Server(tmp_path / "replica", env=s3.env, database_url=url, storage_url=bucket, workers=1) as server:
         assert_whole(server, replies)
     # This is where the earlier release looks, and what makes it refuse the store.
-    assert run(url, "SELECT * FROM alembic_version") == [("4",)]
+    assert run(url, "SELECT * FROM alembic_version") == [("5",)]
 
 
 def test_a_store_of_format_1_on_postgresql_and_a_folder_opens_whole_and_takes_names(tmp_path, postgres):

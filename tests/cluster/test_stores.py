@@ -15,14 +15,17 @@ from polars.testing import assert_series_equal
 
 from scorewell.schemas.search import SearchRequest
 from scorewell.services.config import Config
+from scorewell.services.datasets.piece import Piece
 from scorewell.services.errors import Invalid, NotFound, QueueFull
 from scorewell.services.inputs.source import Source
 from scorewell.services.search.planning import make_plan
 from scorewell.services.search.store import SearchStore
 from scorewell.services.search.trials import Drop
 from scorewell.services.store import tables
-from scorewell.services.store.items import TABLE_FILE, Caller, Items
+from scorewell.services.store.dataset_store import DatasetStore
+from scorewell.services.store.items import Caller
 from scorewell.services.store.opening import open_store
+from scorewell.services.store.snapshot import Snapshot
 from scorewell.services.training.data import pack_arrays
 from scorewell.services.training.orders import Fit
 from tests.helpers import QUICK
@@ -202,8 +205,9 @@ def test_each_column_of_a_table_is_read_alone_and_as_it_was(jobs):
             "nothing": pl.Series([None] * len(rows)),
         }
     )
-    datasets, file = Items(jobs.store, tables.datasets, "dataset"), io.BytesIO()
+    datasets, file = DatasetStore(jobs.store), io.BytesIO()
     frame.write_parquet(file, compression="lz4", row_group_size=100_000)
-    dataset = datasets.create(Caller(), {TABLE_FILE: file}, {"description": {}})
+    dataset = datasets.add(Caller(), {}, file, Piece(frame).outline)
     for column in frame:
-        assert_series_equal(datasets.open_table(dataset.id).select([column.name]).to_series(), column)
+        stored = Snapshot(datasets, dataset.id, range(frame.height))
+        assert_series_equal(stored.select([column.name]).to_series(), column)

@@ -142,7 +142,7 @@ def test_the_store_refuses_a_second_server_and_a_newer_format_and_obeys_retentio
     # What a crash in the middle of an upload leaves behind.
     (folder / "datasets" / "half").mkdir(parents=True)
     with database(own) as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '4'")
+        connection.execute("UPDATE alembic_version SET version_num = '5'")
         connection.execute("INSERT INTO loose_folders VALUES ('datasets/half', 0)")
     with Server(own.folder, retention_days=2, workers=1) as server:
         wait_for(lambda: [each["id"] for each in server.get("/search")["jobs"]] == [kept["id"]], "the old job to go")

@@ -43,7 +43,7 @@ def assert_job_as_before(server, job):
 
 
 def assert_whole(server, replies):
-    assert server.get("/datasets")["datasets"] == [{"name": None} | replies["dataset"]]
+    assert server.get("/datasets")["datasets"] == [{"name": None, "appended_at": None} | replies["dataset"]]
     listed = {job["id"]: job for job in server.get("/search")["jobs"]}
     metrics = server.post("/metrics/regression", replies["metrics_request"])["metrics"]
     assert {name: metrics[name] for name in replies["metrics"]} == close(replies["metrics"])
