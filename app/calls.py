@@ -13,9 +13,10 @@ from scorewell.app.work import NeedsThread, in_thread, memory_of, try_on_loop
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import reserve
+from scorewell.services.combining.files import File, read_parts
+from scorewell.services.combining.rows import table_of
 from scorewell.services.errors import Invalid
 from scorewell.services.files.options import options_without_effect
-from scorewell.services.files.reader import FileReader
 from scorewell.services.inputs.body import parse
 from scorewell.services.inputs.source import Source
 from scorewell.services.inputs.table import Table
@@ -28,6 +29,7 @@ T = TypeVar("T")
 # Up to this size a plain bundle usually takes a few milliseconds.
 _ON_LOOP_BYTES = 2**19
 _COSTLY_FIELDS = frozenset({"dataset", "confidence", "slices"})
+_ONLY_FILES = RowsRequest()
 
 
 def owner_of(request: Request) -> str:
@@ -54,15 +56,17 @@ class Call:
         return parse(self.payload.json.read(), model, self.state.settings)
 
     @contextmanager
-    def table(self, dataset_id: str | None = None) -> Iterator[Table | None]:
-        if self.payload.file is None:
-            self._refuse_reading_options(dataset_id)
-            yield None if dataset_id is None else self.state.backend.datasets.open(owner_of(self.request), dataset_id)
-            return
-        if dataset_id is not None:
-            raise Invalid.at("/dataset", "Send a file or name a dataset, not both.")
+    def table(self, body: RowsRequest = _ONLY_FILES) -> Iterator[Table | None]:
+        if not self.payload.uploads:
+            self._refuse_reading_options(body.dataset)
+        parts: dict[str, list[File]] = {}
+        for upload in self.payload.uploads:
+            parts.setdefault(upload.part, []).append(File.of(upload.name, upload.opened, self.state.settings))
         with ExitStack() as resources:
-            yield FileReader(self.options, self.state.settings, resources).read(self.payload.file)
+            yield table_of(body, read_parts(parts, self.options, resources), self._dataset)
+
+    def _dataset(self, dataset_id: str, _: str) -> Table:
+        return self.state.backend.datasets.open(owner_of(self.request), dataset_id)
 
     def _refuse_reading_options(self, dataset_id: str | None) -> None:
         unwanted = options_without_effect(self.options, "label_separator")
@@ -71,8 +75,10 @@ class Call:
             raise Invalid.at(unwanted[0], f"{unwanted[0]} has no effect without a file in this request.{advice}")
 
     def serve(self, body: Body, service: Callable[[Body, Source], Response]) -> Response:
-        with self.table(body.dataset) as table:
-            return service(body, Source(self.state.settings, table, self.options.label_separator))
+        with self.table(body) as table:
+            source = Source(self.state.settings, table, self.options.label_separator)
+            with source.naming_origins():
+                return service(body, source)
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         return await in_thread(self.request, work, self.payload.json.free_memory)
@@ -103,6 +109,6 @@ async def answer(
                 raise NeedsThread
             return call.serve(body, service)
 
-        is_small = call.payload.file is None and call.payload.json.size <= _ON_LOOP_BYTES
+        is_small = not call.payload.uploads and call.payload.json.size <= _ON_LOOP_BYTES
         reply = try_on_loop(plain_request) if quick and is_small else None
         return reply or await call.in_thread(lambda: call.serve(call.body(model), service))

@@ -1,44 +1,66 @@
-"""Receiving a request's query, JSON and file, within the limits."""
+"""Receiving a request's query, JSON and files, within the limits."""
 
 import asyncio
 import hashlib
+import os
 import tempfile
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import IO, Any, TypeVar, get_origin
+from typing import IO, Any, NamedTuple, TypeVar, get_origin
 
 from fastapi import Request
 from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from scorewell.app.json_body import JsonBody
 from scorewell.app.memory import Reservation
 from scorewell.schemas.queries import Query
 from scorewell.services.checkpoints import borrowed, checked
-from scorewell.services.errors import Invalid, Malformed, TooLarge, Unsupported, shown, unknown
+from scorewell.services.combining.files import DATA
+from scorewell.services.errors import Invalid, Malformed, TooLarge, Unsupported, pointer_to, shown, unknown
 from scorewell.services.inputs.body import validate
 from scorewell.services.limits import Limits
 
 QueryModel = TypeVar("QueryModel", bound=Query)
 _FORM = "multipart/form-data"
 STALL_S = 60
+# A larger file goes to disk as it arrives, so that many files take little memory.
+_SPOOLED_BYTES = 2**16
+
+
+class Upload(NamedTuple):
+    part: str
+    name: str
+    file: IO[bytes]
+
+    def opened(self, resources: ExitStack) -> IO[bytes]:
+        # A small upload waits in memory, but the readers want a real file. Asking for its descriptor moves it to disk.
+        descriptor = self.file.fileno()
+        self.file.flush()
+        return resources.enter_context(open(descriptor, "rb", closefd=False))
+
+    def chunks(self) -> Iterator[bytes]:
+        self.file.seek(0)
+        return checked(iter(partial(self.file.read, 2**20), b""))
 
 
 @dataclass
 class Payload:
     json: JsonBody
-    file: IO[bytes] | None = None
+    uploads: list[Upload] = field(default_factory=list)
 
     def fingerprint(self, query: bytes) -> str:
         with borrowed(self.json.size):
             digest = hashlib.sha256(hashlib.sha256(self.json.read()).digest() + query)
-        if self.file is not None:
-            self.file.seek(0)
-            for chunk in checked(iter(partial(self.file.read, 2**20), b"")):
+        for upload in self.uploads:
+            if len(self.uploads) > 1:
+                # The same bytes are another request if they are divided or named otherwise.
+                digest.update(f"{upload.part!r} {upload.file.seek(0, os.SEEK_END)} ".encode())
+            for chunk in upload.chunks():
                 digest.update(chunk)
         return digest.hexdigest()
 
@@ -105,11 +127,12 @@ async def receive(
     if kind == _FORM or raw_file:
         payload = Payload(JsonBody(memory, resources))
         if kind == _FORM:
-            await _receive_form(request, limits, resources, payload, ("data",) if raw_file else ("data", "request"))
+            await _receive_form(request, limits, resources, payload, takes_request=not raw_file)
         else:
-            payload.file = resources.enter_context(tempfile.TemporaryFile())
+            file = resources.enter_context(tempfile.TemporaryFile())
+            payload.uploads.append(Upload(DATA, "", file))
             async for chunk in _chunks(request, limits, is_file=True):
-                await run_in_threadpool(payload.file.write, chunk)
+                await run_in_threadpool(file.write, chunk)
         if not payload.json.size:
             await payload.json.append(b"{}")
         return payload
@@ -123,8 +146,28 @@ async def receive(
     return Payload(body)
 
 
+def _uploads(form: FormData, limits: Limits, *, takes_request: bool) -> list[Upload]:
+    """A form with a request may hold further parts, for its joins."""
+    if len(form.getlist("request")) > 1:
+        raise Invalid.at("", 'The form takes one part called request; another "request" is one too many.')
+    uploads = []
+    for name, part in form.multi_items():
+        if name == "request" and takes_request:
+            continue
+        if name != DATA and not takes_request:
+            raise Invalid.at("", f"The form takes only parts called data; {shown(name)} is one too many.")
+        if not isinstance(part, UploadFile):
+            advice = "as with curl -F data=@file.csv. The request's fields go in a part called request, as JSON."
+            raise Invalid.at(pointer_to("", name), f"The form needs a file in the part {shown(name)}, {advice}")
+        uploads.append(Upload(name, part.filename or "", part.file))
+    if not uploads:
+        raise Invalid.at("/data", "The form needs a file in a part called data, as with curl -F data=@file.csv.")
+    limits.check("max_files", len(uploads), "/data", "files")
+    return uploads
+
+
 async def _receive_form(
-    request: Request, limits: Limits, resources: ExitStack, payload: Payload, parts: tuple[str, ...]
+    request: Request, limits: Limits, resources: ExitStack, payload: Payload, *, takes_request: bool
 ) -> None:
     _, parameters = parse_options_header(request.headers["content-type"])
     closing = parameters.get(b"boundary", b"") + b"--"
@@ -136,26 +179,24 @@ async def _receive_form(
             tail = (tail + chunk[-1024:])[-1024:]
             yield chunk
 
-    parser = MultiPartParser(request.headers, chunks(), max_files=4, max_fields=4, max_part_size=2**24)
+    # The request may come as a file too.
+    n_files = limits.max_files + 1
+    parser = MultiPartParser(request.headers, chunks(), max_files=n_files, max_fields=4, max_part_size=2**24)
+    parser.spool_max_size = _SPOOLED_BYTES
     try:
         form = await parser.parse()
     except (MultiPartException, ValueError) as error:
-        raise Malformed(f"The form cannot be read: {getattr(error, 'message', 'its parts are broken')}") from None
+        problem = getattr(error, "message", "its parts are broken")
+        if problem.startswith("Too many files"):
+            limits.check("max_files", n_files, "/data", "files or more")
+        raise Malformed(f"The form cannot be read: {problem}") from None
     for _, part in form.multi_items():
         if isinstance(part, UploadFile):
             resources.enter_context(part.file)
     if closing not in tail:
         raise Malformed("The form broke off before its closing boundary.")
-    for name in form:
-        if name not in parts or len(form.getlist(name)) > 1:
-            raise Invalid.at("", f"The form takes one part each of {', '.join(parts)}; {shown(name)} is one too many.")
-    data, text = form.get("data"), form.get("request", "")
-    if not isinstance(data, UploadFile):
-        raise Invalid.at("/data", "The form needs a file in a part called data, as with curl -F data=@file.csv.")
-    # A small upload waits in memory, but the readers want a real file. Asking for its descriptor moves it to disk.
-    descriptor = data.file.fileno()
-    data.file.flush()
-    payload.file = resources.enter_context(open(descriptor, "rb", closefd=False))
+    payload.uploads = _uploads(form, limits, takes_request=takes_request)
+    text = form.get("request", "")
     if isinstance(text, str):
         await payload.json.append(text.encode())
         return

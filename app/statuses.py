@@ -12,6 +12,8 @@ STATUSES: dict[type[errors.Refusal], int] = {
     errors.TooLarge: 413,
     errors.Unsupported: 415,
     errors.Invalid: 422,
+    errors.NoRows: 422,
+    errors.IdleOption: 422,
     errors.QueueFull: 429,
     errors.Unavailable: 503,
     errors.Denied: 503,

@@ -1,7 +1,7 @@
 """Building blocks of every request and reply."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -12,6 +12,7 @@ from pydantic import (
     GetJsonSchemaHandler,
     PlainValidator,
     TypeAdapter,
+    model_validator,
 )
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
@@ -21,7 +22,7 @@ from typing_extensions import TypeAliasType
 class Wire(BaseModel):
     """Nothing is ignored and nothing is converted."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, serialize_by_alias=True)
 
     def given(self, name: str) -> bool:
         """Whether the caller set this field; null counts as leaving it out."""
@@ -94,10 +95,55 @@ def names_from(table: str) -> Any:
     return Field(json_schema_extra={"x-names": table})
 
 
+class Join(Wire):
+    """Another table, whose columns are added to the rows that have the same key."""
+
+    dataset: str | None = Field(None, description="The id of an upload.")
+    part: Name | None = Field(None, description="In place of `dataset`: the name of a file's part in the same form.")
+    on: Items[str] = Field(min_length=1, max_length=20, description="The key: columns that both tables have.")
+    as_: Name | None = Field(None, alias="as", description="With `new`, its column `y_score` is called `new.y_score`.")
+    unmatched: Literal["refuse", "skip"] = Field("refuse", description="What to do with rows that have no partner.")
+
+    @model_validator(mode="after")
+    def _has_one_table(self) -> Self:
+        if (self.dataset is None) == (self.part is None):
+            raise ValueError("A join names either a dataset or a part")
+        return self
+
+
+class Condition(Wire):
+    """Keeps the rows whose value lies between `min` and `max`, both included, or is one of `in`."""
+
+    column: str
+    min: int | float | str | None = Field(None, description="A number, a text, or a date such as `2026-03-01`.")
+    max: int | float | str | None = Field(None, description="A date without a time of day includes that whole day.")
+    in_: Items[Scalar] | None = Field(None, alias="in", min_length=1)
+
+    @model_validator(mode="after")
+    def _has_one_test(self) -> Self:
+        if (self.min is None and self.max is None) == (self.in_ is None):
+            raise ValueError("A condition has min, max or both, or else in")
+        return self
+
+
 class RowsRequest(Wire):
     """A request whose arrays may instead be columns of a table."""
 
     dataset: str | None = Field(None, description="The id of an upload. Array fields then hold column names.")
+    join: Items[Join] | None = Field(None, max_length=100, description="Other tables, whose columns are added by key.")
+    where: Items[Condition] | None = Field(None, max_length=100, description="Only rows that meet all of these count.")
+
+
+class JoinCounts(Wire):
+    n_matched: int = Field(description="The request's rows that have a partner.")
+    n_only_left: int = Field(description="The request's rows that have none.")
+    n_only_right: int = Field(description="The joined table's rows that have none.")
+
+
+class RowsReply(Wire):
+    """A reply to a request that may join tables."""
+
+    join: list[JoinCounts] | None = Field(None, description="With `join`, one for each.")
 
 
 class Note(Wire):

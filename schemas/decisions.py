@@ -16,6 +16,7 @@ from scorewell.schemas.base import (
     Numbers,
     NumbersOrMatrix,
     ReplyLabel,
+    RowsReply,
     RowsRequest,
     Seed,
     Targets,
@@ -80,7 +81,7 @@ class Comparison(Wire):
     method: str | None
 
 
-class ModelBundles(Wire):
+class ModelBundles(RowsReply):
     confidence: float
     random_state: int
     n_groups: int | None = None
@@ -185,7 +186,7 @@ class CrossValidated(Wire):
     constraints_met: bool
 
 
-class ThresholdChoice(Wire):
+class ThresholdChoice(RowsReply):
     threshold: float | None = Field(description="Predict positive from this score up. Null if none qualifies.")
     metrics: Values | None
     cross_validated: CrossValidated | None

@@ -15,6 +15,7 @@ from scorewell.schemas.base import (
     Numbers,
     NumbersOrMatrix,
     ReplyLabel,
+    RowsReply,
     RowsRequest,
     Seed,
     SliceValue,
@@ -252,7 +253,7 @@ class WorstSlice(SliceName):
 
 
 # What the bundles of all families have in common.
-class AnyBundle(Scores):
+class AnyBundle(RowsReply, Scores):
     task: str
     confidence: float | None = None
     random_state: int | None = None

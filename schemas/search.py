@@ -15,6 +15,7 @@ from scorewell.schemas.base import (
     Note,
     Numbers,
     ReplyLabel,
+    RowsReply,
     RowsRequest,
     Seed,
     Targets,
@@ -191,7 +192,7 @@ class ColumnUse(Wire):
     detail: str
 
 
-class PlanSize(Wire):
+class PlanSize(RowsReply):
     n_samples: int
     n_candidates: int
     n_splits: int
@@ -216,7 +217,7 @@ class JobSummary(Wire):
     waiting_for: str | None = Field(None, description="Why an unfinished job cannot go on just now.")
 
 
-class Job(JobSummary):
+class Job(RowsReply, JobSummary):
     estimator: str = Field(description="The first of `estimators`.")
     strategy: Strategy
     cv: Cv
@@ -249,7 +250,7 @@ class PredictedRows(Wire):
     pos_label: ReplyLabel | None = None
 
 
-class Prediction(PredictedRows):
+class Prediction(RowsReply, PredictedRows):
     notes: list[Note]
 
 

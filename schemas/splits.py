@@ -10,6 +10,7 @@ from scorewell.schemas.base import (
     Count,
     Labels,
     Note,
+    RowsReply,
     RowsRequest,
     Seed,
     Size,
@@ -79,7 +80,7 @@ class Window(Wire):
     test: list[str]
 
 
-class Splits(Wire):
+class Splits(RowsReply):
     n_samples: int
     n_splits: int
     cv: Cv = Field(description="With defaults and the seed filled in.")

@@ -20,7 +20,7 @@ from scorewell.services.families.family import Family
 from scorewell.services.families.table import all_families
 from scorewell.services.inputs.searched_table import with_fields_of_table
 from scorewell.services.inputs.source import Source
-from scorewell.services.reports.formats import SPLITS, Answer
+from scorewell.services.reports.formats import SPLITS, Answer, with_joins
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class Computation:
     compute: Callable[[Any, Source], Answer]
 
     def run(self, request: Any, source: Source) -> Answer:
-        return self.compute(with_fields_of_table(request, source.table), source)
+        answer = self.compute(with_fields_of_table(request, source.table), source)
+        return with_joins(answer, source.join_counts())
 
 
 def _metrics(family: Family, request: RowsRequest, source: Source) -> Answer:

@@ -35,6 +35,32 @@ class Invalid(Refusal):
         return cls(f"{pointer}: {detail}" if pointer else detail, faults)
 
 
+class NoRows(Invalid):
+    """A file is sound, but empty."""
+
+
+class IdleOption(Invalid):
+    """A file has no use for a reading option, or for one item of it. Another file of the request may have."""
+
+    def __init__(self, option: str, detail: str, item: str | None = None) -> None:
+        super().__init__(f"{option}: {detail}", [(option, detail)])
+        self.option, self.item = option, item
+
+
+class CellFault(tuple[str, str]):
+    """A fault that knows its cell, so that the row can be traced to the file that it came from."""
+
+    column: str
+    row: int
+    problem: str
+
+    @classmethod
+    def at(cls, pointer: str, column: str, row: int, problem: str, row_name: str = "") -> "CellFault":
+        fault = cls((pointer, f"Column {shown(column)}, {row_name or f'data row {row + 1}'}: {problem}"))
+        fault.column, fault.row, fault.problem = column, row, problem
+        return fault
+
+
 class NotFound(Refusal):
     pass
 

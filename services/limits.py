@@ -11,6 +11,7 @@ GIB = 2**30
 class Limits(BaseModel):
     max_json_bytes: int = Field(512 * MIB, gt=0, description="Size of a JSON body.")
     max_upload_bytes: int = Field(4 * GIB, gt=0, description="Size of a file, as sent and after decompression.")
+    max_files: int = Field(1_000, gt=0, description="Files in one form.")
     max_nesting: int = Field(32, gt=0, description="Depth of nesting in a JSON body.")
     max_cells: int = Field(1_000_000_000, gt=0, description="Rows times columns, features or folds.")
     max_classes: int = Field(50_000, gt=0, description="Classes, labels or outputs in one request; keys in one object.")

@@ -35,6 +35,8 @@ NOTE_CODES = {
     "no_threshold_qualifies": "No threshold meets the constraints, on all rows or in some folds.",
     "constraint_not_held": "A chosen threshold missed a constraint on rows that the choice had not seen.",
     "skipped_rows": "A title above a file's table, or empty rows inside it, were skipped.",
+    "unmatched_rows": "A join left out rows that have no partner.",
+    "repeated_keys": "Several rows have the same key, and so share one row of the joined table.",
     "rare_class": "A class has fewer rows than there are folds.",
     "class_missing_from_train": "A training set lacks a class.",
     "feature_equals_target": "A feature is a copy of the target.",

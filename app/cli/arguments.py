@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from scorewell.app.cli.table_flags import add_table_flags
 from scorewell.services.families.table import FAMILIES
 
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
@@ -125,7 +126,10 @@ def _data_command(
     command: argparse.ArgumentParser, *fields: str, request: str = "--request", files: Iterable[str] = _REPORT_FILES
 ) -> None:
     command.add_argument(
-        "file", metavar="FILE", nargs="?", help="CSV, TSV, Parquet, Arrow, JSON Lines or xlsx; - for stdin"
+        "files",
+        metavar="FILE",
+        nargs="*",
+        help="CSV, TSV, Parquet, Arrow, JSON Lines or xlsx; several are one table; - for stdin",
     )
     command.add_argument(
         request,
@@ -138,13 +142,14 @@ def _data_command(
     for name in fields:
         flag = FIELDS[name]
         command.add_argument(_flag(name), type=flag.read, metavar=flag.placeholder, help=flag.help)
+    add_table_flags(command)
     output = command.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the API's JSON reply instead of tables")
     command.set_defaults(**dict.fromkeys(_REPORT_FILES))
     for name in files:
         read = _picture if name == "plot" else Path
         output.add_argument(_flag(name), type=read, metavar="PATH", help=_REPORT_FILES[name])
-    reading = command.add_argument_group("reading the file")
+    reading = command.add_argument_group("reading the files")
     for name, text in READING.items():
         reading.add_argument(_flag(name), metavar="TEXT", help=text)
 

@@ -1,17 +1,18 @@
 """What each command does."""
 
 import os
+import resource
 import sys
 import warnings
 from argparse import Namespace
-from contextlib import ExitStack
-from typing import NoReturn
+from contextlib import ExitStack, suppress
+from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
 from scorewell.app.cli.arguments import EXIT_CODES
 from scorewell.app.cli.output import show
-from scorewell.app.cli.requests import given_flags, read_request, read_source
+from scorewell.app.cli.requests import given_flags, read_request, read_rows
 from scorewell.app.settings import Settings
 from scorewell.services.allocator import keep_freed_memory
 from scorewell.services.computations import COMPUTATIONS
@@ -19,10 +20,12 @@ from scorewell.services.decisions.junit import gate_junit
 from scorewell.services.errors import CannotStart, Refusal
 from scorewell.services.inputs.source import Source
 
+_OPEN_FILES = 2**16
 
-def _compute(arguments: Namespace, source: Source) -> int:
+
+def _compute(arguments: Namespace, source: Source, fields: dict[str, Any]) -> int:
     computation = COMPUTATIONS[arguments.kind if arguments.command == "evaluate" else arguments.command]
-    answer = computation.run(read_request(arguments, computation.request, source), source)
+    answer = computation.run(read_request(arguments, computation.request, source, fields), source)
     if arguments.command == "gate" and arguments.junit:
         arguments.junit.write_bytes(gate_junit(answer.findings))
     show(arguments, answer)
@@ -49,6 +52,16 @@ def _settings(arguments: Namespace) -> Settings:
         raise CannotStart("; ".join(faults)) from None
 
 
+def _allow_many_open_files() -> None:
+    """A request's files are all open at once, and a shell's usual limit is 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        # macOS may allow less than it says.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def run(arguments: Namespace) -> int:
     try:
         return _run(arguments)
@@ -63,13 +76,15 @@ def _run(arguments: Namespace) -> int:
     settings = _settings(arguments)
     # What scikit-learn warns of reaches callers as notes.
     warnings.filterwarnings("ignore", module="sklearn")
+    _allow_many_open_files()
     if arguments.command == "serve":
         _serve(settings)
     keep_freed_memory()
     with ExitStack() as resources:
-        source = read_source(arguments, settings, resources)
+        fields, source = read_rows(arguments, settings, resources)
+        resources.enter_context(source.naming_origins())
         if arguments.command != "search":
-            return _compute(arguments, source)
+            return _compute(arguments, source, fields)
         from scorewell.app.cli.search import search
 
-        return search(arguments, source)
+        return search(arguments, source, fields)

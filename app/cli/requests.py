@@ -4,8 +4,9 @@ import shutil
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from glob import glob
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -13,10 +14,12 @@ import msgspec
 import polars as pl
 
 from scorewell.app.cli.arguments import CV_FIELDS, FIELDS, READING
+from scorewell.app.cli.table_flags import joins_of
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.combining.files import DATA, File, read_parts
+from scorewell.services.combining.rows import table_of
 from scorewell.services.errors import Invalid, Malformed, unknown
-from scorewell.services.files.reader import FileReader
 from scorewell.services.inputs.body import parse, validate
 from scorewell.services.inputs.json_objects import refuse_repeated_keys
 from scorewell.services.inputs.source import Source
@@ -32,25 +35,58 @@ def given_flags(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def _open(path: str, resources: ExitStack) -> IO[bytes]:
-    """The readers need to seek, so what comes through a pipe is copied."""
+def _files(paths: list[str], limits: Limits, resources: ExitStack) -> list[File]:
+    """A pattern that the shell has not expanded, such as 'logs/*.csv', is expanded here."""
+    files = []
+    for given in paths:
+        matches = [] if Path(given).exists() else sorted(glob(given))  # noqa: PTH207
+        files += [File.of(path, _opener(path, resources), limits) for path in matches or [given]]
+    return files
+
+
+def _opener(path: str, resources: ExitStack) -> Callable[[ExitStack], IO[bytes]]:
+    """The readers need to seek, and may read a file twice, so what comes through a pipe is copied."""
+    if path != "-" and Path(path).is_file():
+        return lambda opened: opened.enter_context(Path(path).open("rb"))
     file = sys.stdin.buffer if path == "-" else resources.enter_context(Path(path).open("rb"))
     if file.seekable():
-        return file
+        return lambda _: file
     copy = resources.enter_context(tempfile.TemporaryFile())
     shutil.copyfileobj(file, copy)
-    return copy
+    return lambda _: copy
 
 
-def read_source(arguments: Namespace, limits: Limits, resources: ExitStack) -> Source:
-    if arguments.file is None:
-        return Source(limits, label_separator=arguments.label_separator)
+def _joins(arguments: Namespace) -> tuple[list[dict[str, Any]], dict[str, list[str]]]:
+    """The request's joins, and the paths of the part that each one names."""
+    joins, paths = joins_of(arguments.join_flags), {}
+    if arguments.join_flags and not joins:
+        raise Invalid.at(f"--{arguments.join_flags[0][0]}", "This has no effect without --join.")
+    for number, join in enumerate(joins, 1):
+        if "on" not in join:
+            raise Invalid.at("--join", "Name the key that both tables have, as in --on id.")
+        part = f"join {number}"
+        paths[part] = join.pop("join")
+        join |= {"part": part, "on": [name.strip() for name in join["on"].split(",")]}
+    return joins, paths
+
+
+def read_rows(arguments: Namespace, limits: Limits, resources: ExitStack) -> tuple[dict[str, Any], Source]:
+    """The fields of the request's file, with those that put the table together; and that table as a source."""
+    body = _from_file(arguments.request, arguments.command)
+    joins, paths = _joins(arguments)
+    if joins:
+        body["join"] = joins
+    if arguments.where:
+        in_file = body.get("where") or []
+        body["where"] = [*in_file, *arguments.where] if isinstance(in_file, list) else in_file
+    request = validate({name: body[name] for name in RowsRequest.model_fields if name in body}, RowsRequest)
     options = given_flags(arguments, READING)
     for name in ("na_values", "text_columns"):
         if name in options:
             options[name] = [options[name]]
-    file = _open(arguments.file, resources)
-    return Source(limits, FileReader(validate(options, ReadingOptions), limits, resources).read(file))
+    parts = {part: _files(each, limits, resources) for part, each in {DATA: arguments.files, **paths}.items() if each}
+    table = table_of(request, read_parts(parts, validate(options, ReadingOptions), resources))
+    return body, Source(limits, table, arguments.label_separator)
 
 
 def _from_file(path: Path | None, command: str) -> dict[str, Any]:
@@ -116,9 +152,10 @@ def _add_thresholds(by_name: dict[str, float], body: dict[str, Any]) -> None:
         models[name]["threshold"] = threshold
 
 
-def read_request(arguments: Namespace, model: type[Request], source: Source, **defaults: Any) -> Request:
+def read_request(arguments: Namespace, model: type[Request], source: Source, fields: dict[str, Any]) -> Request:
+    """The flags take precedence over `fields`."""
     flags = given_flags(arguments, [*FIELDS, "importance"])
-    body = defaults | _from_file(arguments.request, arguments.command) | flags
+    body = fields | flags
     # An empty flag is null, which leaves a column of that name unused.
     body |= {name: None for name, value in flags.items() if value == ""}
     target = body.get("y") or body.get("y_true", "y_true")
@@ -134,7 +171,4 @@ def read_request(arguments: Namespace, model: type[Request], source: Source, **d
         body["subject_to"] = [*body.get("subject_to", ()), *constraints]
     if arguments.command in ("compare", "gate"):
         _add_models(arguments, body)
-    request = parse(msgspec.json.encode(body), model, source.limits)
-    if request.dataset is not None:
-        raise Invalid.at("/dataset", "Datasets live on a server. Give the file itself.")
-    return request
+    return parse(msgspec.json.encode(body), model, source.limits)

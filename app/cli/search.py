@@ -5,7 +5,7 @@ from argparse import Namespace
 from contextlib import closing
 from itertools import chain, count
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from scorewell.app.cli.arguments import EXIT_CODES
 from scorewell.app.cli.output import show
@@ -34,7 +34,8 @@ def _check_outputs(arguments: Namespace, request: SearchRequest) -> None:
 
 def _name_outputs(arguments: Namespace) -> None:
     """Names the model and the page after the table, with a number where that would replace a file."""
-    stem = "search" if arguments.file in (None, "-") else Path(arguments.file).stem
+    has_one_file = len(arguments.files) == 1 and Path(arguments.files[0]).is_file()
+    stem = Path(arguments.files[0]).stem if has_one_file else "search"
     for name in chain([stem], (f"{stem}-{number}" for number in count(2))):
         model, page = Path(f"{name}.skops"), Path(f"{name}.html")
         if not model.exists() and not page.exists():
@@ -49,11 +50,11 @@ def _predictions(winners: Winners, job_id: str, path: Path) -> bytes:
     return dumps(winners.out_of_fold("", job_id))
 
 
-def search(arguments: Namespace, source: Source) -> int:
+def search(arguments: Namespace, source: Source, fields: dict[str, Any]) -> int:
     if arguments.auto and not arguments.model:
         _name_outputs(arguments)
     wanted = {"refit": bool(arguments.model), "return_predictions": bool(arguments.predictions)}
-    request = read_request(arguments, SearchRequest, source, **wanted)
+    request = read_request(arguments, SearchRequest, source, wanted | fields)
     _check_outputs(arguments, request)
     with closing(TemporaryBackend()) as backend:
         job_id = backend.searches.submit(Caller(), request, source)["id"]

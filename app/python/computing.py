@@ -23,8 +23,8 @@ def compute(path: str, call: Call, limits: Limits) -> Result:
     with refusals_as_problems(), rows_of(call, limits) as rows:
         request = rows.request(computation.request)
         # Only splitting rows needs scikit-learn, which takes a second to import.
-        with using_sklearn() if hasattr(request, "cv") else nullcontext():
-            answer = computation.run(request, rows.source())
+        with using_sklearn() if hasattr(request, "cv") else nullcontext(), rows.source() as source:
+            answer = computation.run(request, source)
     return Result(as_received(answer.reply), _Computed(answer, rows))
 
 
@@ -44,5 +44,5 @@ class _Computed(Origin):
         from scorewell.services.evaluation.plotting import PLOT_REQUESTS, plot
 
         rows = replace(self._rows, fields=request(self._rows.fields))
-        with refusals_as_problems(), drawing():
-            return plot(kind, format, rows.request(PLOT_REQUESTS[kind]), rows.source())
+        with refusals_as_problems(), drawing(), rows.source() as source:
+            return plot(kind, format, rows.request(PLOT_REQUESTS[kind]), source)

@@ -16,9 +16,11 @@ from scorewell.app.python.arrays import as_series, own_array
 from scorewell.client.call import Call
 from scorewell.client.encoding import frame_file
 from scorewell.client.fields import Body, map_arrays
-from scorewell.client.values import by_name, is_frame, plain, plain_key
+from scorewell.client.values import by_name, file_name, is_frame, plain, plain_key
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.combining.files import File, read_parts
+from scorewell.services.combining.rows import table_of
 from scorewell.services.errors import Invalid
 from scorewell.services.files.options import FOR_EVERY_FORMAT, apply_to_typed, with_lists_split
 from scorewell.services.files.reader import FileReader
@@ -29,6 +31,7 @@ from scorewell.services.limits import Limits
 
 Request = TypeVar("Request", bound=RowsRequest)
 _NO_OPTIONS = ReadingOptions()
+_OWN_ROWS = RowsRequest()
 
 
 @dataclass(frozen=True)
@@ -41,30 +44,48 @@ class CallersRows:
     limits: Limits
 
     def request(self, model: type[Request]) -> Request:
-        request = from_memory(self.fields, model, self.limits)
-        if request.dataset is not None:
-            raise Invalid.at("/dataset", "Datasets live on a server. Give the file or the data frame as data.")
-        return request
+        return from_memory(self.fields, model, self.limits)
 
-    def source(self) -> Source:
-        return Source(self.limits, self.table, self.label_separator)
+    @contextmanager
+    def source(self) -> Iterator[Source]:
+        source = Source(self.limits, self.table, self.label_separator)
+        with source.naming_origins():
+            yield source
 
 
 @contextmanager
 def rows_of(call: Call, limits: Limits) -> Iterator[CallersRows]:
     options = _reading_options(call.reading_options)
-    if call.data is None:
-        if idle := [name for name in call.reading_options if name in options.model_fields_set - {"label_separator"}]:
-            raise Invalid.at(idle[0], f"{idle[0]} has no effect without a file in this request.")
-        yield CallersRows(map_arrays(call.fields, own_array), None, options.label_separator, limits)
-        return
+    idle = [name for name in call.reading_options if name in options.model_fields_set - {"label_separator"}]
+    if idle and not call.parts:
+        raise Invalid.at(idle[0], f"{idle[0]} has no effect without a file in this request.")
+    about_tables = {name: call.fields[name] for name in RowsRequest.model_fields if name in call.fields}
+    request = from_memory(about_tables, RowsRequest, limits) if about_tables else _OWN_ROWS
     with ExitStack() as resources:
-        table = _frame_table(call.data, options) if is_frame(call.data) else None
+        parts = {part: [_file(data, limits, resources) for data in files] for part, files in call.parts.items()}
+        table = table_of(request, read_parts(parts, options, resources))
         if table is None:
-            table = FileReader(options, limits, resources).read(_opened(call.data, resources))
-        columns = _ColumnsRead(table)
-        resources.callback(columns.let_go)
-        yield CallersRows(call.fields, replace(table, select=columns.select), options.label_separator, limits)
+            yield CallersRows(map_arrays(call.fields, own_array), None, options.label_separator, limits)
+        else:
+            yield CallersRows(call.fields, _remembering(table, resources), options.label_separator, limits)
+
+
+def _remembering(table: Table, resources: ExitStack) -> Table:
+    columns = _ColumnsRead(table)
+    resources.callback(columns.let_go)
+    skipped = table.without_partner and _remembering(table.without_partner, resources)
+    return replace(table, select=columns.select, without_partner=skipped)
+
+
+def _file(data: Any, limits: Limits, call_resources: ExitStack) -> File:
+    # An open file may be a pipe, which cannot be read twice.
+    copy = _opened(data, call_resources) if isinstance(data, io.IOBase) else None
+
+    def read(options: ReadingOptions, resources: ExitStack) -> Table:
+        table = _frame_table(data, options) if is_frame(data) else None
+        return table or FileReader(options, limits, resources).read(copy or _opened(data, resources))
+
+    return File(file_name(data), read)
 
 
 def _reading_options(given: Body) -> ReadingOptions:

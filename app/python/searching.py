@@ -38,8 +38,8 @@ def search(call: Call, translation: Translation, progress: Progress | None, limi
             with rows_of(call, limits) as rows:
                 request, backend = rows.request(SearchRequest), shared_backend()
                 _delete_forgotten(backend)
-                with using_sklearn():
-                    job_id = backend.searches.submit(Caller(owner), request, rows.source())["id"]
+                with using_sklearn(), rows.source() as source:
+                    job_id = backend.searches.submit(Caller(owner), request, source)["id"]
             with nullcontext(progress) if progress else progress_bar() as on_progress:
                 job = backend.searches.wait(owner, job_id, on_progress)
         except BaseException:
@@ -91,8 +91,8 @@ class _Searched(Origin):
 
     def predict(self, arguments: Mapping[str, Any]) -> Body:
         call = Call.of(arguments, lambda: self._limits.max_cells)
-        with refusals_as_problems(), rows_of(call, self._limits) as rows, using_sklearn():
-            reply = self._backend.winners.predict(self._owner, self._id, rows.request(PredictRequest), rows.source())
+        with refusals_as_problems(), rows_of(call, self._limits) as rows, using_sklearn(), rows.source() as source:
+            reply = self._backend.winners.predict(self._owner, self._id, rows.request(PredictRequest), source)
         return dict(as_received(reply))
 
     def predictions(self) -> Body:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, get_args
 
 # A list, a numpy array, a sparse matrix, or pandas or polars data. With `data` or `dataset`, column names.
 Array: TypeAlias = Any
-# A path, a file's bytes, an open file or a data frame.
+# A path, a file's bytes, an open file or a data frame; or a list of those, which is one table.
 Data: TypeAlias = Any
 # An integer, a string or a boolean, from Python or numpy.
 Label: TypeAlias = Any
@@ -34,6 +34,9 @@ class ReadingOptions(TypedDict, total=False):
 class _Rows(ReadingOptions, total=False):
     data: Data
     dataset: str | None
+    # Each is as in {"data": labels, "on": "id"} or {"dataset": "...", "on": "id"}, with "as" and "unmatched".
+    join: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
+    where: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
 
 
 class _Sampling(_Rows, total=False):

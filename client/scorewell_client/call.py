@@ -1,4 +1,4 @@
-"""A call's arguments, sorted into the request, its file and how to read that."""
+"""A call's arguments, sorted into the request, its files and how to read those."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,21 +9,22 @@ from .arguments import ReadingOptions
 from .errors import Problem
 from .fields import Body, map_arrays
 from .sklearn_objects import splitter_form
-from .values import by_name, is_frame, is_sparse, plain
+from .values import as_list, by_name, is_frame, is_sparse, plain
 
 
 @dataclass
 class Call:
     # The options are plain values. The arrays are the caller's own, with their rows in one order.
     fields: Body
-    data: Any
+    # The files and data frames, by the name of their part: data, and one for each join.
+    parts: dict[str, list[Any]]
     reading_options: Body
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any], max_cells: Callable[[], int]) -> "Call":
         fields = dict(arguments)
         reading_options = {name: fields.pop(name) for name in arguments if name in ReadingOptions.__annotations__}
-        data = fields.pop("data", None)
+        parts = _take_parts(fields)
         # What `predict` returns can be passed on as it is, but its notes are no field of a request.
         fields.pop("notes", None)
         if "cv" in fields:
@@ -35,8 +36,30 @@ class Call:
             return _dense(pointer, array, max_cells()) if is_sparse(array) else array
 
         fields = map_arrays(fields, dense, _option)
-        has_column_names = data is not None or fields.get("dataset") is not None
-        return cls(plain(fields) if has_column_names else aligned(fields), data, reading_options)
+        has_column_names = "data" in parts or fields.get("dataset") is not None
+        return cls(plain(fields) if has_column_names else aligned(fields), parts, reading_options)
+
+
+def _take_parts(fields: Body) -> dict[str, list[Any]]:
+    """Takes the files out of the fields. A join that held one then names its part."""
+    parts = {"data": fields.pop("data", None)}
+    for name in ("join", "where"):
+        if isinstance(fields.get(name), Mapping):
+            fields[name] = [fields[name]]
+    if isinstance(fields.get("join"), list | tuple):
+        # What `predict` returns can be passed on as it is, and its joins are only counts.
+        joins = [dict(join) for join in fields["join"] if "n_matched" not in join]
+        for number, join in enumerate(joins, 1):
+            if "data" in join:
+                join["part"] = f"join {number}"
+                parts[join["part"]] = join.pop("data")
+            if isinstance(join.get("on"), str):
+                join["on"] = [join["on"]]
+        fields["join"] = joins
+    files = {part: as_list(data) for part, data in parts.items() if data is not None}
+    if not all(files.values()):
+        raise ValueError("data is an empty list. Give at least one file or data frame.")
+    return files
 
 
 def _option(pointer: str, value: Any) -> Any:

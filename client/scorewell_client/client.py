@@ -7,20 +7,19 @@ from typing import Any, Literal, Self, Unpack
 
 from .arguments import Array, Data, PredictArguments, Progress, ReadingOptions, SearchArguments, spelt_out
 from .call import Call
-from .connection import Connection, Message
-from .encoding import as_json, frame_file, parquet_frame
+from .connection import Connection, Message, data_part
+from .encoding import as_json, parquet_frame
 from .fields import Body, given
 from .functions import Functions, succeeded
 from .remote import RemoteAnswer, RemoteJob, max_cells
 from .result import ReportFormat, Result, SearchResult
 from .translation import Translation
-from .values import is_frame
 
 
 class Client(Functions):
     """Arrays may be lists, numpy arrays, or pandas or polars data.
 
-    With `data` (a path, a file's bytes or a data frame) or `dataset`, they are column names instead.
+    With `data` (a path, a file's bytes, a data frame or a list of those) or `dataset`, they are column names instead.
     """
 
     def __init__(
@@ -64,8 +63,7 @@ class Client(Functions):
     def _send_rows(self, path: str, data: Data, params: Body, headers: Body) -> Body:
         if isinstance(data, Mapping):
             data = as_json({"columns": dict(data)}).encode()
-        file = frame_file(data) if is_frame(data) else data
-        return dict(self._connection.send("POST", path, file, params=params, headers=headers).json())
+        return dict(self._connection.send("POST", path, data_part(data), params=params, headers=headers).json())
 
     def datasets(self) -> Iterator[Body]:
         return self._pages("/datasets", "datasets")

@@ -1,7 +1,6 @@
 """HTTP to one server, with retries."""
 
 import json
-import os
 import random
 import time
 from contextlib import ExitStack
@@ -15,9 +14,20 @@ from .call import Call
 from .encoding import as_arrow, as_json, frame_file
 from .errors import Problem
 from .fields import Body
-from .values import is_frame
+from .values import as_list, file_name, is_frame
 
 _BUSY = (429, 502, 503, 504)
+# A form's files by the name of their part. Each is bytes, a path or an open file.
+Parts = dict[str, list[Any]]
+
+
+def _as_files(parts: Parts) -> Parts:
+    return {part: [frame_file(data) if is_frame(data) else data for data in files] for part, files in parts.items()}
+
+
+def data_part(data: Any) -> Parts:
+    """A file or a data frame, or a list of them, as the form of an upload."""
+    return _as_files({"data": as_list(data)})
 
 
 @dataclass(frozen=True)
@@ -25,16 +35,15 @@ class Message:
     """A call as it travels. It shares no memory with the caller's arrays."""
 
     json: str
-    # Bytes, a path or an open file.
-    file: Any
+    parts: Parts
     query: Body
 
     @classmethod
     def of(cls, call: Call) -> "Message":
-        fields, file = call.fields, call.data
-        if file is None:
-            fields, file = as_arrow(fields) or (fields, None)
-        return cls(as_json(fields), frame_file(file) if is_frame(file) else file, call.reading_options)
+        fields, parts = call.fields, call.parts
+        if not parts and (moved := as_arrow(fields)):
+            fields, parts = moved[0], {"data": [moved[1]]}
+        return cls(as_json(fields), _as_files(parts), call.reading_options)
 
     @property
     def fields(self) -> Body:
@@ -62,18 +71,18 @@ class Connection:
         self, path: str, message: Message, query: Body | None = None, headers: Body | None = None
     ) -> httpx.Response:
         query = (query or {}) | message.query
-        if message.file is not None:
-            return self.send("POST", path, message.file, data={"request": message.json}, params=query, headers=headers)
+        if message.parts:
+            return self.send("POST", path, message.parts, data={"request": message.json}, params=query, headers=headers)
         headers = (headers or {}) | {"Content-Type": "application/json"}
         return self.send("POST", path, content=message.json, params=query, headers=headers)
 
-    def send(self, method: str, path: str, file: Any = None, /, **options: Any) -> httpx.Response:
+    def send(self, method: str, path: str, parts: Parts | None = None, /, **options: Any) -> httpx.Response:
         """Every request can be repeated: those that store something carry an idempotency key."""
         attempt = 0
         while True:
             pause = min(0.25 * 2**attempt, 8)
             try:
-                reply = self._send_once(method, path, file, options)
+                reply = self._send_once(method, path, parts or {}, options)
                 if reply.is_success:
                     return reply
                 if reply.status_code not in _BUSY or attempt == self._retries:
@@ -86,11 +95,16 @@ class Connection:
             time.sleep(pause * random.uniform(1, 1.25))
             attempt += 1
 
-    def _send_once(self, method: str, path: str, file: Any, options: Body) -> httpx.Response:
+    def _send_once(self, method: str, path: str, parts: Parts, options: Body) -> httpx.Response:
         with ExitStack() as opened:
-            if isinstance(file, str | os.PathLike):
-                file = opened.enter_context(Path(file).open("rb"))
-            return self._http.request(method, path, files=None if file is None else {"data": file}, **options)
+            form = []
+            for part, files in parts.items():
+                for file in files:
+                    name = file_name(file)
+                    content = opened.enter_context(Path(file).open("rb")) if name else file
+                    # A part without a file's name would be taken for text.
+                    form.append((part, (Path(name).name or part, content)))
+            return self._http.request(method, path, files=form or None, **options)
 
 
 def _problem(reply: httpx.Response) -> Problem:

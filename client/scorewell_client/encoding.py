@@ -108,7 +108,8 @@ def as_arrow(body: Body) -> tuple[Body, bytes] | None:
     # JSON would lose the order of categories.
     has_order = any(is_ordered(values) for pointer, values in columns.items() if pointer.startswith("/slices/"))
     is_large = sum(map(_n_values, columns.values())) >= ARROW_VALUES
-    if is_records or "dataset" in body or not (is_large or has_order):
+    needs_table = "dataset" in body or body.get("join") or body.get("where")
+    if is_records or needs_table or not (is_large or has_order):
         return None
     if "X" in body and "y" in body:
         # A feature with the name of a role must not take that role.

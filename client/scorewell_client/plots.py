@@ -15,7 +15,7 @@ KINDS_BY_TASK = {
     "regression": ("predicted_vs_actual", "residuals"),
 }
 # A plot refuses options that it has no use for, so it gets only these.
-_ROW_FIELDS = ("dataset", "y_true", "y_pred", "y_score", "models", "sample_weight", "weights_are")
+_ROW_FIELDS = ("dataset", "join", "where", "y_true", "y_pred", "y_score", "models", "sample_weight", "weights_are")
 _CLASS_FIELDS = ("labels", "pos_label", "score_of", "threshold", "target_names", "average_over")
 _INTERVAL_FIELDS = ("groups", "n_resamples")
 _OWN_FIELDS = {"calibration": ("n_bins",), "confusion_matrix": ("normalize",)}

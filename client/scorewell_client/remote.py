@@ -40,7 +40,7 @@ def _version(file: Any) -> tuple[int, int] | None:
 class RemoteAnswer(Origin):
     def __init__(self, connection: Connection, path: str, message: Message, reply: Body) -> None:
         self._connection, self._path, self._message, self._reply = connection, path, message, reply
-        self._file_version = _version(message.file)
+        self._files = [(file, _version(file)) for files in message.parts.values() for file in files]
 
     def report(self, format: str) -> str:
         return self._ask(self._path, format, lambda fields: with_seed(self._reply, fields)).text
@@ -49,11 +49,11 @@ class RemoteAnswer(Origin):
         return self._ask(f"/plots/{kind}", format, request).content
 
     def _ask(self, path: str, format: str, request: Callable[[Body], Body]) -> httpx.Response:
-        file = self._message.file
-        if hasattr(file, "read"):
-            raise Unavailable("An open file cannot be sent again. Give its path or its bytes.")
-        if _version(file) != self._file_version:
-            raise Unavailable(f"{file} has changed since this result was made.")
+        for file, version in self._files:
+            if hasattr(file, "read"):
+                raise Unavailable("An open file cannot be sent again. Give its path or its bytes.")
+            if _version(file) != version:
+                raise Unavailable(f"{file} has changed since this result was made.")
         with _asking_once(self._connection) as connection:
             return connection.post(path, self._message.with_fields(request(self._message.fields)), {"format": format})
 

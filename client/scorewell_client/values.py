@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -12,6 +13,17 @@ from .fields import Body
 
 def is_frame(value: Any) -> bool:
     return hasattr(value, "columns")
+
+
+def file_name(data: Any) -> str:
+    """What messages call a file. Bytes and data frames have no name."""
+    return os.fspath(data) if isinstance(data, str | os.PathLike) else ""
+
+
+def as_list(data: Any) -> list[Any]:
+    """One file or data frame, or several, as from `Path.glob`."""
+    is_several = isinstance(data, list | tuple | Iterator) and not hasattr(data, "read")
+    return list(data) if is_several else [data]
 
 
 def is_sparse(value: Any) -> bool:

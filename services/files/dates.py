@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from scorewell.services.errors import Invalid, shown
+from scorewell.services.errors import IdleOption, Invalid, shown
 from scorewell.services.inputs.label_checks import GAP_MARKS
 from scorewell.services.inputs.table import column_type
 
@@ -138,7 +138,7 @@ def with_dates(columns: list[pl.Series], date_format: str) -> list[pl.Series]:
     """Every column of text that mostly fits the format becomes one of dates, and must then fit it wholly."""
     read = [_as_dates(column, date_format) if column.dtype == pl.String else column for column in columns]
     if all(new is old for new, old in zip(read, columns, strict=True)):
-        raise Invalid.at("date_format", f"No column holds dates such as {shown(date_format)}.")
+        raise IdleOption("date_format", f"No column holds dates such as {shown(date_format)}.")
     return read
 
 

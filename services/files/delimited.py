@@ -14,7 +14,7 @@ from pyarrow import csv as arrow_csv
 
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import checked, reserve
-from scorewell.services.errors import Invalid, shown
+from scorewell.services.errors import Invalid, NoRows, shown
 from scorewell.services.files import aligned
 from scorewell.services.files.grid import BYTES_PER_TEXT_CELL, table_from_cells
 from scorewell.services.files.header import HEAD_ROWS, Header, find_header, is_number
@@ -74,7 +74,7 @@ def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> 
     if any("\0" in line for line in lines):
         raise Invalid.at("encoding", "The file holds NUL bytes. If it is UTF-16 text, set encoding to utf-16-le.")
     if not any(map(str.strip, lines)):
-        raise Invalid.at("/data", "The file holds no rows.")
+        raise NoRows.at("/data", "The file holds no rows.")
     delimiter = _delimiter(lines, options.delimiter)
     spaced_cell = aligned.cell_pattern(lines) if delimiter in (None, " ") else None
     if spaced_cell:
@@ -88,7 +88,7 @@ def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> 
     n_lines_above = line_ends[header.n_rows]
     rows = [row for row in head[header.n_rows :] if any(row)]
     if not rows:
-        raise Invalid.at("/data", "The file holds a header, but no rows.")
+        raise NoRows.at("/data", "The file holds a header, but no rows.")
     if header.names and _has_row_names(rows, header.names, delimiter, lines[n_lines_above]):
         header = replace(header, names=["", *header.names])
     width = _width(rows, header)

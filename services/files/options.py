@@ -4,7 +4,7 @@ import polars as pl
 
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import reserve
-from scorewell.services.errors import Invalid, unknown
+from scorewell.services.errors import IdleOption, Invalid, unknown
 from scorewell.services.files.cells import without_marks
 from scorewell.services.files.dates import with_dates
 from scorewell.services.inputs.source import BYTES_PER_CELL
@@ -41,7 +41,7 @@ def text_column_names(table: Table, options: ReadingOptions) -> list[str]:
     names = [table.lookup(name, "text_columns") or name for name in options.text_columns]
     for name in names:
         if name not in table.names:
-            raise Invalid.at("text_columns", unknown("column", name, table.names))
+            raise IdleOption("text_columns", unknown("column", name, table.names), name)
     return names
 
 

@@ -12,7 +12,7 @@ from typing import IO
 
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import checked, reserve
-from scorewell.services.errors import Invalid, TooLarge, shown
+from scorewell.services.errors import IdleOption, Invalid, NoRows, TooLarge, shown
 from scorewell.services.files.json_tables import is_json, read_json_table
 from scorewell.services.files.options import FOR_EVERY_FORMAT, apply_to_typed, options_without_effect, with_lists_split
 from scorewell.services.files.other_formats import refuse_other_formats
@@ -54,7 +54,7 @@ class FileReader:
         else:
             table = self._text(file)
         if not table.n_rows or not table.names:
-            raise Invalid.at("/data", "The file holds no rows.")
+            raise NoRows.at("/data", "The file holds no rows.")
         table.label_separator, table.date_format = self._options.label_separator, self._options.date_format
         return table
 
@@ -74,7 +74,7 @@ class FileReader:
     def _allow(self, kind: str, *names: str) -> None:
         unwanted = options_without_effect(self._options, *names, *FOR_EVERY_FORMAT)
         if unwanted:
-            raise Invalid.at(unwanted[0], f"{unwanted[0]} has no effect on {kind}.")
+            raise IdleOption(unwanted[0], f"{unwanted[0]} has no effect on {kind}.")
 
     def _parquet(self, file: IO[bytes]) -> Table:
         self._allow("a Parquet file, whose columns have types")

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from scorewell.services.checkpoints import reserve
-from scorewell.services.errors import MAX_FAULTS, Invalid, pointer_to, shown
+from scorewell.services.errors import MAX_FAULTS, CellFault, Invalid, pointer_to, shown
 
 Floats = NDArray[np.float64]
 Indices = NDArray[Any]
@@ -36,8 +36,8 @@ class Place:
         pointer = pointer_to(self.pointer, *(index for index in (row, column) if index is not None))
         if not self.columns:
             return pointer, detail
-        where = f"Column {shown(self.columns[column or 0])}" + ("" if row is None else f", data row {row + 1}")
-        return pointer, f"{where}: {detail}"
+        name = self.columns[column or 0]
+        return (pointer, f"Column {shown(name)}: {detail}") if row is None else CellFault.at(pointer, name, row, detail)
 
     def for_width(self, width: int) -> "Place":
         """The place of the matrix that one column of lists makes."""

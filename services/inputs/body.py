@@ -194,6 +194,10 @@ def _row_fields(annotation: Any) -> RowFields:
     return {name: inner for name, inner in inside.items() if inner} or False
 
 
+def _field_names(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
 def _fault(error: ErrorDetails, fields: Any, model: Any, pointer: str) -> tuple[str, str]:
     """Follows pydantic's location through the request, skipping the steps that name a union's member."""
     options, siblings = [model], []
@@ -205,14 +209,14 @@ def _fault(error: ErrorDetails, fields: Any, model: Any, pointer: str) -> tuple[
         pointer = pointer_to(pointer, step)
         fields = fields[step] if present else None
         models = [option for option in options if _is_model(option)]
-        siblings = [name for option in models for name in option.model_fields]
+        siblings = [name for option in models for name in _field_names(option)]
         inner = [option.model_fields[step].annotation for option in models if step in option.model_fields]
         inner += [get_args(option)[-1] for option in options if get_origin(option) in (list, dict)]
         options = [option for annotation in inner for option in _alternatives(annotation)]
     if error["type"] == "extra_forbidden":
         return pointer, unknown("field", str(error["loc"][-1]), siblings)
     if error["type"] == "model_type":
-        names = [name for option in options if _is_model(option) for name in option.model_fields]
+        names = [name for option in options if _is_model(option) for name in _field_names(option)]
         return pointer, f"Expected an object, whose fields are {listed(names)}."
     if error["type"] == "too_short":
         return (

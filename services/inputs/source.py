@@ -1,7 +1,8 @@
 """The one way a request's arrays are found, whether inline or as columns of a file or a dataset."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from scorewell.schemas.base import Wire
+from scorewell.schemas.base import Reply, Wire
 from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid
 from scorewell.services.inputs.arrays import Array, Coded, Floats, Indices, Place
@@ -48,6 +49,20 @@ class Source:
         if table:
             for remark in table.remarks:
                 self.notes.add(*remark)
+
+    @contextmanager
+    def naming_origins(self) -> Iterator[None]:
+        """Around a service: its errors then name a cell by the file and the row that it came from."""
+        try:
+            yield
+        except Invalid as error:
+            if self.table is None:
+                raise
+            raise self.table.traced(error) from None
+
+    def join_counts(self) -> Reply:
+        """A reply's part about the joins, if there are any."""
+        return {"join": list(self.table.joins)} if self.table and self.table.joins else {}
 
     def optional(self, request: Wire, field: str, parent: str = "") -> Array | None:
         value, pointer = self._value(request, field, parent), f"{parent}/{field}"

@@ -1,17 +1,21 @@
 """A table, and finding its columns by name."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import polars as pl
+from numpy.typing import NDArray
 
-from scorewell.services.checkpoints import checked, reserve
-from scorewell.services.errors import Invalid, listed, shown, unknown
+from scorewell.services.checkpoints import borrowed, checked, reserve
+from scorewell.services.errors import CellFault, Invalid, listed, shown, unknown
 
 _BYTES_PER_ITEM = 12
+# A column, and its copy in one block of memory.
+_BYTES_PER_READ_CELL = 16
 
 
 def column_type(dtype: pl.DataType) -> str:
@@ -47,6 +51,16 @@ class Bounds:
     high: Any = None
 
 
+class Origin(NamedTuple):
+    """Where a cell came from: its row in a file or a dataset, which has a title if the request has several."""
+
+    row: int
+    title: str = ""
+
+    def __str__(self) -> str:
+        return f"data row {self.row + 1}" + (f" of {self.title}" if self.title else "")
+
+
 @dataclass
 class Table:
     names: list[str]
@@ -68,6 +82,10 @@ class Table:
     pieces_within: "Callable[[Sequence[Bounds]], Table] | None" = None
     # The rows that a join left out for want of a partner, such as predictions whose labels have yet to come.
     without_partner: "Table | None" = None
+    # The counts of each join that made this table.
+    joins: Sequence[dict[str, int]] = ()
+    # Takes a column's name and a row.
+    origin: Callable[[str, int], Origin] = field(default=lambda _, row: Origin(row))
 
     def __post_init__(self) -> None:
         # polars takes such a name for a pattern, even in a column's own methods.
@@ -103,10 +121,45 @@ class Table:
         return f"The table has the columns {listed(self.names)}."
 
     def where(self, kept: pl.Series) -> "Table":
+        return self._some_rows(int(kept.sum()), lambda frame: frame.filter(kept), lambda row: kept.arg_true()[row])
+
+    def take(self, rows: NDArray[Any]) -> "Table":
+        positions = pl.Series(rows.astype("uint32"))
+        return self._some_rows(len(rows), lambda frame: frame.rechunk()[positions], positions.__getitem__)
+
+    def _some_rows(
+        self, n_rows: int, chosen: Callable[[pl.DataFrame], pl.DataFrame], old_row: Callable[[int], int]
+    ) -> "Table":
+        def select(names: list[str]) -> pl.DataFrame:
+            with borrowed(_BYTES_PER_READ_CELL * self.n_rows * len(names)):
+                return chosen(self.select(names))
+
+        def origin(column: str, row: int) -> Origin:
+            return self.origin(column, old_row(row))
+
         # The rows are no longer those of a dataset, so a job must keep its own copy of them.
-        return replace(
-            self, n_rows=int(kept.sum()), select=lambda names: self.select(names).filter(kept), dataset_id=None
-        )
+        return replace(self, n_rows=n_rows, select=select, origin=origin, dataset_id=None, pieces_within=None)
+
+    def within(self, bounds: Sequence[Bounds]) -> "Table":
+        """At least the rows that lie within the bounds, and as few others as is cheap to arrange."""
+        return self.pieces_within(bounds) if self.pieces_within and bounds else self
+
+    def traced(self, error: Invalid) -> Invalid:
+        """The error, with each cell that it names given by its own file and row."""
+        faults, detail = list(error.faults), error.detail
+        for position, fault in enumerate(faults):
+            if isinstance(fault, CellFault) and fault.row < self.n_rows:
+                row_name = str(self.origin(fault.column, fault.row))
+                pointer, message = CellFault.at(fault[0], fault.column, fault.row, fault.problem, row_name)
+                faults[position], detail = (pointer, message), detail.replace(fault[1], message)
+        return Invalid(detail, faults)
+
+    @contextmanager
+    def naming_origins(self) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as error:
+            raise self.traced(error) from None
 
     def is_pattern(self, name: str) -> bool:
         return "*" in name and name not in self.names
@@ -119,6 +172,23 @@ class Table:
         if not names:
             raise Invalid.at(pointer, f"No column matches {shown(pattern)}. {self.describe()}")
         return names
+
+
+def how_all_were_read(tables: Sequence[Table]) -> dict[str, Any]:
+    """The reading options of a table that is made of these."""
+
+    def agreed(values: Iterable[str | None]) -> str | None:
+        distinct = set(values) - {None}
+        return distinct.pop() if len(distinct) == 1 else None
+
+    return {
+        "text_columns": list(dict.fromkeys(name for table in tables for name in table.text_columns)),
+        "na_values": list(dict.fromkeys(mark for table in tables for mark in table.na_values)),
+        "decimal": agreed(table.decimal for table in tables),
+        "label_separator": agreed(table.label_separator for table in tables),
+        "date_format": agreed(table.date_format for table in tables),
+        "from_text": any(table.from_text for table in tables),
+    }
 
 
 def _n_items(file: IO[bytes], names: set[str]) -> int:

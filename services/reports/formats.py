@@ -1,7 +1,7 @@
 """Each kind of reply as text, as Markdown and as a page."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from scorewell.services.plots.drawing import Drawing
 from scorewell.services.reports import figures
 from scorewell.services.reports.pages import as_html
 from scorewell.services.reports.search import search_report
-from scorewell.services.reports.sections import Report
+from scorewell.services.reports.sections import Report, join_sections
 from scorewell.services.reports.splits import splits_report
 from scorewell.services.reports.text import as_markdown, as_text
 
@@ -31,6 +31,17 @@ class Answer:
         if wanted == "markdown":
             return as_markdown(self.report())
         return as_text(self.report())
+
+
+def with_joins(answer: Answer, counts: Reply) -> Answer:
+    if not counts:
+        return answer
+
+    def report() -> Report:
+        plain = answer.report()
+        return replace(plain, sections=[*plain.sections, *join_sections(counts)])
+
+    return replace(answer, reply=answer.reply | counts, report=report)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The report of a search."""
 
 from scorewell.schemas.base import Reply
-from scorewell.services.reports.sections import Report, Section, note_lines
+from scorewell.services.reports.sections import Report, Section, join_sections, note_lines
 from scorewell.services.wording import number, spelt, when_dropped
 
 _LEADERBOARD_ROWS = 100
@@ -38,6 +38,7 @@ def search_report(job: Reply) -> Report:
     if job["columns"]:
         uses = [list(use.values()) for use in job["columns"]]
         report.sections.append(Section("Columns", ["column", "treatment", "detail"], uses, 3))
+    report.sections += join_sections(job)
     return report
 
 

@@ -41,6 +41,13 @@ class Report:
     lead_sentence: str = ""
 
 
+def join_sections(reply: Reply) -> list[Section]:
+    joins = enumerate(reply.get("join") or (), 1)
+    rows = [[str(number), *(f"{count:,}" for count in counts.values())] for number, counts in joins]
+    header = ["join", "matched", "only in the request's table", "only in the joined table"]
+    return [Section("Joined rows", header, rows)] if rows else []
+
+
 def _some(names: Sequence[str]) -> str:
     shown, n_more = ", ".join(names[:_NAMES_IN_A_NOTE]), len(names) - _NAMES_IN_A_NOTE
     return f"{shown} and {n_more:,} more" if n_more > 0 else shown

@@ -56,6 +56,8 @@ class Plan(msgspec.Struct):
     request: dict[str, Any] | None = None
     auto: bool = False
     baseline: Baseline | None = None
+    # The reply's part about the joins, if there were any.
+    join_counts: dict[str, Any] = {}
 
     @property
     def n_fits(self) -> int:

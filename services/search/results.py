@@ -30,6 +30,7 @@ class _Known:
             "random_state": plan.setup.seed,
             "columns": plan.columns,
             "request": plan.request,
+            **plan.join_counts,
         }
         self.plan, self.last_batch, self.lock = plan, 0, threading.Lock()
         self.leaderboard: Leaderboard | None = None

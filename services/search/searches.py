@@ -47,6 +47,7 @@ class Searches:
             "n_shared_fits": len(shared_groups(members)) * plan.n_splits,
             "columns": plan.columns,
             "notes": plan.notes,
+            **source.join_counts(),
         }
 
     def repeated(self, caller: Caller) -> Reply | None:
@@ -57,6 +58,7 @@ class Searches:
     def submit(self, caller: Caller, request: SearchRequest, source: Source) -> Reply:
         planned = make_plan(request, source)
         planned.plan.request = without_rows(request, has_table=source.table is not None)
+        planned.plan.join_counts = source.join_counts()
         if planned.plan.prediction_folds:
             keep_other_columns(planned, request, source)
         job = self._store.add(caller, planned, source.limits.max_queued_jobs, request.name)

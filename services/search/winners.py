@@ -181,7 +181,7 @@ class Winners:
         features = read_new_rows(request, source, setup, known_categories(model))
         try:
             pred, score = predict_in_batches(model, features, setup, request.threshold)
-            return _reply(setup, pred, score) | {"notes": source.notes.reply()}
+            return _reply(setup, pred, score) | {"notes": source.notes.reply()} | source.join_counts()
         except ValueError as error:
             raise Invalid.at("/X", f"The model cannot take these rows: {str(error).splitlines()[0][:200]}") from None
 

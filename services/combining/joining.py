@@ -1,0 +1,189 @@
+"""One join: another table's columns beside the rows, and an account of every row that has no partner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from scorewell.schemas.base import Join
+from scorewell.services.combining.conditions import Filter, kept_rows
+from scorewell.services.combining.keys import Side, comparable, examples, range_of
+from scorewell.services.combining.matching import NO_PARTNER, find_partners
+from scorewell.services.errors import Invalid, listed, shown
+from scorewell.services.inputs.arrays import Indices, Mask
+from scorewell.services.inputs.table import Origin, Table, how_all_were_read, is_row_index
+
+
+@dataclass(frozen=True)
+class Joined:
+    """A join whose columns are known, before any row is read."""
+
+    join: Join
+    pointer: str
+    right: Side
+    left_on: list[str]
+    # By its name in the result, each added column's name in its own table.
+    added: dict[str, str]
+
+    @classmethod
+    def of(cls, join: Join, pointer: str, left: Table, right: Table, title: str) -> "Joined":
+        left_on = [left.find(name, f"{pointer}/on") for name in join.on]
+        right_on = []
+        for name in join.on:
+            if (found := right.lookup(name, f"{pointer}/on")) is None:
+                raise Invalid.at(f"{pointer}/on", f"There is no column {shown(name)} in {title}. {right.describe()}")
+            right_on.append(found)
+        if len(set(left_on)) < len(left_on) or len(set(right_on)) < len(right_on):
+            raise Invalid.at(f"{pointer}/on", "A column is named twice.")
+        prefix, taken = f"{join.as_}." if join.as_ else "", set(left.names)
+        added = {prefix + name: name for name in right.names if name not in right_on}
+        # Each file that pandas wrote has an index, which nobody means to join.
+        added = {name: own for name, own in added.items() if not (name in taken and is_row_index(name))}
+        if shared := [name for name in added if name in taken]:
+            raise Invalid.at(
+                f"{pointer}/as",
+                f"Both tables have the columns {listed(shared)}. Tell those of {title} apart with as: "
+                f'"new" would give {shown("new." + added[shared[0]])}. If a column is part of the key, name it in on.',
+            )
+        return cls(join, pointer, Side(title, right, right_on), left_on, added)
+
+    def own_filters(self, filters: Sequence[Filter]) -> list[Filter]:
+        return [replace(each, column=self.added[each.column]) for each in filters if each.column in self.added]
+
+    def key_filters(self, filters: Sequence[Filter]) -> list[Filter]:
+        names = dict(zip(self.left_on, self.right.on, strict=True))
+        return [replace(each, column=names[each.column]) for each in filters if each.column in names]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    table: Table
+    # The left rows that were left out for want of a partner.
+    skipped: Table
+
+
+def join_tables(table: Table, joined: Joined, filters: Sequence[Filter]) -> Outcome:
+    """`table` holds only rows that meet the filters on its own columns."""
+    left = Side("the request's table", table, joined.left_on)
+    # A right row without a partner has no value in a left column, so a condition on one leaves it out.
+    counts_right = not any(each.column in table.names and each.column not in left.on for each in filters)
+    matches = _Matches(left, joined, filters, counts_right=counts_right)
+    counts = {"n_matched": matches.n_matched, "n_only_left": matches.n_only_left, "n_only_right": matches.n_only_right}
+    remarks = matches.remarks()
+    is_matched = matches.partners != NO_PARTNER
+    kept = table if is_matched.all() else table.where(pl.Series(is_matched))
+    partners = matches.partners if is_matched.all() else matches.partners[is_matched]
+    result = _side_by_side(kept, matches.right.table.take(partners), joined)
+    result.remarks = [*table.remarks, *joined.right.table.remarks, *remarks]
+    result.joins = [*table.joins, counts]
+    return Outcome(result, table.where(pl.Series(matches.is_only_left)))
+
+
+class _Matches:
+    def __init__(self, left: Side, joined: Joined, filters: Sequence[Filter], *, counts_right: bool) -> None:
+        self._left, self._joined, self._counts_right = left, joined, counts_right
+        self._left_keys, right = left.keys(), joined.right
+        if not counts_right:
+            narrowed = right.table.within(range_of(self._left_keys, right.on))
+            # Without any row, keys of the wrong type would pass for labels that have yet to come.
+            right = replace(right, table=narrowed) if narrowed.n_rows else right
+        self._left_keys, all_keys = comparable(left, self._left_keys, right, right.keys(), f"{joined.pointer}/on")
+
+        own_filters = joined.own_filters(filters)
+        self.right, self._right_keys, unwanted_keys = right, all_keys, all_keys.clear()
+        if right_filters := own_filters + (joined.key_filters(filters) if counts_right else []):
+            is_wanted = kept_rows(right.table, right_filters)
+            self.right = replace(right, table=right.table.where(is_wanted))
+            self._right_keys, unwanted_keys = all_keys.filter(is_wanted), all_keys.filter(~is_wanted)
+
+        self.partners, repeated = find_partners(self._left_keys, self._right_keys)
+        self.is_only_left: Mask = self.partners == NO_PARTNER
+        self.n_matched = len(self.partners) - int(np.count_nonzero(self.is_only_left))
+        # The last one takes the marks of the rows without a partner.
+        is_taken = np.zeros(self._right_keys.height + 1, bool)
+        is_taken[self.partners] = True
+        self._is_taken = is_taken[:-1]
+        self._refuse_repeats(repeated)
+        if own_filters:
+            # A row whose partner fails a condition is left out by that condition.
+            alone = np.flatnonzero(self.is_only_left)
+            self.is_only_left[alone] = find_partners(self._left_keys[alone], unwanted_keys).rows == NO_PARTNER
+        self.n_only_left, self._n_taken = int(np.count_nonzero(self.is_only_left)), int(self._is_taken.sum())
+        self.n_only_right = len(self._is_taken) - self._n_taken if counts_right else 0
+
+    def _refuse_repeats(self, repeated: Indices) -> None:
+        keys = self._right_keys[repeated].with_row_index("position")
+        if not self._counts_right:
+            keys = keys.join(keys.filter(self._is_taken[repeated]), on=self._right_keys.columns, how="semi").sort(
+                "position"
+            )
+        if keys.is_empty():
+            return
+        positions, keys = keys.get_column("position"), keys.drop("position")
+        is_first_key = pl.select(pl.all_horizontal(key == key.head(1) for key in keys)).to_series()
+        rows = repeated[positions.filter(is_first_key).head(2).to_numpy()]
+        first, second = (self.right.table.origin(self.right.on[0], int(row)) for row in rows)
+        raise Invalid.at(
+            f"{self._joined.pointer}/on",
+            f"Keys repeat in {self.right.title}: {keys.n_unique():,} of them, in {keys.height:,} rows, such as "
+            f"{examples(keys)}. The first stands in {first} and in {second}. A row can have only one partner, so "
+            "remove the repeats, choose among them with where, or name more columns in on.",
+        )
+
+    def remarks(self) -> list[tuple[str, str]]:
+        """Raises if there are rows without a partner that the request does not allow."""
+        remarks, join = [], self._joined.join
+        if self.n_only_left or self.n_only_right:
+            sides = [
+                _without_partner(self._left.title, self._left_keys, self.is_only_left, self.n_only_left),
+                _without_partner(self.right.title, self._right_keys, ~self._is_taken, self.n_only_right),
+            ]
+            account = f"{'; '.join(sides)}. Rows that matched: {self.n_matched:,}."
+            if not self.n_matched:
+                raise Invalid.at(self._joined.pointer, f"No row has a partner: {account} Check the columns in on.")
+            if join.unmatched != "skip":
+                advice = "To leave the others out, set unmatched to skip."
+                raise Invalid.at(self._joined.pointer, f"Some rows have no partner: {account} {advice}")
+            remarks.append(("unmatched_rows", f"Rows without a partner were skipped: {account}"))
+        if self.n_matched > self._n_taken:
+            n_uses = np.bincount(self.partners[self.partners != NO_PARTNER], minlength=len(self._is_taken))
+            shared = self._right_keys.filter(n_uses > 1)
+            message = (
+                f"Keys repeat in {self._left.title}: {shared.height:,} of them, in {n_uses[n_uses > 1].sum():,} rows, "
+                f"such as {examples(shared)}. Each of those rows counts, with the same partner in {self.right.title}."
+            )
+            remarks.append(("repeated_keys", message))
+        return remarks
+
+
+def _without_partner(title: str, keys: pl.DataFrame, is_alone: Mask, n_alone: int) -> str:
+    if not n_alone:
+        return f"0 of {title}"
+    alone = keys.filter(is_alone)
+    complete = alone.drop_nulls()
+    details = [f"keys such as {examples(complete)}"] if complete.height else []
+    if complete.height < n_alone:
+        details.append(f"{n_alone - complete.height:,} with a missing key")
+    return f"{n_alone:,} of {title} ({'; '.join(details)})"
+
+
+def _side_by_side(left: Table, right: Table, joined: Joined) -> Table:
+    added = joined.added
+
+    def select(names: list[str]) -> pl.DataFrame:
+        own, others = [name for name in names if name not in added], [name for name in names if name in added]
+        columns = left.select(own).to_dict() if own else {}
+        if others:
+            columns |= zip(others, right.select([added[name] for name in others]), strict=True)
+        return pl.DataFrame([columns[name].alias(name) for name in names])
+
+    def origin(column: str, row: int) -> Origin:
+        if column not in added:
+            return left.origin(column, row)
+        found = right.origin(added[column], row)
+        return Origin(found.row, found.title or joined.right.title)
+
+    text_columns = [name for name, own in added.items() if own in right.text_columns]
+    reading = how_all_were_read([left, replace(right, text_columns=text_columns)])
+    return Table([*left.names, *added], left.n_rows, select, origin=origin, **reading)

@@ -1,0 +1,157 @@
+"""Several tables as one, with their columns matched by name. A column is checked when it is used."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate
+
+import polars as pl
+
+from scorewell.services.checkpoints import checked
+from scorewell.services.errors import Invalid, shown
+from scorewell.services.files.dates import ISO, is_dated, read_times
+from scorewell.services.inputs.arrays import EXACT_FLOATS
+from scorewell.services.inputs.label_checks import GAP_MARKS
+from scorewell.services.inputs.table import Origin, Table, column_type, how_all_were_read
+
+_WORDS = {"integer": "numbers", "float": "numbers", "string": "text", "date": "dates", "boolean": "booleans"}
+
+
+@dataclass(frozen=True)
+class Piece:
+    title: str
+    table: Table
+    # A column of a file of text as it is written there, before it got a type.
+    as_text: Callable[[str], pl.Series]
+
+
+def kind_of(column: pl.Series) -> str:
+    """What a column holds, in words for a message. Columns of one kind can be brought to one type."""
+    if column.dtype == pl.Time or column_type(column.dtype) == "other":
+        return f"values of type {column.dtype.base_type()}"
+    return _WORDS.get(column_type(column.dtype), "lists")
+
+
+def stacked(pieces: Sequence[Piece]) -> Table:
+    tables = [piece.table for piece in pieces]
+    starts = [0, *accumulate(table.n_rows for table in tables)]
+
+    def origin(_: str, row: int) -> Origin:
+        number = bisect_right(starts, row) - 1
+        return Origin(row - starts[number], pieces[number].title)
+
+    @cache
+    def read_again(number: int, name: str) -> pl.Series:
+        return pieces[number].as_text(name)
+
+    def select(names: list[str]) -> pl.DataFrame:
+        _refuse_absent_columns(pieces, names)
+        frames = [table.select(names) for table in checked(tables)]
+        columns = ([frame.get_column(name) for frame in frames] for name in checked(names))
+        return pl.DataFrame([_one_column(parts, pieces, read_again) for parts in columns])
+
+    names = list(dict.fromkeys(name for table in tables for name in table.names))
+    remarks = [(code, f"In {piece.title}: {message}") for piece in pieces for code, message in piece.table.remarks]
+    return replace(Table(names, starts[-1], select, remarks, origin=origin), **how_all_were_read(tables))
+
+
+def _refuse_absent_columns(pieces: Sequence[Piece], names: list[str]) -> None:
+    for piece in pieces:
+        present = set(piece.table.names)
+        absent = [name for name in names if name not in present]
+        if absent:
+            other = next(each for each in pieces if absent[0] in each.table.names)
+            raise Invalid.at(
+                "/data",
+                f"Column {shown(absent[0])} is in {other.title}, but not in {piece.title}. {piece.table.describe()} "
+                "Files of one table need the same columns. To add another file's columns to the rows, use join.",
+            )
+
+
+def _one_column(
+    parts: list[pl.Series], pieces: Sequence[Piece], read_again: Callable[[int, str], pl.Series]
+) -> pl.Series:
+    if len({part.dtype for part in parts}) == 1:
+        return pl.concat(parts)
+    # A file in which the column holds only gaps says nothing about its type.
+    filled = {number: part for number, part in enumerate(parts) if not _is_blank(part, pieces[number].table)}
+    if len({kind_of(part) for part in filled.values()}) > 1 and any(map(_is_text, filled.values())):
+        # In one file, a single word would have made the whole column text.
+        filled = {
+            number: read_again(number, part.name) if _was_typed(part, pieces[number].table) else part
+            for number, part in filled.items()
+        }
+    typed = _of_one_type({pieces[number].title: part for number, part in filled.items()})
+    dtype = typed[0].dtype if typed else pl.String
+    by_number = dict(zip(filled, typed, strict=True))
+    return pl.concat(
+        by_number[number] if number in by_number else _as_blank(part, dtype) for number, part in enumerate(parts)
+    )
+
+
+def _is_text(part: pl.Series) -> bool:
+    return column_type(part.dtype) == "string"
+
+
+def _was_typed(part: pl.Series, table: Table) -> bool:
+    return table.from_text and not _is_text(part)
+
+
+def _is_blank(part: pl.Series, table: Table) -> bool:
+    if part.null_count() == len(part):
+        return True
+    return table.from_text and part.dtype == pl.String and bool(part.drop_nulls().is_in(GAP_MARKS).all())
+
+
+def _as_blank(part: pl.Series, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
+    """Among words, a mark such as NA stays the word that it may be."""
+    return part if part.dtype == dtype else pl.Series(part.name, dtype=dtype).extend_constant(None, len(part))
+
+
+def _of_one_type(by_title: dict[str, pl.Series]) -> list[pl.Series]:
+    parts = list(by_title.values())
+    if len({part.dtype for part in parts}) <= 1:
+        return parts
+    if any(map(is_dated, parts)):
+        by_title = {title: _as_times(part) for title, part in by_title.items()}
+    _refuse_differences(by_title, kind_of)
+    parts = [part.cast(pl.String) if _is_text(part) else part for part in by_title.values()]
+    if kind_of(parts[0]) == "numbers" and not all(part.dtype.is_integer() for part in parts):
+        _refuse_long_integers(by_title)
+        return [part.cast(pl.Float64) for part in parts]
+    try:
+        dtype = pl.concat([part.clear().to_frame() for part in parts], how="vertical_relaxed").dtypes[0]
+        return [part.cast(dtype) for part in parts]
+    except pl.exceptions.PolarsError:
+        _refuse_differences(by_title, lambda part: f"values of type {part.dtype}")
+        raise
+
+
+def _as_times(part: pl.Series) -> pl.Series:
+    """Dates, and text that holds only dates in ISO 8601."""
+    if not is_dated(part) and not _is_text(part):
+        return part
+    times = read_times(part, ISO)
+    return times if times.null_count() == part.null_count() else part
+
+
+def _refuse_differences(by_title: dict[str, pl.Series], described: Callable[[pl.Series], str]) -> None:
+    (first_title, first), *others = by_title.items()
+    for title, part in others:
+        if described(part) != described(first):
+            raise Invalid.at(
+                "/data",
+                f"Column {shown(part.name)} holds {described(first)} in {first_title}, but {described(part)} in "
+                f"{title}. Give it one type in every file, or name it in text_columns.",
+            )
+
+
+def _refuse_long_integers(by_title: dict[str, pl.Series]) -> None:
+    for title, part in by_title.items():
+        if part.dtype.is_integer() and ((part > EXACT_FLOATS) | (part < -EXACT_FLOATS)).any():
+            raise Invalid.at(
+                "/data",
+                f"Column {shown(part.name)} holds floats in some files, and integers in {title} that are too long to "
+                "become floats. Give it one type in every file.",
+            )
