@@ -7,6 +7,19 @@ Examples = dict[str, dict[str, Any]]
 _TRUE = [0, 0, 1, 0, 1, 1, 0, 1, 0, 1, 0, 1]
 _SCORE = [0.1, 0.3, 0.35, 0.2, 0.8, 0.9, 0.55, 0.7, 0.15, 0.65, 0.4, 0.95]
 
+OVER_TIME: Examples = {
+    "Recall by week, from counts": {
+        "y_true": [1, 1, 0] * 4,
+        "y_pred": [1, 0, 0] * 4,
+        "sample_weight": [335, 165, 4500, 341, 159, 4500, 329, 171, 4500, 240, 260, 4500],
+        "weights_are": "counts",
+        "slices": {
+            "day": {"column": [f"2026-03-{day:02}" for day in (2, 9, 16, 23) for _ in range(3)], "every": "week"}
+        },
+        "metrics": ["recall"],
+        "confidence": 0.95,
+    }
+}
 CLASSIFICATION: Examples = {
     "Binary, from scores": {"y_true": _TRUE, "y_score": _SCORE},
     "With intervals and slices": {
@@ -17,6 +30,7 @@ CLASSIFICATION: Examples = {
         "confidence": 0.95,
         "slices": {"country": ["DE"] * 6 + ["FR"] * 6},
     },
+    **OVER_TIME,
     "Three classes": {
         "y_true": ["cat", "dog", "owl", "dog", "cat", "owl"],
         "labels": ["cat", "dog", "owl"],
@@ -42,7 +56,13 @@ _MODELS = CURVES["Two models"] | {"baseline": "old"}
 COMPARE: Examples = {"Two models": _MODELS | {"metrics": ["roc_auc", "accuracy"], "curves": []}}
 GATE: Examples = {
     "Too few rows to be sure": _MODELS
-    | {"rules": [{"metric": "recall", "min": 0.8}, {"metric": "roc_auc", "max_degradation": 0.01}]}
+    | {"rules": [{"metric": "recall", "min": 0.8}, {"metric": "roc_auc", "max_degradation": 0.01}]},
+    "A gap between countries": {
+        "y_true": _TRUE,
+        "y_score": _SCORE,
+        "slices": {"country": ["DE"] * 6 + ["FR"] * 6},
+        "rules": [{"metric": "selection_rate", "by": "country", "max_gap": 0.1}],
+    },
 }
 THRESHOLDS: Examples = {
     "Most recall at a given precision": {

@@ -19,6 +19,7 @@ PARTS = (
     "auto",
     "uncertainty",
     "coverage",
+    "slices",
     "interfaces",
     "cluster",
     "soak",

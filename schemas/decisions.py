@@ -19,6 +19,7 @@ from scorewell.schemas.base import (
     RowsReply,
     RowsRequest,
     Seed,
+    SliceValue,
     Targets,
     TwoOrMore,
     Wire,
@@ -77,7 +78,7 @@ class Comparison(Wire):
     low: float | None
     high: float | None
     p_value: float | None
-    p_adjusted: float | None = Field(description="Holm-adjusted over all comparisons of the reply.")
+    p_adjusted: float | None = Field(description="Holm-adjusted over all overall comparisons, or all those of slices.")
     method: str | None
 
 
@@ -89,17 +90,26 @@ class ModelBundles(RowsReply):
     notes: list[Note]
 
 
+class SliceComparisons(SliceName):
+    n_samples: int
+    comparisons: list[Comparison]
+    notes: list[Note]
+
+
 class Comparisons(ModelBundles):
     comparisons: list[Comparison]
+    slices: list[SliceComparisons] | None = Field(None, description="The differences within each slice.")
 
 
 class Rule(Wire):
-    """A metric, and one of `min`, `max` and `max_degradation`."""
+    """A metric, and one of `min`, `max`, `max_degradation` and `max_gap`."""
 
     metric: MetricName
     min: float | None = None
     max: float | None = None
     max_degradation: float | None = Field(None, description="How much worse than the baseline it may be, absolutely.")
+    max_gap: float | None = Field(None, ge=0, description="How far apart the highest and lowest slice of `by` may be.")
+    by: str | None = Field(None, description="With `max_gap`: one of `slices`, or a column.")
     per_slice: bool = Field(False, description="The rule must hold in every one of `slices`.")
     min_support: Count | None = Field(
         None, description="Skips an inconclusive slice with fewer rows than this; of two classes, in the smaller one."
@@ -115,9 +125,16 @@ class GateRequest(DecisionRequest, Model):
     metrics: Items[MetricName] | None = Field(None, description="Further metrics to report in `models`.")
 
 
+class OverTimeRequest(DecisionRequest, Model):
+    """The body of /metrics, with a `task` and with periods among its `slices`."""
+
+    models: dict[str, Model] | None = Field(None, min_length=1, description="Several models, to draw in one plot.")
+    metrics: Items[MetricName] | None = Field(None, min_length=1, description="Default: a few headline metrics.")
+
+
 class Check(Wire):
     n_samples: int
-    value: float | None = Field(description="The metric; for `max_degradation`, how much worse it is.")
+    value: float | None = Field(description="The metric; for `max_degradation`, how much worse it is; or the gap.")
     low: float | None
     high: float | None
     method: str | None
@@ -134,6 +151,9 @@ class RuleResult(Check, Rule):
     verdict: Verdict
     slice: SliceName | None = Field(None, description="With `per_slice`: the worst slice, whose figures these are.")
     slices: list[SliceCheck] | None = None
+    highest: SliceValue | None = Field(None, description="With `max_gap`: the slice with the highest value.")
+    lowest: SliceValue | None = None
+    skipped: list[SliceName] | None = Field(None, description="With `max_gap`: the slices below `min_support`.")
 
 
 class Gate(ModelBundles):

@@ -252,6 +252,24 @@ class WorstSlice(SliceName):
     metric_value: float
 
 
+class Gap(Wire):
+    by: str
+    metric: str
+    highest: SliceValue | None = Field(description="The slice with the highest value.")
+    lowest: SliceValue | None
+    gap: float | None = Field(description="The highest value minus the lowest.")
+    low: float | None = Field(description="Allows for the gap that noise opens among this many slices.")
+    high: float | None = Field(description="Null is unbounded.")
+
+
+class Change(SliceName):
+    metric: str
+    metric_value: float
+    baseline: float = Field(description="The metric in the earlier periods, without those of a drop.")
+    difference: float | None = Field(description="The period's value minus the baseline.")
+    p_adjusted: float = Field(description="Adjusted for all periods and metrics of the bundle.")
+
+
 # What the bundles of all families have in common.
 class AnyBundle(RowsReply, Scores):
     task: str
@@ -260,6 +278,8 @@ class AnyBundle(RowsReply, Scores):
     n_groups: int | None = None
     slices: list[Slice] | None = None
     worst_slices: dict[str, WorstSlice | None] | None = Field(None, description="Where each metric is worst.")
+    gaps: list[Gap] | None = Field(None, description="With `confidence`: how far apart each column's slices are.")
+    changes: list[Change] | None = Field(None, description="With `confidence`: the periods that are worse than before.")
     worst_rows: list[WorstRow] | None = None
 
 

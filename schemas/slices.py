@@ -1,10 +1,10 @@
 """The ways in which a request can divide its rows."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from scorewell.schemas.base import Items, Labels, TwoOrMore, Wire
+from scorewell.schemas.base import Bulk, Items, TwoOrMore, Wire
 
 Every = Literal["hour", "day", "week", "month", "quarter", "year"]
 
@@ -26,7 +26,12 @@ class Slicing(Cut):
     )
 
 
+# An object is an item of the list form under a name of its own. Without a table, its `column` is the array itself.
+_ArrayOrCut = Annotated[Any, Bulk(list[int] | list[str] | list[bool] | dict[str, Any])]
 Slices = Annotated[
-    dict[str, Labels] | Items[str | Slicing] | None,
-    Field(description="Arrays by name, or a list of columns: names, periods, bins or crosses. Each slice is measured."),
+    dict[str, _ArrayOrCut] | Items[str | Slicing] | None,
+    Field(
+        description="A list names columns, or cuts them into periods, bins or crosses. "
+        'Without a table, give arrays by name, or objects such as `{"ts": {"column": [...], "every": "week"}}`.'
+    ),
 ]

@@ -41,7 +41,7 @@ class _Computed(Origin):
         return rendered(self._answer, format)
 
     def plot(self, kind: str, format: str, request: Callable[[Body], Body]) -> bytes:
-        from scorewell.services.evaluation.plotting import PLOT_REQUESTS, plot
+        from scorewell.services.plotting import PLOT_REQUESTS, plot
 
         rows = replace(self._rows, fields=request(self._rows.fields))
         with refusals_as_problems(), drawing(), rows.source() as source:

@@ -11,8 +11,8 @@ from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
 from scorewell.schemas.queries import PlotQuery
 from scorewell.schemas.splits import SplitsRequest
-from scorewell.services.evaluation.plotting import PLOT_REQUESTS, plot
 from scorewell.services.inputs.source import Source
+from scorewell.services.plotting import PLOT_REQUESTS, plot
 
 router = APIRouter(prefix="/plots", tags=["Plots"])
 _MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
@@ -20,6 +20,7 @@ _EXAMPLES = {
     ClassificationRequest: examples.CLASSIFICATION,
     CurvesRequest: examples.CLASSIFICATION | examples.CURVES,
     RegressionRequest: examples.REGRESSION,
+    PLOT_REQUESTS["over_time"]: examples.OVER_TIME,
     SplitsRequest: examples.SPLITS,
 }
 

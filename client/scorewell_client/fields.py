@@ -21,8 +21,9 @@ def map_arrays(body: Body, change: Change, change_option: Change = _unchanged, p
     arrays_first = [key for key in ARRAY_FIELDS if key in body] + [key for key in body if key not in ARRAY_FIELDS]
     for key in arrays_first:
         value, place = body[key], f"{pointer}/{key}"
-        holds_fields = place in ("/models", "/slices", "/cv") or pointer == "/models"
-        may_be_array = pointer == "/slices" or key in ARRAY_FIELDS
+        holds_fields = place in ("/models", "/slices", "/cv") or pointer in ("/models", "/slices")
+        is_cut_column = pointer.startswith("/slices/") and key == "column"
+        may_be_array = pointer == "/slices" or is_cut_column or key in ARRAY_FIELDS
         if holds_fields and isinstance(value, dict):
             result[key] = map_arrays(value, change, change_option, place)
         elif may_be_array and _is_array(value):

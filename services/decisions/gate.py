@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from scorewell.schemas.base import Reply
 from scorewell.schemas.decisions import GateRequest, Model
 from scorewell.services.checkpoints import reserve
+from scorewell.services.decisions.gap_rules import check_gap
 from scorewell.services.decisions.models import ModelFindings, check_baseline, read_study
-from scorewell.services.decisions.rules import CheckedRule
+from scorewell.services.decisions.rules import Check, CheckedRule, note_values
 from scorewell.services.errors import Invalid, pointer_to
 from scorewell.services.evaluation.slices import samples_of, why_empty
 from scorewell.services.evaluation.study import Study
@@ -16,43 +17,15 @@ from scorewell.services.families.choosing import named_metrics
 from scorewell.services.families.slice import Slice
 from scorewell.services.inputs.source import Source
 from scorewell.services.metrics.metric import Metric, measure
-from scorewell.services.metrics.values import MetricValues, comparable_numbers
+from scorewell.services.metrics.values import comparable_numbers
 from scorewell.services.notes import Note, Notes
-from scorewell.services.uncertainty.interval import Interval, interval_fields
+from scorewell.services.uncertainty.interval import IntervalSettings
 from scorewell.services.uncertainty.intervals import uncertainties
 from scorewell.services.uncertainty.sample import Sample
 from scorewell.services.uncertainty.uncertain import Uncertain
 
 _WORST_FIRST = ("fail", "inconclusive", "pass", "skipped")
 _BYTES_PER_CHECK = 2000
-
-
-@dataclass
-class Check:
-    """One rule on one set of rows."""
-
-    n_samples: int
-    notes: list[Note]
-    verdict: str = "inconclusive"
-    # As `CheckedRule.judged` gives it.
-    value: float | None = None
-    interval: Interval | None = None
-    rows_needed: int | None = None
-    # None for all the rows.
-    slice: Slice | None = None
-
-    def reply(self) -> Reply:
-        reply = {
-            "verdict": self.verdict,
-            "value": self.value,
-            **interval_fields(self.interval),
-            "rows_needed": self.rows_needed,
-            "n_samples": self.n_samples,
-            "notes": [note.reply() for note in self.notes],
-        }
-        if self.slice is not None:
-            reply["slice"] = self.slice.reply()
-        return reply
 
 
 @dataclass
@@ -100,21 +73,12 @@ class _Evidence:
     notes: Notes
 
 
-def _note_values(values: MetricValues, notes: Notes) -> None:
-    for name, value in values.items():
-        if value.is_zero_over_zero:
-            notes.add("zero_division", f"{name} is 0/0 on these rows, so it cannot be judged.", name)
-        else:
-            for remark in value.remarks:
-                notes.add(*remark, name)
-
-
 def _evidence(sample: Sample, metrics: Sequence[Metric], *, relative: bool) -> _Evidence:
     notes, own = Notes(), measure(metrics, sample.rows)
-    _note_values(own, notes)
+    note_values(own, notes)
     if relative:
         baseline = measure(metrics, sample.models[1])
-        _note_values(baseline, notes)
+        note_values(baseline, notes)
         values = {metric.name: metric.difference(own[metric.name], baseline[metric.name]) for metric in metrics}
     else:
         sample = replace(sample, models=(sample.rows,))
@@ -133,10 +97,7 @@ def _judge(rule: CheckedRule, evidence: _Evidence, n_rows: int, tail: float, n_c
     if value is not None:
         check.value = rule.judged(value)
     if found is not None:
-        check.verdict, (low, high) = rule.verdict(found, tail, n_checks)
-        check.interval = Interval.between(low, high, found.margins.method)
-        if check.verdict == "inconclusive":
-            check.rows_needed = rule.rows_needed(found, n_rows, tail, n_checks)
+        check.judge(rule, found, tail, n_checks)
     return check
 
 
@@ -176,10 +137,15 @@ def _worst_check(rule: CheckedRule, checks: Sequence[Check]) -> Check:
     return replace(worst, verdict="inconclusive") if verdict == "skipped" else worst
 
 
-def _apply(rules: Sequence[CheckedRule], study: Study, tail: float) -> list[RuleFindings]:
-    overall = {position: rule for position, rule in enumerate(rules) if not rule.given.per_slice}
+def _apply(rules: Sequence[CheckedRule], study: Study, settings: IntervalSettings) -> list[RuleFindings]:
+    tail = (1 - settings.confidence) / 2
+    overall = {position: rule for position, rule in enumerate(rules) if not rule.given.per_slice and not rule.is_gap}
     sliced = {position: rule for position, rule in enumerate(rules) if rule.given.per_slice}
-    findings = {}
+    findings = {
+        position: RuleFindings(rule, check_gap(rule, study.sample.of(0), settings))
+        for position, rule in enumerate(rules)
+        if rule.is_gap
+    }
     for position, check in zip(overall, _check(list(overall.values()), study.sample, tail, 1), strict=True):
         findings[position] = RuleFindings(rules[position], check)
     if sliced:
@@ -209,12 +175,14 @@ def gate(request: GateRequest, source: Source) -> GateFindings:
     given_models = _candidate_first(request)
     names = list(given_models or ["candidate"])
     study, settings = read_study(request, given_models, source)
-    rules = [CheckedRule.read(rule, pointer_to("/rules", index), study) for index, rule in enumerate(request.rules)]
+    rules = [
+        CheckedRule.read(rule, pointer_to("/rules", index), study, source) for index, rule in enumerate(request.rules)
+    ]
     further = named_metrics(study.family, request.metrics or [], study.sample.rows)
     reported = _distinct([*(rule.metric for rule in rules), *further])
     study.refuse_idle_options(reported)
 
-    results = _apply(rules, study, tail=(1 - request.confidence) / 2)
+    results = _apply(rules, study, settings)
     models = {}
     for position, (name, rows) in enumerate(zip(names, study.sample.models, strict=True)):
         possible = [metric for metric in reported if not study.family.missing_input(metric, rows)]

@@ -2,8 +2,9 @@
 
 from xml.etree import ElementTree
 
-from scorewell.services.decisions.gate import Check, GateFindings
-from scorewell.services.decisions.reports import rule_text
+from scorewell.services.decisions.gate import GateFindings
+from scorewell.services.decisions.reports import gap_ends, rule_text
+from scorewell.services.decisions.rules import Check
 from scorewell.services.evaluation.report import describe_rows
 from scorewell.services.reports.values import span
 from scorewell.services.wording import number, printable
@@ -12,7 +13,7 @@ _TAGS = {"fail": "failure", "inconclusive": "error"}
 
 
 def _check_text(check: Check) -> str:
-    where = "" if check.slice is None else f" in {check.slice.title}"
+    where = gap_ends(check) if check.slice is None else f" in {check.slice.title}"
     needed = f"; about {check.rows_needed:,} rows would settle it" if check.rows_needed else ""
     figures = f"{number(check.value)} ({span(check.interval)}){where}{needed}."
     return " ".join([figures, *(note.message for note in check.notes)])
@@ -27,7 +28,7 @@ def gate_junit(findings: GateFindings) -> bytes:
         suites, "testsuite", {key: str(n) for key, n in counts.items()}, name="scorewell gate"
     )
     for each in findings.rules:
-        case = ElementTree.SubElement(suite, "testcase", classname="gate", name=rule_text(each))
+        case = ElementTree.SubElement(suite, "testcase", classname="gate", name=printable(rule_text(each)))
         if tag := _TAGS.get(each.check.verdict):
             ElementTree.SubElement(case, tag, type=each.check.verdict, message=printable(_check_text(each.check)))
     ElementTree.SubElement(suite, "system-out").text = printable(describe_rows(findings.first, findings.settings))

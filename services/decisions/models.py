@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from scorewell.schemas.base import Reply, Wire
 from scorewell.schemas.decisions import DecisionRequest
 from scorewell.services.errors import Invalid, unknown
+from scorewell.services.evaluation.report import report_drawings
 from scorewell.services.evaluation.study import Study, by_pointer
 from scorewell.services.families.family import Family
 from scorewell.services.families.findings import Findings
 from scorewell.services.families.table import comparable_families
 from scorewell.services.inputs.source import Source
+from scorewell.services.metrics.metric import Metric
 from scorewell.services.notes import Notes
 from scorewell.services.plots.drawing import Drawing
 from scorewell.services.uncertainty.interval import IntervalSettings
@@ -28,6 +30,15 @@ def _refuse_foreign_fields(family: Family, parts: Mapping[str, Wire]) -> None:
         for name in every_field:
             if part.given(name) and name not in known:
                 raise Invalid.at(f"{pointer}/{name}", f"{name} has no effect in {family.name}.")
+
+
+def headline_metrics(study: Study) -> list[Metric]:
+    """Those that every model can have a value of. If there are none, those whose notes will say why."""
+    family, models = study.family, study.sample.models
+    headlines = filter(None, map(family.metric_named, family.headlines[models[0].task]))
+    usable = [metric for metric in headlines if not any(family.missing_input(metric, model) for model in models)]
+    defined = [metric for metric in usable if all(family.can_have_value(metric, model) for model in models)]
+    return defined or usable
 
 
 def read_study(
@@ -60,4 +71,4 @@ class ModelFindings:
         return {name: findings.reply() for name, findings in self.models.items()}
 
     def drawings(self) -> Iterable[Drawing]:
-        return self.first.family.drawings(self.models)
+        return report_drawings(self.models)

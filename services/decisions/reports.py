@@ -3,21 +3,17 @@
 from collections import defaultdict
 
 from scorewell.services.decisions.compare import CompareFindings, Comparison
-from scorewell.services.decisions.gate import Check, GateFindings, RuleFindings
+from scorewell.services.decisions.gate import GateFindings, RuleFindings
 from scorewell.services.decisions.models import ModelFindings
-from scorewell.services.evaluation.report import describe_rows, slice_notes, slices_section
+from scorewell.services.decisions.rules import Check
+from scorewell.services.evaluation.report import describe_rows
+from scorewell.services.evaluation.slice_report import changes_sections, gaps_sections, slice_notes, slices_section
 from scorewell.services.metrics.metric import Direction
 from scorewell.services.notes import Note
 from scorewell.services.reports.formats import Formats
 from scorewell.services.reports.sections import Report, Section, merged_note_lines, note_line
-from scorewell.services.reports.values import interval_title, method_title, seed_caption, span, value_text
-from scorewell.services.wording import number
-
-
-def _p_text(p_value: float | None) -> str:
-    if p_value is None:
-        return "n/a"
-    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+from scorewell.services.reports.values import interval_title, method_title, p_text, seed_caption, span, value_text
+from scorewell.services.wording import number, spelt
 
 
 def _sentences(*texts: str) -> str:
@@ -75,41 +71,59 @@ def _values_section(findings: CompareFindings) -> Section:
     )
 
 
-def _differences_section(findings: CompareFindings) -> Section:
-    def row(comparison: Comparison) -> list[str]:
-        return [
-            f"{comparison.model} minus {comparison.baseline}",
-            comparison.metric,
-            number(comparison.difference),
-            span(comparison.interval),
-            _p_text(comparison.p_value),
-            _p_text(comparison.p_adjusted),
-            method_title(comparison.interval),
-        ]
+def _difference_row(comparison: Comparison) -> list[str]:
+    return [
+        f"{comparison.model} minus {comparison.baseline}",
+        comparison.metric,
+        number(comparison.difference),
+        span(comparison.interval),
+        p_text(comparison.p_value),
+        p_text(comparison.p_adjusted),
+        method_title(comparison.interval),
+    ]
 
-    header = ["pair", "metric", "difference", interval_title(findings.settings), "p", "adjusted p", "method"]
+
+def _differences_section(findings: CompareFindings, title: str, leading: list[str], rows: list[list[str]]) -> Section:
+    header = [*leading, "pair", "metric", "difference", interval_title(findings.settings), "p", "adjusted p", "method"]
     tests = "Two-sided tests on the same rows, Holm-adjusted over this table. The intervals are not adjusted."
-    caption = _sentences(tests, _sizes_caption(findings))
-    return Section("Differences", header, [row(comparison) for comparison in findings.comparisons], 2, caption)
+    return Section(title, header, rows, len(leading) + 2, _sentences(tests, _sizes_caption(findings)))
+
+
+def _slice_sections(findings: CompareFindings) -> list[Section]:
+    if not findings.slices:
+        return []
+    rows = [[each.slice.title, *_difference_row(pair)] for each in findings.slices for pair in each.comparisons]
+    sections = [_differences_section(findings, "Differences by slice", ["slice"], rows)]
+    for name, model in findings.models.items():
+        sections += changes_sections(model, f"Changes of {name}") + gaps_sections(model, f"Gaps of {name}")
+        sections.append(slices_section(model, f"Slices of {name}"))
+    return sections
 
 
 def _comparison_report(findings: CompareFindings) -> Report:
-    sliced = {name: model for name, model in findings.models.items() if model.slices}
-    on_slices = dict.fromkeys(line for model in sliced.values() for line in slice_notes(model))
+    on_slices = [line for model in findings.models.values() for line in slice_notes(model)]
+    on_slices += merged_note_lines((each.slice.title, each.notes) for each in findings.slices)
+    differences = _differences_section(findings, "Differences", [], list(map(_difference_row, findings.comparisons)))
     return Report(
         "Model comparison",
         describe_rows(findings.first, findings.settings),
-        leads=[_values_section(findings), _differences_section(findings)],
-        sections=[slices_section(model, f"Slices of {name}") for name, model in sliced.items()]
-        + _worst_rows_sections(findings),
-        notes=[*_model_notes(findings), *on_slices],
+        leads=[_values_section(findings), differences],
+        sections=_slice_sections(findings) + _worst_rows_sections(findings),
+        notes=[*_model_notes(findings), *dict.fromkeys(on_slices)],
     )
+
+
+def gap_ends(check: Check) -> str:
+    gap = check.gap
+    return "" if gap is None else f" (highest: {spelt(gap.highest.value)}, lowest: {spelt(gap.lowest.value)})"
 
 
 def rule_text(findings: RuleFindings) -> str:
     rule = findings.rule
     if rule.is_relative:
         bound = "worse by at most"
+    elif rule.is_gap:
+        bound = f"gap by {rule.given.by} at most"
     elif rule.is_minimum:
         bound = "at least"
     else:
@@ -119,6 +133,8 @@ def rule_text(findings: RuleFindings) -> str:
         text += " in every slice"
     if n_skipped := sum(check.verdict == "skipped" for check in findings.by_slice):
         text += f" but {n_skipped:,} too small"
+    if findings.check.skipped:
+        text += f", without {len(findings.check.skipped):,} too small"
     return text
 
 
@@ -135,11 +151,13 @@ def _checks_section(findings: GateFindings, title: str, what: str, rows: list[li
 def _rules_section(findings: GateFindings) -> Section:
     rows = []
     for each in findings.rules:
-        worst = "" if each.check.slice is None else f" (worst: {each.check.slice.title})"
+        worst = gap_ends(each.check) if each.check.slice is None else f" (worst: {each.check.slice.title})"
         rows.append(_check_row(each.check, rule_text(each) + worst))
     parts = ["A rule passes when its whole interval clears the limit, and fails when all of it is past the limit."]
     if any(each.rule.is_relative for each in findings.rules):
         parts.append("Against the baseline, the value is how much worse the candidate is; below 0 it is better.")
+    if any(each.rule.is_gap for each in findings.rules):
+        parts.append("A gap is the highest slice's value minus the lowest one's.")
     intervals = [check.interval for each in findings.rules for check in (each.check, *each.by_slice)]
     caption = _sentences(*parts, _settings_caption(findings), seed_caption(findings.settings, intervals))
     return _checks_section(findings, "Rules", "rule", rows, caption)

@@ -1,7 +1,5 @@
 """A column of times as the hours, days, weeks or longer periods that they fall in, in UTC."""
 
-from datetime import datetime
-
 import numpy as np
 import polars as pl
 
@@ -34,10 +32,6 @@ def periods(series: pl.Series, every: Every, place: Place, date_format: str | No
         coded = column_categories(_hours(series, place), place)
         times = pl.from_epoch(pl.Series(coded.values, dtype=pl.Int64) * _SECONDS_PER_HOUR)
     return Coded.from_dictionary(coded.codes, times.dt.truncate(_LENGTHS[every]).to_list(), "string")
-
-
-def period_name(start: datetime, every: Every) -> str:
-    return f"{start.isoformat()}Z" if every == "hour" else start.date().isoformat()
 
 
 def _hours(series: pl.Series, place: Place) -> pl.Series:
@@ -79,7 +73,7 @@ def _without_minutes(text: pl.Series) -> pl.Series:
 
 def _read_text(coded: Coded, place: Place, date_format: str | None) -> pl.Series:
     """The time of each distinct text."""
-    text = pl.Series(place.columns[0], coded.values, pl.String)
+    text = pl.Series(place.columns[0] if place.columns else "column", coded.values, pl.String)
     try:
         times = as_times(text, date_format)
     except Invalid as error:

@@ -1,16 +1,22 @@
 """The report of one model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from scorewell.services.families.findings import Findings, Measurements
+from scorewell.services.evaluation.over_time import over_time, plotted_metrics
+from scorewell.services.evaluation.slice_report import (
+    changes_sections,
+    changes_sentence,
+    gaps_sections,
+    headline_names,
+    slice_notes,
+    slices_section,
+)
+from scorewell.services.families.findings import Findings
 from scorewell.services.plots.drawing import Drawing
 from scorewell.services.reports.formats import Formats
-from scorewell.services.reports.sections import Report, Section, merged_note_lines, note_line
+from scorewell.services.reports.sections import Report, Section, note_line
 from scorewell.services.reports.values import interval_title, method_title, seed_caption, span, value_text
 from scorewell.services.uncertainty.interval import IntervalSettings
-from scorewell.services.wording import number
-
-_MAX_HEADLINES = 5
 
 
 def describe_rows(findings: Findings, settings: IntervalSettings | None) -> str:
@@ -27,16 +33,6 @@ def describe_rows(findings: Findings, settings: IntervalSettings | None) -> str:
     return ", ".join(parts)
 
 
-def _headline_names(findings: Findings) -> list[str]:
-    """Of a long list of metrics, the few that people quote."""
-    values = findings.overall.values
-    if len(values) <= _MAX_HEADLINES:
-        return list(values)
-    headlines = findings.family.headlines[findings.rows.task]
-    usual = [name for name in headlines if name in values and values[name].number is not None]
-    return usual or list(values)[:_MAX_HEADLINES]
-
-
 def _metrics_section(findings: Findings) -> Section:
     overall, settings = findings.overall, findings.settings
     if settings is None:
@@ -51,28 +47,6 @@ def _metrics_section(findings: Findings) -> Section:
     return Section("Metrics", ["metric", "value", interval_title(settings), "method"], rows, caption=caption)
 
 
-def _slice_cell(measurements: Measurements, name: str, *, is_worst: bool) -> str:
-    text = value_text(measurements.values[name])
-    if interval := measurements.interval(name):
-        text += f" ({span(interval)})"
-    return f"* {text}" if is_worst else text
-
-
-def slices_section(findings: Findings, title: str = "Slices") -> Section:
-    names, rows = _headline_names(findings), []
-    worst = findings.worst_slices
-    for each in findings.slices:
-        cells = [_slice_cell(each.measurements, name, is_worst=each is worst[name]) for name in names]
-        rows.append([each.slice.title, number(each.measurements.n_samples), *cells])
-    return Section(title, ["slice", "rows", *names], rows, caption="* marks each metric's worst slice.")
-
-
-def slice_notes(findings: Findings) -> list[str]:
-    """Why values in the table of slices are missing."""
-    shown = _headline_names(findings)
-    return merged_note_lines((each.slice.title, each.measurements.notes.about(shown)) for each in findings.slices)
-
-
 def _report(findings: Findings) -> Report:
     overall = findings.overall
     summary = [describe_rows(findings, findings.settings)]
@@ -84,19 +58,33 @@ def _report(findings: Findings) -> Report:
         ", ".join(summary),
         sections=[_metrics_section(findings), *findings.details.sections()],
         notes=[*map(note_line, overall.notes), *slice_notes(findings)],
+        lead_sentence=changes_sentence(findings),
     )
-    for name in _headline_names(findings):
+    for name in headline_names(findings):
         interval = overall.interval(name)
         report.headlines.append((name, value_text(overall.values[name]), span(interval) if interval else ""))
     if findings.slices:
-        report.sections.append(slices_section(findings))
+        report.sections += [*changes_sections(findings), *gaps_sections(findings), slices_section(findings)]
     if findings.worst_rows:
         report.sections.append(findings.worst_rows.section())
     return report
 
 
+def report_drawings(models: Mapping[str, Findings]) -> Iterable[Drawing]:
+    """The plot over time, where there are periods, and then the family's own."""
+    first, *_ = models.values()
+    names = [
+        name
+        for name in plotted_metrics(first, headline_names(first))
+        if all(name in model.overall.values for model in models.values())
+    ]
+    if drawing := over_time(models, names):
+        yield drawing
+    yield from first.family.drawings(models)
+
+
 def _drawings(findings: Findings) -> Iterable[Drawing]:
-    return findings.family.drawings({"": findings})
+    return report_drawings({"": findings})
 
 
 BUNDLE = Formats(_report, _drawings, Findings.reply)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -12,10 +13,12 @@ from scorewell.schemas.slices import Cut, Slicing
 from scorewell.services.checkpoints import checked, reserve
 from scorewell.services.errors import Invalid, pointer_to
 from scorewell.services.evaluation.bins import amounts, binned, quantile_edges
-from scorewell.services.evaluation.periods import period_name, periods
+from scorewell.services.evaluation.periods import periods
 from scorewell.services.families.slice import CROSS, Part, Period, Slice
 from scorewell.services.inputs.arrays import Coded, Floats, Indices, Place, code_numbers
+from scorewell.services.inputs.body import decode, validate
 from scorewell.services.inputs.categories import column_categories
+from scorewell.services.inputs.inline import inline_series
 from scorewell.services.inputs.source import BYTES_PER_CELL, Source
 from scorewell.services.inputs.table import Table
 from scorewell.services.wording import spelt
@@ -36,15 +39,19 @@ def read_slices(
     slices: list[Slice] = []
     if isinstance(given, dict):
         for by, value in given.items():
-            slices += _by_value(by, value, pointer_to("/slices", by), source, len(slices))
+            pointer = pointer_to("/slices", by)
+            if isinstance(value, dict):
+                slices += _by_named_cut(by, value, pointer, source, repeats, len(slices))
+            else:
+                slices += slices_by_value(by, value, pointer, source, len(slices))
         return slices
     items = [_cuts(item, pointer_to("/slices", index)) for index, item in enumerate(checked(given))]
     for by, cuts in _by_name(items).items():
         (pointer, first), *crossed = cuts.items()
         if crossed or _way(first):
-            slices += _by_cuts(by, cuts, source, repeats, len(slices))
+            slices += _by_cuts(by, cuts, source.table, source, repeats, len(slices))
         else:
-            slices += _by_value(by, first.column, pointer, source, len(slices))
+            slices += slices_by_value(by, first.column, pointer, source, len(slices))
     return slices
 
 
@@ -102,18 +109,43 @@ def _rows_by_code(codes: Indices, n_codes: int) -> list[Indices]:
     return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 
-def _by_value(by: str, value: Any, pointer: str, source: Source, n_earlier: int) -> list[Slice]:
+def slices_by_value(by: str, value: Any, pointer: str, source: Source, n_earlier: int) -> list[Slice]:
     labels = source.categories(value, pointer)
     source.limits.check("max_slices", n_earlier + len(labels.values), pointer, "slices")
     parts = _rows_by_code(source.keep(labels.positions_in(labels.values)), len(labels.values))
     return [Slice(by, label, rows) for label, rows in zip(labels.values, parts, strict=True)]
 
 
-def _by_cuts(by: str, cuts: Cuts, source: Source, repeats: Floats | None, n_earlier: int) -> list[Slice]:
+def _by_named_cut(
+    by: str, fields: dict[str, Any], pointer: str, source: Source, repeats: Floats | None, n_earlier: int
+) -> list[Slice]:
+    """An array's name stands for an object here, whose `column` is the array itself where there is no table."""
+    column = fields.get("column")
+    is_inline = source.table is None and column is not None
+    options = {
+        name: decode(value, pointer_to(pointer, name)) if isinstance(value, msgspec.Raw) else value
+        for name, value in (fields | {"column": by} if is_inline else fields).items()
+    }
+    cuts = _cuts(validate(options, Slicing, pointer), pointer)
+    if not is_inline:
+        return _by_cuts(by, cuts, source.table, source, repeats, n_earlier)
+    place = Place(f"{pointer}/column")
+    series = inline_series(column, place, source.limits)
+    source.check_length(len(series), place.pointer)
+    table = Table.of(series.to_frame("values"))
+    return _by_cuts(
+        by, {place.pointer: cuts[pointer].model_copy(update={"column": "values"})}, table, source, repeats, n_earlier
+    )
+
+
+def _by_cuts(
+    by: str, cuts: Cuts, table: Table | None, source: Source, repeats: Floats | None, n_earlier: int
+) -> list[Slice]:
     """Periods, bins and combinations that no row falls in are left out."""
-    table, pointer = source.table, next(iter(cuts))
+    pointer = next(iter(cuts))
     if table is None:
-        raise Invalid.at(pointer, "Periods, bins and crossed columns need a file or a dataset.")
+        example = '{"ts": {"column": ["2026-03-02", ...], "every": "week"}}'
+        raise Invalid.at(pointer, f"A column name needs a file or a dataset. Without one, write slices as {example}.")
     names = {at: table.find(str(cut.column), at) for at, cut in cuts.items()}
     unlabelled = _unlabelled(table, list(names.values())) if any(cut.every for cut in cuts.values()) else None
     columns = []
@@ -122,7 +154,7 @@ def _by_cuts(by: str, cuts: Cuts, source: Source, repeats: Floats | None, n_earl
         series = table.select([names[at]]).to_series()
         if unlabelled and unlabelled.n_rows:
             series = pl.concat([series.to_frame(), unlabelled.select([names[at]])], how="vertical_relaxed").to_series()
-        columns.append(_coded(series, cut, Place(at, [names[at]]), source, repeats))
+        columns.append(_coded(series, cut, Place(at, [names[at]] if source.table else []), table, source, repeats))
     codes, combinations = _crossed(columns, pointer, source, n_earlier)
 
     labelled = codes[: table.n_rows]
@@ -144,16 +176,15 @@ def _unlabelled(table: Table, names: Sequence[str]) -> Table | None:
     return skipped if skipped is not None and set(names) <= set(skipped.names) else None
 
 
-def _coded(series: pl.Series, cut: Cut, place: Place, source: Source, repeats: Floats | None) -> Coded:
-    assert source.table is not None
+def _coded(series: pl.Series, cut: Cut, place: Place, table: Table, source: Source, repeats: Floats | None) -> Coded:
     if cut.every:
-        return periods(series, cut.every, place, source.table.date_format)
+        return periods(series, cut.every, place, table.date_format)
     if _way(cut) is None:
         return column_categories(series, place)
     source.limits.check("max_slices", cut.n_bins or len(cut.bins or ()), place.pointer, "slices")
     numbers = amounts(series, place)
     if cut.n_bins:
-        return binned(numbers, quantile_edges(source.keep(numbers[: source.table.n_rows]), cut.n_bins, repeats))
+        return binned(numbers, quantile_edges(source.keep(numbers[: table.n_rows]), cut.n_bins, repeats))
     return binned(numbers, cut.bins or ())
 
 
@@ -181,7 +212,7 @@ def _slice(by: str, cuts: Sequence[Cut], values: Sequence[Any], rows: Indices, l
         if cut.every and value is not None:
             within = tuple(Part(str(other.column), its_value) for other, its_value in pairs if other is not cut)
             period = Period(value, cut.every, within)
-            parts.append(Part(str(cut.column), period_name(value, cut.every)))
+            parts.append(Part(str(cut.column), period.name))
         else:
             parts.append(Part(str(cut.column), value))
     if len(parts) == 1:

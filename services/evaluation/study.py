@@ -1,7 +1,7 @@
 """One or several models on the same rows, read from a request once: what /metrics, /compare and /gate start from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from scorewell.schemas.base import Wire
 from scorewell.schemas.metrics import Sampling
 from scorewell.services.checkpoints import borrowed
 from scorewell.services.errors import Invalid, pointer_to
-from scorewell.services.evaluation.slices import measure_slices, measurements
+from scorewell.services.evaluation.changes import find_changes
+from scorewell.services.evaluation.gaps import find_gaps
+from scorewell.services.evaluation.slices import measure_slices, measurements, note_missing_labels
 from scorewell.services.evaluation.slicing import read_slices
 from scorewell.services.evaluation.worst import worst_slices
 from scorewell.services.families.choosing import default_metrics, named_metrics, refuse_idle_options
@@ -98,12 +100,6 @@ class Study:
         worst_rows = [_worst_rows(family, request, model, source) for model in rows]
         return cls(family, request, sample, extras, slices, settings, worst_rows)
 
-    def of(self, *positions: int) -> Sample:
-        """The sample of one model, or of a model and its baseline."""
-        if len(self.sample.models) == 1:
-            return self.sample
-        return replace(self.sample, models=tuple(self.sample.models[position] for position in positions))
-
     def choose(self, names: Sequence[str] | None) -> list[Metric]:
         """The named metrics, which every model must allow; without names, the usual ones that all allow."""
         if names is not None:
@@ -122,7 +118,7 @@ class Study:
         self, position: int, metrics: Sequence[Metric], notes: Notes, *, with_intervals: bool = True
     ) -> Findings:
         """Of one model. They have intervals only if the request asks for those too."""
-        sample = self.of(position)
+        sample = self.sample.of(position)
         settings = self.settings if with_intervals else None
         values = measure(metrics, sample.rows)
         note_remarks(values, notes)
@@ -133,14 +129,10 @@ class Study:
         overall = measurements(sample, metrics, values, settings, notes)
         slices = measure_slices(sample, self.slices, metrics, settings)
         worst = worst_slices(sample, slices, metrics, has_intervals=self.family.has_intervals)
-        return Findings(
-            self.family,
-            sample.rows,
-            metrics,
-            overall,
-            details,
-            settings,
-            slices,
-            worst,
-            worst_rows=self.worst_rows[position],
-        )
+        findings = Findings(self.family, sample.rows, metrics, overall, details, settings, slices, worst)
+        findings.worst_rows = self.worst_rows[position]
+        note_missing_labels(self.slices, notes)
+        if settings is not None:
+            findings.gaps = find_gaps(slices, metrics)
+            findings.changes = find_changes(slices, metrics, settings.confidence)
+        return findings

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from scorewell.schemas.base import Reply
+from scorewell.schemas.slices import Every
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.wording import spelt
 
@@ -28,9 +29,13 @@ def parts_title(parts: Iterable[Part]) -> str:
 
 class Period(NamedTuple):
     start: datetime
-    every: str
+    every: Every
     # The values of the columns that it is crossed with.
     within: tuple[Part, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.start.isoformat()}Z" if self.every == "hour" else self.start.date().isoformat()
 
 
 @dataclass(frozen=True, eq=False)

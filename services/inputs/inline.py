@@ -75,3 +75,16 @@ def inline_categories(value: Any, place: Place, limits: Limits) -> Coded:
     if None in found:
         return column_categories(json_column("", found, place.pointer, limits), place)
     return array_categories(read_list(found, place))
+
+
+def inline_series(value: Any, place: Place, limits: Limits) -> pl.Series:
+    """One value a row, any of which may be missing."""
+    found = _rectangle_or_items(value, place, gaps=True)
+    if not isinstance(found, Array):
+        return json_column("", found, place.pointer, limits)
+    array = found.without_single_column()
+    if array.is_matrix:
+        raise place.invalid("Expected one value a row, found several.")
+    if array.dictionary is None:
+        return pl.Series(array.values)
+    return json_column("", list(array.dictionary), place.pointer, limits).gather(array.values)

@@ -72,6 +72,8 @@ class Metric:
     smooth: bool = True
     # False for an extreme, which no weight changes. Its formula takes no batches.
     follows_weights: bool = True
+    # True for a count, which grows with the rows, so that periods of different sizes cannot be compared.
+    is_total: bool = False
     # For a plain proportion: which rows are hits, and among which rows. None where it is not one.
     proportion: Callable[[Any], tuple[Mask, Mask] | None] | None = None
     # Where a few rows can decide it. Its interval then depends on the tail of their losses.

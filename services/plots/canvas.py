@@ -13,7 +13,7 @@ from functools import cache
 import matplotlib as mpl
 from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 from scorewell.services.checkpoints import checkpoint
 from scorewell.services.wording import printable
@@ -73,13 +73,13 @@ def short(text: str) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
 
 
-def new_axes(figure: Figure, title: str, x: str, y: str, place: tuple[int, int, int] = (1, 1, 1)) -> Axes:
+def new_axes(figure: Figure | SubFigure, title: str, x: str, y: str, place: tuple[int, int, int] = (1, 1, 1)) -> Axes:
     axes = figure.add_subplot(*place)
     axes.set(title=title, xlabel=x, ylabel=y, axisbelow=True)
     return axes
 
 
-def legend_below(figure: Figure, handles: Sequence[object], labels: Sequence[str]) -> None:
+def legend_below(figure: Figure | SubFigure, handles: Sequence[object], labels: Sequence[str]) -> None:
     """Outside the axes it hides no line. Passing the labels keeps one that starts with an underscore."""
     if sum(len(label) + 6 for label in labels) <= 78:
         columns = len(labels)
@@ -87,7 +87,8 @@ def legend_below(figure: Figure, handles: Sequence[object], labels: Sequence[str
         columns = 2
     else:
         columns = 1
-    figure.set_figheight(figure.get_figheight() + 0.17 * math.ceil(len(labels) / columns))
+    whole = figure.figure
+    whole.set_figheight(whole.get_figheight() + 0.17 * math.ceil(len(labels) / columns))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)  # type: ignore[call-overload]
 
 

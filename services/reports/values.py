@@ -22,6 +22,12 @@ def span(interval: Interval | None, written: Callable[[float], str] = number) ->
     return f"at least {written(low)}" if high is None else f"{written(low)} to {written(high)}"
 
 
+def p_text(p_value: float | None) -> str:
+    if p_value is None:
+        return "n/a"
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
 def method_title(interval: Interval | None) -> str:
     return "" if interval is None else interval.method.title
 

@@ -9,14 +9,13 @@ import numpy as np
 from scorewell.services.checkpoints import borrowed, checked
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.metrics.rows import Rows, Undefined
-from scorewell.services.metrics.values import MetricValues, comparable_numbers
 from scorewell.services.notes import Notes
 from scorewell.services.uncertainty.allowance import Allowance
 from scorewell.services.uncertainty.bootstrap import bootstrap
 from scorewell.services.uncertainty.counts import MAY_BE_COUNTS
 from scorewell.services.uncertainty.few_units import few_units
 from scorewell.services.uncertainty.heavy_tails import heavy_tail
-from scorewell.services.uncertainty.interval import Interval, Method
+from scorewell.services.uncertainty.interval import Method
 from scorewell.services.uncertainty.margins import Margins
 from scorewell.services.uncertainty.sample import Sample
 from scorewell.services.uncertainty.selection import Flattery
@@ -114,10 +113,3 @@ def uncertainties(
             notes.add(*remark, metric.name)
         result[metric.name] = uncertain
     return result
-
-
-def intervals(
-    sample: Sample, metrics: Sequence[Metric], values: MetricValues, confidence: float, notes: Notes
-) -> dict[str, Interval | None]:
-    found = uncertainties(sample, metrics, comparable_numbers(values), notes)
-    return {name: None if uncertain is None else uncertain.interval(confidence) for name, uncertain in found.items()}

@@ -65,6 +65,12 @@ class Sample(Generic[FamilyRows]):
         """How many equal units each total of `by_unit` adds up; None where that is always one."""
         return self.rows.repeats if self.groups is None else None
 
+    def of(self, *positions: int) -> Self:
+        """The sample of one of the models, or of a model and its baseline."""
+        if len(self.models) == 1:
+            return self
+        return replace(self, models=tuple(self.models[position] for position in positions))
+
     def take(self, rows: Indices, stream: int) -> Self:
         groups = None if self.groups is None else code_numbers(self.groups[rows]).codes
         models = tuple(model.take(rows) for model in self.models)

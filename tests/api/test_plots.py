@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from scorewell.app.examples import OVER_TIME
 from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
-from scorewell.services.evaluation.plotting import PLOT_REQUESTS
 from scorewell.services.plots import canvas
+from scorewell.services.plotting import PLOT_REQUESTS
 from tests.helpers import plain
 
 RNG = np.random.default_rng(0)
@@ -19,6 +20,7 @@ CLASSES = plain({"y_true": np.array(NAMES)[SCORES.argmax(1)], "y_score": SCORES,
 BODIES = {
     ClassificationRequest: CLASSES,
     CurvesRequest: CLASSES,
+    PLOT_REQUESTS["over_time"]: next(iter(OVER_TIME.values())),
     RegressionRequest: {"y_true": [1, 2, 4], "y_pred": [1, 3, 3]},
 }
 

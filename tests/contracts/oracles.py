@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from fairlearn.metrics import selection_rate
 from scipy.stats import ks_2samp
 from sklearn import metrics as sk
 
@@ -230,6 +231,7 @@ ORACLES = {
     "cohen_kappa": lambda c: sk.cohen_kappa_score(
         c.true, c.pred, labels=c.labels, weights=c.options.get("kappa_weights"), sample_weight=c.weight
     ),
+    "selection_rate": on_labels(selection_rate),
     "specificity": rate("tn", "fp"),
     "npv": rate("tn", "fn"),
     "false_positive_rate": rate("fp", "tn"),

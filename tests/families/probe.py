@@ -28,8 +28,8 @@ def report(name, body, wanted):
 
 def tables():
     from scorewell.services.catalog import NAME_TABLES, catalog
-    from scorewell.services.evaluation.plotting import PLOT_REQUESTS
     from scorewell.services.limits import Limits
+    from scorewell.services.plotting import PLOT_REQUESTS
 
     return catalog(Limits())["metrics"], NAME_TABLES, list(PLOT_REQUESTS)
 

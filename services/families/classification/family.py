@@ -37,6 +37,7 @@ _SYNONYMS = {
     "specificity": ("tnr", "true_negative_rate"),
     "false_positive_rate": ("fpr",),
     "false_negative_rate": ("fnr",),
+    "selection_rate": ("demographic_parity", "positive_rate"),
     "balanced_accuracy": ("youden", "youden_j"),
     "matthews_corrcoef": ("mcc",),
     "roc_auc": ("auc", "auroc", "c_statistic"),

@@ -102,6 +102,11 @@ def _rate(part: str, rest: str, missing: str, rows: Classification) -> Value:
     return only_if(numerator + other > 0, _share(numerator, other), "zero_denominator", f"There are no {missing}.")
 
 
+def selection_rate(rows: Classification) -> Value:
+    counts = rows.counts[rows.positive]
+    return _share(counts.tp + counts.fp, counts.fn + counts.tn)
+
+
 def _likelihood_ratio(of_positives: str, of_negatives: str, missing: str, rows: Classification) -> Value:
     counts = rows.counts[rows.positive]
     value = (getattr(counts, of_positives) / counts.true) / (getattr(counts, of_negatives) / (counts.fp + counts.tn))
@@ -232,6 +237,7 @@ LABEL_METRICS = [
         lambda rows: _correct_and_wrong(rows)[0],
         CLASSIFICATION,
         range=NON_NEGATIVE,
+        is_total=True,
     ),
     ClassMetric(
         "zero_one_loss",
@@ -254,6 +260,14 @@ LABEL_METRICS = [
     _rate_metric("npv", "Share of predicted negatives that are negative.", "tn", "fn", "negative predictions"),
     _rate_metric("false_positive_rate", "Share of negatives that are predicted positive.", "fp", "tn", "negative rows"),
     _rate_metric("false_negative_rate", "Share of positives that are missed.", "fn", "tp", "positive rows"),
+    ClassMetric(
+        "selection_rate",
+        "Share of rows that are predicted positive.",
+        selection_rate,
+        BINARY,
+        needs_pos_label=True,
+        proportion=lambda rows: (rows.predictions == rows.positive, np.ones(len(rows), bool)),
+    ),
     ClassMetric(
         "positive_likelihood_ratio",
         "Recall over the false-positive rate.",

@@ -4,8 +4,12 @@ from functools import partial
 from typing import Any
 
 from scorewell.schemas.base import RowsRequest
+from scorewell.schemas.decisions import OverTimeRequest
 from scorewell.schemas.splits import SplitsRequest
+from scorewell.services.decisions.models import headline_metrics, read_study
+from scorewell.services.decisions.wire import completed_request
 from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.evaluation.over_time import over_time
 from scorewell.services.evaluation.study import Study, by_pointer
 from scorewell.services.families.family import Family
 from scorewell.services.families.table import all_families
@@ -18,6 +22,7 @@ _FAMILY_OF_PLOT = {name: family for family in all_families() for name in family.
 # Each plot, and the body that it takes.
 PLOT_REQUESTS: dict[str, type[RowsRequest]] = {
     **{name: family.plots[name].request for name, family in _FAMILY_OF_PLOT.items()},
+    "over_time": completed_request(OverTimeRequest),
     "splits": SplitsRequest,
 }
 _MAX_REASONS = 3
@@ -52,10 +57,25 @@ def _of_models(family: Family, name: str, request: Any, source: Source) -> Drawi
     return drawing
 
 
+def _over_time(request: OverTimeRequest, source: Source) -> Drawing:
+    study, _ = read_study(request, request.models, source)
+    metrics = headline_metrics(study) if request.metrics is None else study.choose(request.metrics)
+    study.refuse_idle_options(metrics)
+    if not any(part.period for part in study.slices):
+        raise Invalid.at("/slices", 'This plot needs periods, as in [{"column": "ts", "every": "week"}].')
+    models = {name: study.findings(position, metrics, Notes()) for position, name in enumerate(request.models or [""])}
+    drawing = over_time(models, [metric.name for metric in metrics])
+    if drawing is None:
+        raise Invalid.at("/metrics", "Name the metrics to plot.")
+    return drawing
+
+
 def plot(name: str, image_format: str, request: Any, source: Source) -> bytes:
     from scorewell.services.plots.canvas import render
 
     if name == "splits":
         return render(_of_splits(request, source), image_format)
     request = with_fields_of_table(request, source.table)
+    if name == "over_time":
+        return render(_over_time(request, source), image_format)
     return render(_of_models(_FAMILY_OF_PLOT[name], name, request, source), image_format)
