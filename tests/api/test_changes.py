@@ -37,7 +37,7 @@ def changes(frame, *slices, **options):
 
 
 def test_a_change_has_about_the_p_value_of_the_textbook_test():
-    (change,) = changes(counted([6700, 6800, 6600, 6480], 10_000))
+    (change,) = changes(counted([6700, 6680, 6720, 6480], 10_000))
     assert (change["by"], change["value"], change["metric"]) == ("ts", week(3), "recall")
     assert (change["metric_value"], change["baseline"], change["difference"]) == close((0.648, 0.67, -0.022))
     z = 0.022 / np.sqrt(0.67 * 0.33 / 30_000 + 0.648 * 0.352 / 10_000)
