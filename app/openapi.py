@@ -37,13 +37,18 @@ def _ref(model: type[BaseModel]) -> Schema:
 
 
 def _form(**parts: Schema) -> Schema:
-    return {"type": "object", "required": ["data"], "properties": {"data": _FILE, **parts}}
+    data = _FILE | {"description": "Repeat this part to send several files as one table."}
+    return {"type": "object", "required": ["data"], "properties": {"data": data, **parts}}
 
 
 _FORMS = {
     "UploadForm": _form(),
     "RequestForm": _form(
-        request={"type": "string", "default": "{}", "description": "The JSON body, with column names for arrays."}
+        request={
+            "type": "string",
+            "default": "{}",
+            "description": "The JSON body, with column names for arrays. Its `join` may name further parts.",
+        }
     ),
 }
 

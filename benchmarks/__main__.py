@@ -12,6 +12,7 @@ PARTS = (
     "in_process",
     "reading",
     "resources",
+    "production",
     "bounds",
     "search",
     "racing",

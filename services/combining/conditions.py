@@ -20,8 +20,6 @@ from scorewell.services.inputs.table import Bounds, Table
 _MONTH, _DAY = r"[0-9]{4}-[0-9]{2}", r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?"
 _TICK = timedelta(microseconds=1)
-# A 32-bit float that equals a bound may lie this far from it.
-_FLOAT32_ERROR = 1e-6
 
 
 @dataclass(frozen=True)
@@ -93,11 +91,9 @@ def _bounds(each: Filter) -> Bounds | None:
     high: Any
     if len(spans) == len(values):
         low, high = min(span[0] for span in spans), max(span[1] for span in spans)
-    elif all(type(value) in (int, float) for value in values):
-        low, high = min(values), max(values)
-        if any(type(value) is float for value in values):
-            low, high = low - abs(low) * _FLOAT32_ERROR, high + abs(high) * _FLOAT32_ERROR
-    elif each.condition.in_ and not spans and all(isinstance(value, str) for value in values):
+    elif all(type(value) in (int, float) for value in values) or (
+        each.condition.in_ and not spans and all(isinstance(value, str) for value in values)
+    ):
         low, high = min(values), max(values)
     else:
         return None

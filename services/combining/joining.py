@@ -1,6 +1,7 @@
 """One join: another table's columns beside the rows, and an account of every row that has no partner."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,9 +69,10 @@ def join_tables(table: Table, joined: Joined, filters: Sequence[Filter]) -> Outc
     left = Side("the request's table", table, joined.left_on)
     # A right row without a partner has no value in a left column, so a condition on one leaves it out.
     counts_right = not any(each.column in table.names and each.column not in left.on for each in filters)
-    matches = _Matches(left, joined, filters, counts_right=counts_right)
+    with ExitStack() as memory:
+        matches = _Matches(left, joined, filters, memory, counts_right=counts_right)
+        remarks = matches.remarks()
     counts = {"n_matched": matches.n_matched, "n_only_left": matches.n_only_left, "n_only_right": matches.n_only_right}
-    remarks = matches.remarks()
     is_matched = matches.partners != NO_PARTNER
     kept = table if is_matched.all() else table.where(pl.Series(is_matched))
     partners = matches.partners if is_matched.all() else matches.partners[is_matched]
@@ -81,14 +83,16 @@ def join_tables(table: Table, joined: Joined, filters: Sequence[Filter]) -> Outc
 
 
 class _Matches:
-    def __init__(self, left: Side, joined: Joined, filters: Sequence[Filter], *, counts_right: bool) -> None:
+    def __init__(
+        self, left: Side, joined: Joined, filters: Sequence[Filter], memory: ExitStack, *, counts_right: bool
+    ) -> None:
         self._left, self._joined, self._counts_right = left, joined, counts_right
-        self._left_keys, right = left.keys(), joined.right
+        self._left_keys, right = left.keys(memory), joined.right
         if not counts_right:
             narrowed = right.table.within(range_of(self._left_keys, right.on))
             # Without any row, keys of the wrong type would pass for labels that have yet to come.
             right = replace(right, table=narrowed) if narrowed.n_rows else right
-        self._left_keys, all_keys = comparable(left, self._left_keys, right, right.keys(), f"{joined.pointer}/on")
+        self._left_keys, all_keys = comparable(left, self._left_keys, right, right.keys(memory), f"{joined.pointer}/on")
 
         own_filters = joined.own_filters(filters)
         self.right, self._right_keys, unwanted_keys = right, all_keys, all_keys.clear()
@@ -139,7 +143,7 @@ class _Matches:
                 _without_partner(self._left.title, self._left_keys, self.is_only_left, self.n_only_left),
                 _without_partner(self.right.title, self._right_keys, ~self._is_taken, self.n_only_right),
             ]
-            account = f"{'; '.join(sides)}. Rows that matched: {self.n_matched:,}."
+            account = f"{'; '.join(filter(None, sides))}. Rows that matched: {self.n_matched:,}."
             if not self.n_matched:
                 raise Invalid.at(self._joined.pointer, f"No row has a partner: {account} Check the columns in on.")
             if join.unmatched != "skip":
@@ -159,7 +163,7 @@ class _Matches:
 
 def _without_partner(title: str, keys: pl.DataFrame, is_alone: Mask, n_alone: int) -> str:
     if not n_alone:
-        return f"0 of {title}"
+        return ""
     alone = keys.filter(is_alone)
     complete = alone.drop_nulls()
     details = [f"keys such as {examples(complete)}"] if complete.height else []

@@ -1,10 +1,11 @@
 """The key columns of a join, brought to the same types on both sides without changing any key."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import polars as pl
 
-from scorewell.services.checkpoints import reserve
+from scorewell.services.checkpoints import borrowed
 from scorewell.services.combining.stacking import kind_of
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import ISO, as_times, is_dated, read_times
@@ -22,10 +23,11 @@ class Side:
     table: Table
     on: list[str]
 
-    def keys(self) -> pl.DataFrame:
-        reserve(_BYTES_PER_KEY * self.table.n_rows * len(self.on))
+    def keys(self, memory: ExitStack) -> pl.DataFrame:
+        """Their memory counts as taken until `memory` closes."""
+        memory.enter_context(borrowed(_BYTES_PER_KEY * self.table.n_rows * len(self.on)))
         keys = self.table.select(self.on)
-        reserve(sum(key.estimated_size() for key in keys if key.dtype == pl.String))
+        memory.enter_context(borrowed(sum(key.estimated_size() for key in keys if key.dtype == pl.String)))
         return keys
 
 
@@ -41,14 +43,11 @@ def examples(keys: pl.DataFrame) -> str:
 
 
 def range_of(keys: pl.DataFrame, names: list[str]) -> list[Bounds]:
-    """What the columns of these names must lie within to match. Text may turn out to be dates, and so has no range."""
-    integers = [(name, key) for name, key in zip(names, keys, strict=True) if key.dtype.is_integer()]
-    words = [(name, key) for name, key in zip(names, keys, strict=True) if _are_words(key)]
-    return [Bounds(name, key.min(), key.max()) for name, key in integers + words]
-
-
-def _are_words(key: pl.Series) -> bool:
-    return key.dtype == pl.String and key.count() > 0
+    """What the columns of these names must lie within to match."""
+    ordered = [
+        (name, key) for name, key in zip(names, keys, strict=True) if key.dtype.is_numeric() or key.dtype == pl.String
+    ]
+    return [Bounds(name, key.min(), key.max()) for name, key in ordered]
 
 
 def comparable(

@@ -30,7 +30,9 @@ def kind_of(column: pl.Series) -> str:
     """What a column holds, in words for a message. Columns of one kind can be brought to one type."""
     if column.dtype == pl.Time or column_type(column.dtype) == "other":
         return f"values of type {column.dtype.base_type()}"
-    return _WORDS.get(column_type(column.dtype), "lists")
+    if isinstance(column.dtype, pl.List | pl.Array):
+        return f"lists of {kind_of(pl.Series(dtype=column.dtype.inner))}"
+    return _WORDS[column_type(column.dtype)]
 
 
 def stacked(pieces: Sequence[Piece]) -> Table:

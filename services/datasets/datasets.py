@@ -18,7 +18,7 @@ from scorewell.services.datasets.piece import BYTES_PER_CELL, Piece
 from scorewell.services.datasets.ranges import may_match
 from scorewell.services.datasets.traits import Trait
 from scorewell.services.errors import Damaged, StorageFull, WrongState
-from scorewell.services.inputs.table import Bounds, Table
+from scorewell.services.inputs.table import Bounds, Origin, Table
 from scorewell.services.notes import Notes
 from scorewell.services.store.column_types import unpack_types
 from scorewell.services.store.dataset_store import Appended, DatasetStore, Description
@@ -63,8 +63,11 @@ def _as_table(snapshot: Snapshot, description: Description, dataset_id: str | No
     def pieces_within(bounds: Sequence[Bounds]) -> Table:
         return _as_table(snapshot.pieces_that(lambda ranges: may_match(ranges, bounds)), description, None)
 
+    def origin(_: str, row: int) -> Origin:
+        return Origin(snapshot.row_in_dataset(row))
+
     rows = _names(description), snapshot.n_rows, snapshot.select
-    return Table(*rows, dataset_id=dataset_id, pieces_within=pieces_within, **description["reading"])
+    return Table(*rows, dataset_id=dataset_id, pieces_within=pieces_within, origin=origin, **description["reading"])
 
 
 class Datasets:

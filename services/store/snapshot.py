@@ -81,6 +81,14 @@ class Snapshot:
         kept = [each for each in self._stretches if each.piece.name not in ranges or may_match(ranges[each.piece.name])]
         return Snapshot(self._store, self._dataset_id, self._rows, kept)
 
+    def row_in_dataset(self, row: int) -> int:
+        """Where pieces have been left out, the rows after them have moved up."""
+        for stretch in self._stretches:
+            if row < len(stretch.rows):
+                return stretch.rows[row]
+            row -= len(stretch.rows)
+        raise IndexError(row)
+
     def as_parquet(self, names: list[str]) -> bytes:
         """A file with at least these columns."""
         first = self._stretches[0]

@@ -99,6 +99,41 @@ def test_datasets_and_parts_join_in_any_combination(server):
     server.post(METRICS, {"dataset": log["id"], "join": [{"dataset": "none", "on": ["id"]}]}, 404)
 
 
+def grown(server, frame, n_rows):
+    """A dataset in pieces of so many rows. The first one is never merged with others."""
+    dataset = upload(server, frame[:n_rows])["id"]
+    for start in range(n_rows, len(frame), n_rows):
+        server.post(f"/datasets/{dataset}/rows", **form(data=frame[start : start + n_rows]))
+    return dataset
+
+
+def test_late_labels_give_the_same_answer_in_any_pieces(server):
+    log = LOG.assign(id=range(N))
+    labels = log[["id"]].assign(y_true=TRUE)[:-10]
+    request = {"where": [{"column": "ts", "min": "2026-04-20"}], "slices": [{"column": "ts", "every": "week"}]}
+    replies = []
+    for n_rows in (N, 100):
+        join = {"dataset": grown(server, labels, n_rows), "on": ["id"], "unmatched": "skip"}
+        reply = server.post(METRICS, request | {"dataset": grown(server, log, n_rows), "join": [join]})
+        replies.append(reply)
+    assert replies[0] == replies[1]
+    assert reply["join"] == [{"n_matched": 30, "n_only_left": 10, "n_only_right": 0}]
+    assert [week["labelled_share"] for week in reply["slices"]] == [1, close(2 / 12)]
+
+
+def test_an_error_names_the_row_of_a_dataset_whose_earlier_pieces_were_skipped(server):
+    log = LOG.assign(id=range(N))
+    labels = log[["id"]].assign(y_true=np.where(log["id"] == 222, None, TRUE))
+    join = {"dataset": grown(server, labels, 100), "on": ["id"]}
+    request = {"dataset": grown(server, log, 100), "join": [join], "where": [{"column": "ts", "min": "2026-04-22"}]}
+    assert f"data row 223 of dataset {join['dataset']}:" in server.post(METRICS, request, 422)["detail"]
+
+
+def test_several_files_are_appended_at_once(server):
+    path = f"/datasets/{upload(server, LOG[:10])['id']}/rows"
+    assert server.post(path, **form(data=in_pieces(LOG[10:])))["n_rows"] == N
+
+
 def test_two_models_files_are_compared_by_id(server):
     new = LOG[["id"]].assign(y_score=RNG.random(N).round(6))
     request = {
