@@ -129,6 +129,7 @@ class OverTimeRequest(DecisionRequest, Model):
     """The body of /metrics, with a `task` and with periods among its `slices`."""
 
     models: dict[str, Model] | None = Field(None, min_length=1, description="Several models, to draw in one plot.")
+    confidence: Confidence | None = Field(0.95, description="The level of the band. Null draws none.")  # type: ignore[assignment]
     metrics: Items[MetricName] | None = Field(None, min_length=1, description="Default: a few headline metrics.")
 
 

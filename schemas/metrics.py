@@ -23,7 +23,7 @@ from scorewell.schemas.base import (
     Wire,
     names_from,
 )
-from scorewell.schemas.slices import Slices
+from scorewell.schemas.slices import Every, Slices
 
 CurveName = Literal["roc", "precision_recall", "det", "gain", "lift", "calibration"]
 ScoreOf = Annotated[
@@ -245,6 +245,7 @@ class SliceName(SlicePart):
 
 
 class Slice(Scores, SliceName):
+    every: Every | None = Field(None, description="Of a period: its length.")
     labelled_share: float | None = Field(None, description="Of a period: the share of its rows that a join matched.")
 
 

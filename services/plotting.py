@@ -6,7 +6,7 @@ from typing import Any
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.decisions import OverTimeRequest
 from scorewell.schemas.splits import SplitsRequest
-from scorewell.services.decisions.models import headline_metrics, read_study
+from scorewell.services.decisions.models import headline_metrics, study_of_task
 from scorewell.services.decisions.wire import completed_request
 from scorewell.services.errors import Invalid, pointer_to
 from scorewell.services.evaluation.over_time import over_time
@@ -58,7 +58,7 @@ def _of_models(family: Family, name: str, request: Any, source: Source) -> Drawi
 
 
 def _over_time(request: OverTimeRequest, source: Source) -> Drawing:
-    study, _ = read_study(request, request.models, source)
+    study = study_of_task(request, request.models, source)
     metrics = headline_metrics(study) if request.metrics is None else study.choose(request.metrics)
     study.refuse_idle_options(metrics)
     if not any(part.period for part in study.slices):

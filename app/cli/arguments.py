@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from scorewell.app.cli.slices import add_slice_flags
 from scorewell.app.cli.table_flags import add_table_flags
 from scorewell.services.families.table import FAMILIES
 
@@ -136,13 +137,14 @@ def _data_command(
         dest="request",
         type=Path,
         metavar="FILE",
-        required=request == "--rules",
         help=_REQUEST_FLAGS[request],
     )
     for name in fields:
         flag = FIELDS[name]
         command.add_argument(_flag(name), type=flag.read, metavar=flag.placeholder, help=flag.help)
     add_table_flags(command)
+    if "slices" in fields:
+        add_slice_flags(command)
     output = command.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the API's JSON reply instead of tables")
     command.set_defaults(**dict.fromkeys(_REPORT_FILES))
@@ -188,6 +190,9 @@ def parser() -> argparse.ArgumentParser:
     gate = commands.add_parser("gate", help="pass or fail a model by rules", epilog=codes)
     _data_command(gate, *_BUNDLES, "y_pred", "y_score", "task", "baseline", request="--rules")
     _models(gate)
+    text = "a rule: how far apart the metric may be between the slices of --by; repeat it"
+    gate.add_argument("--max-gap", action="append", type=_named_number, metavar="METRIC=NUMBER", help=text)
+    gate.add_argument("--by", type=_names, metavar="COLUMN,...", help="the columns that --max-gap applies to")
     gate.add_argument("--junit", type=Path, metavar="PATH", help="also write JUnit XML, a test case for each rule")
 
     thresholds = commands.add_parser("thresholds", help="the best threshold for a score")

@@ -14,6 +14,7 @@ import msgspec
 import polars as pl
 
 from scorewell.app.cli.arguments import CV_FIELDS, FIELDS, READING
+from scorewell.app.cli.slices import gap_rules, slices_of_flags
 from scorewell.app.cli.table_flags import joins_of
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions
@@ -152,6 +153,16 @@ def _add_thresholds(by_name: dict[str, float], body: dict[str, Any]) -> None:
         models[name]["threshold"] = threshold
 
 
+def _add_rules(arguments: Namespace, body: dict[str, Any]) -> None:
+    if arguments.request is None and not arguments.max_gap:
+        raise Invalid("A gate needs --rules or --max-gap.")
+    if arguments.by and not arguments.max_gap:
+        raise Invalid("--by has no effect without --max-gap.")
+    # Rules that are no list get their refusal from the service.
+    if arguments.max_gap and isinstance(in_file := body.get("rules", []), list):
+        body["rules"] = in_file + gap_rules(arguments)
+
+
 def read_request(arguments: Namespace, model: type[Request], source: Source, fields: dict[str, Any]) -> Request:
     """The flags take precedence over `fields`."""
     flags = given_flags(arguments, [*FIELDS, "importance"])
@@ -169,6 +180,10 @@ def read_request(arguments: Namespace, model: type[Request], source: Source, fie
     for bound, limits in given_flags(arguments, ("min", "max")).items():
         constraints = [{"metric": metric, bound: limit} for metric, limit in limits]
         body["subject_to"] = [*body.get("subject_to", ()), *constraints]
+    if cuts := slices_of_flags(arguments):
+        body["slices"] = [*flags.get("slices", ()), *cuts]
+    if arguments.command == "gate":
+        _add_rules(arguments, body)
     if arguments.command in ("compare", "gate"):
         _add_models(arguments, body)
     return parse(msgspec.json.encode(body), model, source.limits)

@@ -49,6 +49,7 @@ class Functions(ABC):
 
         Give predicted labels as `y_pred`, scores as `y_score`, or both. `metrics` chooses among the metrics,
         `confidence=0.95` adds intervals, and `slices={"sex": sex}` adds the metrics of each value.
+        With `data`, `slices=[{"column": "ts", "every": "week"}]` gives weeks, and with `confidence` also `changes`.
         With `data`, which is a data frame or a file, the arrays are names of its columns.
         """
         return self._compute(

@@ -17,6 +17,7 @@ KINDS_BY_TASK = {
 # A plot refuses options that it has no use for, so it gets only these.
 _ROW_FIELDS = ("dataset", "join", "where", "y_true", "y_pred", "y_score", "models", "sample_weight", "weights_are")
 _CLASS_FIELDS = ("labels", "pos_label", "score_of", "threshold", "target_names", "average_over")
+_NOT_OVER_TIME = ("rules", "baseline", "n_worst_rows")
 _INTERVAL_FIELDS = ("groups", "n_resamples")
 _OWN_FIELDS = {"calibration": ("n_bins",), "confusion_matrix": ("normalize",)}
 
@@ -50,18 +51,28 @@ def chosen(kind: str | None, kinds: list[str]) -> str:
     return kind or kinds[0]
 
 
+def _bundles(reply: Body) -> list[Body]:
+    return list(reply["models"].values()) if "models" in reply else [reply]
+
+
+def _has_periods(bundle: Body) -> bool:
+    # Only a report draws a clustering over time.
+    return bundle.get("task") != "clustering" and any("every" in part for part in bundle.get("slices", ()))
+
+
 def kinds_of(reply: Body) -> list[str]:
     """The usual one comes first."""
     if "n_splits" in reply:
         return ["splits"]
     if "cross_validated" in reply:
         return ["precision_recall", "roc", "gain", "calibration"]
-    bundles = list(reply["models"].values()) if "models" in reply else [reply]
+    bundles = _bundles(reply)
     kinds = KINDS_BY_TASK.get(bundles[0].get("task", ""), ())
     if len(bundles) > 1:
         kinds = tuple(kind for kind in kinds if kind in CURVES)
     asked = [name.removesuffix("_micro") for name in bundles[0].get("curves", ())]
-    return [kind for kind in dict.fromkeys([*asked, "confusion_matrix", *kinds]) if kind in kinds]
+    own = [kind for kind in dict.fromkeys([*asked, "confusion_matrix", *kinds]) if kind in kinds]
+    return ["over_time", *own] if _has_periods(bundles[0]) else own
 
 
 def search_plots(job: Body) -> list[str]:
@@ -85,7 +96,20 @@ def with_seed(reply: Body, fields: Body) -> Body:
     return fields | {"random_state": reply["random_state"]} if "random_state" in reply else fields
 
 
+def _over_time_request(reply: Body, fields: Body) -> Body:
+    """With all the metrics of the result, so that the plot marks the same changes."""
+    first, *others = _bundles(reply)
+    request = {name: value for name, value in with_seed(reply, fields).items() if name not in _NOT_OVER_TIME}
+    return request | {
+        "task": "classification" if "per_class" in first else first["task"],
+        "metrics": [name for name in first["metrics"] if all(name in other["metrics"] for other in others)],
+        "confidence": reply.get("confidence"),
+    }
+
+
 def plot_request(kind: str, reply: Body, fields: Body) -> Body:
+    if kind == "over_time":
+        return _over_time_request(reply, fields)
     if kind == "splits":
         return with_seed(reply, fields)
     wanted = [*_ROW_FIELDS, *_CLASS_FIELDS, *_OWN_FIELDS.get(kind, ())]

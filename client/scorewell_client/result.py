@@ -40,7 +40,7 @@ class Result(dict[str, Any]):
         self._origin = origin or Origin()
 
     def to_frame(self, table: str | None = None) -> Any:
-        """The main table, or one such as "per_class", "slices" or "roc". It is pandas' if that is installed."""
+        """The main table, or one such as "slices", "changes" or "roc". It is pandas' if that is installed."""
         tables = view_of(self).tables(self)
         if table is not None and table not in tables:
             raise ValueError(f"This result has no table called {table!r}. It has {', '.join(tables)}.")
@@ -52,7 +52,7 @@ class Result(dict[str, Any]):
         raise ImportError("to_frame() needs pandas or polars.")
 
     def plot(self, kind: str | None = None) -> Plot:
-        """The usual plot, or one such as "precision_recall", "calibration", "confusion_matrix" or "residuals"."""
+        """The usual plot, or one such as "precision_recall", "over_time", "confusion_matrix" or "residuals"."""
         kind = plots.chosen(kind, plots.kinds_of(self))
         return Plot(kind, partial(self._origin.plot, kind, request=partial(plots.plot_request, kind, self)))
 

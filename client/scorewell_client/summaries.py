@@ -11,6 +11,7 @@ from .tables import Columns, Tables
 _MOST_ROWS = 30
 _MOST_CANDIDATES = 5
 _MOST_NOTES = 5
+_MOST_FINDINGS = 5
 _CELL_CHARACTERS = 40
 _LINE_CHARACTERS = 240
 
@@ -47,10 +48,26 @@ def _level(reply: Body) -> str:
     return f", {100 * reply['confidence']:g}% intervals" if reply.get("confidence") else ""
 
 
+def _between_slices(bundle: Body) -> list[str]:
+    lines = []
+    if changes := bundle.get("changes"):
+        lines.append(f'Periods that are worse than before, from to_frame("changes") ({len(changes):,}):')
+        lines += _table(tables.columns_of(changes[:_MOST_FINDINGS]), ("parts",))
+    elif "changes" in bundle:
+        lines.append("No period is shown to be worse than those before it.")
+    # The gaps between periods would only repeat the changes.
+    periods = {part["by"] for part in bundle.get("slices", ()) if "every" in part}
+    if gaps := [gap for gap in bundle.get("gaps", ()) if gap["low"] and gap["by"] not in periods]:
+        lines.append(f'Gaps beyond chance, from to_frame("gaps") ({len(gaps):,}):')
+        lines += _table(tables.columns_of(gaps[:_MOST_FINDINGS]))
+    return lines
+
+
 def _bundle(reply: Body, table: Columns) -> list[str]:
     task = f"{reply['task']} classification" if "per_class" in reply else reply["task"]
     slices = f", {len(reply['slices']):,} slices" if reply.get("slices") else ""
-    return [f"{task.capitalize()}: {reply['n_samples']:,} rows{slices}{_level(reply)}", *_table(table, ("method",))]
+    heading = f"{task.capitalize()}: {reply['n_samples']:,} rows{slices}{_level(reply)}"
+    return [heading, *_table(table, ("method",)), *_between_slices(reply)]
 
 
 def _comparison(reply: Body, table: Columns) -> list[str]:

@@ -10,7 +10,7 @@ Columns = dict[str, list[Any]]
 Tables = dict[str, Callable[[], Columns]]
 
 
-def _columns(rows: Iterable[Body]) -> Columns:
+def columns_of(rows: Iterable[Body]) -> Columns:
     rows = list(rows)
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name) for row in rows] for name in names}
@@ -27,8 +27,26 @@ def _metric_rows(scores: Body) -> list[Body]:
     ]
 
 
+def _slice_cells(entry: Body) -> Body:
+    """With a cell for each of its crossed columns, unless that name is taken."""
+    own = _single_values(entry)
+    return own | {part["by"]: part["value"] for part in entry.get("parts", ()) if part["by"] not in own}
+
+
 def _slices(bundle: Body) -> Columns:
-    return _columns(_single_values(part) | part["metrics"] for part in bundle["slices"])
+    def bounds(part: Body) -> Body:
+        intervals = part.get("intervals") or {}
+        return {
+            f"{name}_{side}": (each or {}).get(side) for name, each in intervals.items() for side in ("low", "high")
+        }
+
+    return columns_of(_slice_cells(part) | part["metrics"] | bounds(part) for part in bundle["slices"])
+
+
+def _changes(bundle: Body) -> Columns:
+    """No change is an answer too, so the table is there even if it is empty."""
+    names = ("by", "value", "metric", "metric_value", "baseline", "difference", "p_adjusted")
+    return columns_of(map(_slice_cells, bundle["changes"])) or {name: [] for name in names}
 
 
 def _curve(curve: Body) -> Columns:
@@ -40,12 +58,12 @@ def _worst_rows(bundle: Body) -> Columns:
         own = {name: value for name, value in row.items() if name != "columns"}
         return own | {f"input_{name}" if name in own else name: value for name, value in row["columns"].items()}
 
-    return _columns(map(cells, bundle["worst_rows"]))
+    return columns_of(map(cells, bundle["worst_rows"]))
 
 
 def _matrix_cells(bundle: Body) -> Columns:
     labels = bundle["labels"]
-    return _columns(
+    return columns_of(
         {"true": true, "pred": pred, "value": value}
         for true, row in zip(labels, bundle["confusion_matrix"], strict=True)
         for pred, value in zip(labels, row, strict=True)
@@ -54,26 +72,32 @@ def _matrix_cells(bundle: Body) -> Columns:
 
 def of_bundle(bundle: Body) -> Tables:
     optional: Tables = {
-        "per_class": lambda: _columns(map(_single_values, bundle["per_class"])),
-        "per_output": lambda: _columns(bundle["per_output"]),
+        "per_class": lambda: columns_of(map(_single_values, bundle["per_class"])),
+        "per_output": lambda: columns_of(bundle["per_output"]),
         "confusion_matrix": partial(_matrix_cells, bundle),
-        "confusions": lambda: _columns(bundle["confusions"]),
+        "confusions": lambda: columns_of(bundle["confusions"]),
         "worst_rows": partial(_worst_rows, bundle),
         "slices": partial(_slices, bundle),
+        "gaps": lambda: columns_of(bundle["gaps"]),
     }
     return {
-        "metrics": lambda: _columns(_metric_rows(bundle)),
+        "metrics": lambda: columns_of(_metric_rows(bundle)),
         **{name: table for name, table in optional.items() if bundle.get(name)},
+        **({"changes": partial(_changes, bundle)} if "changes" in bundle else {}),
         **{name: partial(_curve, curve) for name, curve in bundle.get("curves", {}).items() if curve},
     }
 
 
 def _models(reply: Body) -> Columns:
-    return _columns({"model": name} | row for name, bundle in reply["models"].items() for row in _metric_rows(bundle))
+    return columns_of({"model": name} | row for name, bundle in reply["models"].items() for row in _metric_rows(bundle))
 
 
 def of_comparison(reply: Body) -> Tables:
-    return {"comparisons": lambda: _columns(reply["comparisons"]), "models": partial(_models, reply)}
+    def by_slice() -> Columns:
+        return columns_of(_slice_cells(part) | each for part in reply["slices"] for each in part["comparisons"])
+
+    tables: Tables = {"comparisons": lambda: columns_of(reply["comparisons"]), "models": partial(_models, reply)}
+    return tables | {"slices": by_slice} if reply.get("slices") else tables
 
 
 def of_gate(reply: Body) -> Tables:
@@ -81,7 +105,7 @@ def of_gate(reply: Body) -> Tables:
         worst = rule.get("slice")
         return _single_values(rule) | ({"slice": f"{worst['by']} = {worst['value']}"} if worst else {})
 
-    return {"rules": lambda: _columns(map(row, reply["rules"])), "models": partial(_models, reply)}
+    return {"rules": lambda: columns_of(map(row, reply["rules"])), "models": partial(_models, reply)}
 
 
 def of_thresholds(reply: Body) -> Tables:
@@ -93,7 +117,7 @@ def of_thresholds(reply: Body) -> Tables:
     known = {side: values for side, values in sides.items() if values}
     names = dict.fromkeys(name for values in known.values() for name in values)
     rows = [{"metric": name} | {side: values.get(name) for side, values in known.items()} for name in names]
-    return {"metrics": partial(_columns, rows)}
+    return {"metrics": partial(columns_of, rows)}
 
 
 def of_splits(reply: Body) -> Tables:
@@ -123,7 +147,7 @@ def of_search(job: Body) -> Tables:
         return cells | _single_values(candidate)
 
     def folds() -> Columns:
-        return _columns(
+        return columns_of(
             {"index": candidate["index"], "score": name, "fold": fold, "value": value}
             for candidate in candidates
             for name, score in candidate["scores"].items()
@@ -131,10 +155,10 @@ def of_search(job: Body) -> Tables:
         )
 
     best_first = sorted(candidates, key=lambda candidate: candidate["rank"] or float("inf"))
-    tables: Tables = {"candidates": lambda: _columns(map(row, best_first)), "folds": folds}
+    tables: Tables = {"candidates": lambda: columns_of(map(row, best_first)), "folds": folds}
     if importance := (job["result"] or {}).get("importance"):
-        tables["importance"] = partial(_columns, importance)
-    return tables | {"columns": lambda: _columns(job["columns"])} if job.get("columns") else tables
+        tables["importance"] = partial(columns_of, importance)
+    return tables | {"columns": lambda: columns_of(job["columns"])} if job.get("columns") else tables
 
 
 def of_predictions(reply: Body) -> Tables:

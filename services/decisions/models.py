@@ -41,16 +41,20 @@ def headline_metrics(study: Study) -> list[Metric]:
     return defined or usable
 
 
-def read_study(
-    request: DecisionRequest, models: Mapping[str, Wire] | None, source: Source
-) -> tuple[Study, IntervalSettings]:
+def study_of_task(request: DecisionRequest, models: Mapping[str, Wire] | None, source: Source) -> Study:
     """Without `models`, the request holds one model's outputs itself."""
     families = comparable_families()
     if request.task not in families:
         raise Invalid.at("/task", unknown("task", request.task, families))
     family, parts = families[request.task], by_pointer(request, models, source.limits)
     _refuse_foreign_fields(family, {"": request, **parts})
-    study = Study.read(family, request, parts, source)
+    return Study.read(family, request, parts, source)
+
+
+def read_study(
+    request: DecisionRequest, models: Mapping[str, Wire] | None, source: Source
+) -> tuple[Study, IntervalSettings]:
+    study = study_of_task(request, models, source)
     assert study.settings is not None, "a decision always has a confidence"
     return study, study.settings
 

@@ -75,11 +75,10 @@ class SliceFindings:
     measurements: Measurements
 
     def reply(self) -> Reply:
-        share = self.slice.labelled_share
         return {
             **self.slice.reply(),
+            **self.slice.period_fields(),
             "n_samples": self.measurements.n_samples,
-            **({} if share is None else {"labelled_share": share}),
             "metrics": numbers(self.measurements.values),
             **self.measurements.intervals_field(),
             "notes": self.measurements.notes.reply(),

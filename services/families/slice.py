@@ -24,7 +24,7 @@ class Part(NamedTuple):
 
 
 def parts_title(parts: Iterable[Part]) -> str:
-    return ", ".join(f"{by} = {spelt(value)}" for by, value in parts)
+    return CROSS.join(f"{by} = {spelt(value)}" for by, value in parts)
 
 
 class Period(NamedTuple):
@@ -62,3 +62,7 @@ class Slice:
         if self.parts:
             reply["parts"] = [part._asdict() for part in self.parts]
         return reply
+
+    def period_fields(self) -> Reply:
+        fields = {"every": self.period and self.period.every, "labelled_share": self.labelled_share}
+        return {name: value for name, value in fields.items() if value is not None}

@@ -156,3 +156,23 @@ def test_a_search_shows_progress_and_ctrl_c_keeps_what_finished(tmp_path):
     assert (process.returncode, job["status"], len(job["result"]["candidates"])) == (130, "cancelled", 1)
     wait_for(lambda: all(map(has_ended, workers)), "the workers to end")
     assert not list(tmp_path.glob("scorewell-*"))
+
+
+def test_flags_cut_columns_into_slices(run, tmp_path):
+    TABLE.assign(day=np.datetime64("2026-03-02") + np.arange(400) % 14).to_csv(tmp_path / "log.csv", index=False)
+    flags = "--slices shop --every day=week --bins old=0.5 --n-bins y_score=3 --cross day,shop --metrics accuracy"
+    slices = json.loads(run(f"evaluate classification log.csv {flags} --json"))["slices"]
+    assert [part["by"] for part in slices] == ["shop"] * 2 + ["day"] * 2 + ["old"] * 2 + ["y_score"] * 3 + [
+        "day & shop"
+    ] * 4
+    assert slices[-1]["value"] == "2026-03-09 & a|b"
+    assert "age=30,50" in run("evaluate classification log.csv --bins old", 2)
+
+
+def test_a_gap_rule_needs_no_file_of_rules(run):
+    assert "recall gap by shop at most 0.5" in run("gate rows.csv --max-gap recall=0.5 --by shop")
+    reply = run(
+        "gate rows.csv --rules r.json --max-gap recall=0.01 --by shop --json", 3, r=[{"metric": "f1", "min": 0}]
+    )
+    assert [rule["verdict"] for rule in json.loads(reply)["rules"]] == ["pass", "inconclusive"]
+    assert "--rules or --max-gap" in run("gate rows.csv", 2)

@@ -27,7 +27,7 @@ CALLS = {
     "classification": (
         {"y_true": TRUE, "y_score": SCORE, "slices": SLICES, "confidence": 0.9, "n_resamples": 100},
         "roc_auc",
-        ["metrics", "per_class", "confusion_matrix", "slices", "roc", "precision_recall"],
+        ["metrics", "per_class", "confusion_matrix", "slices", "gaps", "roc", "precision_recall"],
         ["roc", "gain", "calibration", "confusion_matrix"],
     ),
     "regression": ({"y_true": TRUE, "y_pred": SCORE}, "r2", ["metrics"], ["predicted_vs_actual", "residuals"]),
