@@ -11,6 +11,7 @@ PARTS = (
     "metrics",
     "in_process",
     "reading",
+    "appends",
     "resources",
     "production",
     "bounds",

@@ -36,6 +36,9 @@ class Shape:
     def options(self, given: ReadingOptions) -> ReadingOptions:
         """Those of the first upload hold unless others are given, wherever the file's format has a use for them."""
         inherited = self.layout_options | {name: self.reading.get(name) for name in _FROM_READING}
+        if "column_1" not in self.types:
+            # A few rows may not show that the first one holds names.
+            inherited["header"] = True
         own = given.model_dump(include=given.model_fields_set & ReadingOptions.model_fields.keys())
         # The dates are read afterwards, and only in the columns that hold dates.
         values: dict[str, Any] = inherited | own | {"date_format": None}

@@ -34,4 +34,5 @@ def as_type(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     # A column of text takes another type only while it holds nothing but gaps and their marks, such as NA.
     if column.dtype == pl.String or column.null_count() == len(column):
         return gaps(column.name, len(column), dtype)
-    return (column.cast(pl.String) if column.dtype == pl.Enum else column).cast(dtype)
+    # Every value fits. A strict cast would only refuse records whose keys are in another order.
+    return (column.cast(pl.String) if column.dtype == pl.Enum else column).cast(dtype, strict=False)

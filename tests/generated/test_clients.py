@@ -27,7 +27,8 @@ seed: 4294967295
 rows in a test fold: 2
 best: 0.1000000001
 predicted: 9007199254740993
-accuracy of columns: 0.5
+rows after an append: 4
+accuracy of columns: 0.75
 refused: 422 /y_pred
 """
 # docs/clients.md names these limits of the generator's Gson code.
