@@ -30,7 +30,7 @@ class Dataset(Wire):
 
 
 class AppendedRows(Dataset):
-    """The dataset as it is now, with the notes on the appended file."""
+    """The dataset as it is now, with the notes on the file if this request has read it."""
 
     first_row: int = Field(description="The position of the first of these rows in the dataset, from 0.")
     n_appended: int

@@ -56,12 +56,14 @@ def _titles(part: str, files: Sequence[File]) -> list[str]:
 
 
 def _without(options: ReadingOptions, idle: IdleOption) -> ReadingOptions:
-    given = options.model_dump(exclude_unset=True)
+    # Options that rows inherit from a dataset have values, but do not count as given.
+    values, given = options.model_dump(), set(options.model_fields_set)
     if idle.item is None:
-        del given[idle.option]
+        del values[idle.option]
+        given.remove(idle.option)
     else:
-        given[idle.option].remove(idle.item)
-    return type(options).model_construct(**given)
+        values[idle.option].remove(idle.item)
+    return type(options).model_construct(given, **values)
 
 
 class _Reading:

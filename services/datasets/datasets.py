@@ -44,8 +44,12 @@ def _describe(dataset: Record) -> Reply:
     return {"id": dataset.id, "name": dataset.description.get("name"), **times, **shown}
 
 
-def _describe_append(appended: Appended) -> Reply:
-    return _describe(appended.dataset) | {"first_row": appended.first_row, "n_appended": appended.n_rows}
+def _describe_append(appended: Appended, notes: list[Reply]) -> Reply:
+    return _describe(appended.dataset) | {
+        "notes": notes,
+        "first_row": appended.first_row,
+        "n_appended": appended.n_rows,
+    }
 
 
 def _names(description: Description) -> list[str]:
@@ -97,7 +101,7 @@ class Datasets:
         while True:
             dataset = self.items.get(caller.owner, dataset_id)
             if earlier := self.items.repeated_append(caller, dataset_id):
-                return _describe_append(earlier)
+                return _describe_append(earlier, [])
             if "traits" not in dataset.description:
                 self._complete(dataset)
             elif reply := self._try_to_append(caller, dataset, options, read):
@@ -123,14 +127,14 @@ class Datasets:
         self._merge_small_pieces(dataset)
         with piece.as_file() as file:
             appended = self.items.append(caller, dataset.id, file, piece.outline, grown)
-        return None if appended is None else _describe_append(appended) | {"notes": _notes(table)}
+        return None if appended is None else _describe_append(appended, _notes(table))
 
     def _complete(self, dataset: Record) -> None:
         """Reads a dataset of an older format once, to learn what new rows must fit."""
         description = dataset.description
         with borrowed(BYTES_PER_CELL * description["n_rows"] * len(description["columns"])):
             frame = self._read(dataset, range(description["n_rows"]))
-            piece = Piece(frame, from_text=description["reading"]["from_text"])
+            piece = Piece(frame, from_text=description["reading"].get("from_text", False))
         self.items.complete(dataset.id, description | piece.as_first(), piece.outline)
 
     def _read(self, dataset: Record, rows: range) -> pl.DataFrame:

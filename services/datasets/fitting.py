@@ -94,7 +94,7 @@ class Shape:
             return _as_categories(self._as_words(column, table), column.dtype, old)
         if old in (pl.Date, pl.Datetime) and column.dtype == pl.String:
             column = _read_dates(column, old, date_format or ISO)
-        if old.is_integer() and table.from_text and self.reading["from_text"] and self._are_codes(column):
+        if old.is_integer() and table.from_text and self.reading.get("from_text") and self._are_codes(column):
             return column
         if column.dtype == old:
             return column

@@ -113,6 +113,32 @@ def test_the_first_uploads_options_hold_for_every_format_that_has_a_use_for_them
     assert reply["metrics"]["max_error"] == 1249
 
 
+def test_several_files_are_one_append_and_keep_the_datasets_options(server):
+    dataset = server.post("/datasets?na_values=?", content="code,y_true,y_pred\n007,1,1\n", status=201)["id"]
+    files = [b"code;y_true;y_pred\n1.50;1;1\n?;1;1\n", parquet({"code": ["?"], "y_true": [1], "y_pred": [1]})]
+    reply = server.post(f"/datasets/{dataset}/rows?delimiter=;", files=[("data", file) for file in files])
+    assert reply["n_appended"] == 3
+    slices = server.post("/metrics/regression", {"dataset": dataset, "slices": ["code"]})["slices"]
+    assert {part["value"]: part["n_samples"] for part in slices} == {"007": 1, "1.50": 1, None: 2}
+
+
+def test_where_reads_only_the_pieces_that_may_match_and_names_the_datasets_own_rows(server):
+    days = [{"ts": [f"2026-03-0{day}T08:00Z"] * 2, "y_true": [day, day], "y_pred": [0, 0]} for day in (1, 2, 3)]
+    dataset = create(server, days[0])
+    append(server, dataset, days[1])
+    append(server, dataset, days[2] | {"y_pred": [0, None]})
+    (server.folder / "scorewell-data" / "datasets" / dataset / "table.parquet").unlink()
+
+    def between(first, last, status=200):
+        where = [{"column": "ts", "min": first, "max": last}]
+        return server.post("/metrics/regression", {"dataset": dataset, "where": where}, status)
+
+    assert between("2026-03-02", "2026-03-02T23:00")["metrics"]["max_error"] == 2
+    assert "row 6" in between("2026-03-03", "2026-03-04", 422)["detail"]
+    between("2026-03-01", "2026-03-02", 409)
+    between("2026-04-01", "2026-04-02", 422)
+
+
 def test_the_client_appends_frames_files_and_columns(server, tmp_path):
     pl.DataFrame(MORE).write_csv(tmp_path / "more.csv")
     with Client(server.url) as client:

@@ -3,16 +3,20 @@
 import io
 import signal
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import httpx
 import numpy as np
 import polars as pl
 import pytest
 
+from scorewell.services.config import Config
+from scorewell.services.datasets.datasets import Datasets
+from scorewell.services.store.opening import open_store
 from tests.helpers import SLOW, progress, without_times
 from tests.servers import Server, wait_for
 from tests.stores.checks import run_sql
+from tests.stores.pieces import append
 from tests.stores.released import ARCHIVES, assert_predicts_as_before, unpack
 
 # A server that kills itself just after one of the store's steps, once the file `armed` exists.
@@ -41,6 +45,7 @@ def send(server, dataset, row):
     return server.post(f"/datasets/{dataset}/rows", body, headers={"Idempotency-Key": str(row)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "n_before", "is_stored"),
     [("write", 2, False), ("keep", 2, False), ("discard", 2, True), ("keep", 9, False), ("delete_folder", 9, False)],
@@ -86,13 +91,13 @@ def test_a_search_keeps_the_rows_that_it_was_submitted_with(tmp_path, server):
         job = own.post("/search", search | {"dataset": dataset}, 202)
         wait_for(lambda: progress(own, job), "a fit")
         own.stop(signal.SIGKILL)
-        # Held back, so that the job resumes only after the dataset has changed.
-        run_sql(tmp_path / "scorewell-data", "UPDATE jobs SET status = 'cancelled'")
+        # While the server is down, so that the job resumes on merged pieces and on a column of another type.
+        with ExitStack() as parts:
+            datasets = Datasets(open_store(Config(data_dir=tmp_path / "scorewell-data"), parts))
+            for piece in [first] * 6 + [table.head().with_columns(shop=pl.lit("007")).write_csv()]:
+                append(datasets, dataset, piece)
+        assert run_sql(tmp_path / "scorewell-data", "SELECT status FROM jobs") == [("running",)]
         own.start()
-        assert progress(own, job) < job["progress"]["total"]
-        for piece in [first] * 6 + [table.head().with_columns(shop=pl.lit("007")).write_csv()]:
-            own.post(f"/datasets/{dataset}/rows", content=piece)
-        run_sql(tmp_path / "scorewell-data", "UPDATE jobs SET status = 'queued', lease_ends = 0")
         assert outcome(own, own.finish(job)) == expected
 
 
