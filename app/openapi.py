@@ -75,7 +75,6 @@ def operation(
     body: type[BaseModel] | None = None,
     examples: dict[str, Any] | None = None,
     upload: str | None = None,
-    json_first: bool = False,
     query: type[BaseModel] | None = None,
     media: Collection[str] = (),
     errors: Sequence[int] = (),
@@ -108,9 +107,9 @@ def operation(
     if body:
         shown = {name: {"summary": name, "value": value} for name, value in (examples or {}).items()}
         as_json = {"application/json": {"schema": _ref(body), "examples": shown}}
-        others = _as_file(upload) if upload else {"multipart/form-data": {"schema": reference("RequestForm")}}
+        as_form = {"multipart/form-data": {"schema": reference("RequestForm")}}
         # A generated method sends the first of these.
-        content = as_json | others if json_first or not upload else others | as_json
+        content = _as_file(upload) | as_json if upload else as_json | as_form
         extra["requestBody"] = {"required": True, "content": content}
     _DECLARED[operation_id] = extra
     return {"operation_id": operation_id, "status_code": status, "response_model": None}

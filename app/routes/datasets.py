@@ -52,7 +52,7 @@ async def upload_dataset(request: Request) -> Response:
     return Json(dataset, 201, {"Location": f"{request.scope['root_path']}/datasets/{dataset['id']}"})
 
 
-@router.post("/{id}/rows", **operation("appendRows", AppendedRows, query=ReadingOptions, json_first=True, **_ROWS))
+@router.post("/{id}/rows", **operation("appendRows", AppendedRows, query=ReadingOptions, **_ROWS))
 async def append_rows(request: Request, dataset_id: DatasetId) -> Response:
     """Appends JSON columns or a file to a dataset: all of the rows, or none. They need the dataset's columns."""
     async with received(request, read_query(request, ReadingOptions), raw_file=True) as call:

@@ -76,8 +76,8 @@ func calls(url string) {
 	fmt.Println("predicted:", exact.YPred[0])
 
 	dataset := must(client.DatasetsAPI.UploadDataset(ctx).Body("truth,guess\na,a\nb,a\n").Execute())
-	rows := api.DatasetRows{Columns: map[string][]any{"truth": {"a", "b"}, "guess": {"a", "b"}}}
-	fmt.Println("rows after an append:", must(client.DatasetsAPI.AppendRows(ctx, dataset.Id).DatasetRows(rows).Execute()).NRows)
+	appended := must(client.DatasetsAPI.AppendRows(ctx, dataset.Id).Body("truth,guess\na,a\nb,b\n").Execute())
+	fmt.Println("rows after an append:", appended.NRows)
 	columns := api.ClassificationRequest{YTrue: "truth", YPred: "guess"}
 	columns.SetDataset(dataset.Id)
 	fmt.Println("accuracy of columns:", *must(classify(columns)).Metrics["accuracy"])

@@ -57,8 +57,7 @@ public class Calls {
 
         var upload = APIUploadDatasetRequest.newBuilder().body("truth,guess\na,a\nb,a\n").build();
         var dataset = new DatasetsApi(client).uploadDataset(upload);
-        var more = new DatasetRows().putColumnsItem("truth", List.of("a", "b")).putColumnsItem("guess", List.of("a", "b"));
-        var append = APIAppendRowsRequest.newBuilder().id(dataset.getId()).datasetRows(more).build();
+        var append = APIAppendRowsRequest.newBuilder().id(dataset.getId()).body("truth,guess\na,a\nb,b\n").build();
         System.out.println("rows after an append: " + new DatasetsApi(client).appendRows(append).getnRows());
         var columns = classify(new ClassificationRequest().dataset(dataset.getId()).yTrue("truth").yPred("guess"));
         System.out.println("accuracy of columns: " + columns.getMetrics().get("accuracy"));
