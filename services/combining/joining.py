@@ -74,12 +74,29 @@ def join_tables(table: Table, joined: Joined, filters: Sequence[Filter]) -> Outc
         remarks = matches.remarks()
     counts = {"n_matched": matches.n_matched, "n_only_left": matches.n_only_left, "n_only_right": matches.n_only_right}
     is_matched = matches.partners != NO_PARTNER
-    kept = table if is_matched.all() else table.where(pl.Series(is_matched))
+    kept, skipped = _divided(table, pl.Series(is_matched), pl.Series(matches.is_only_left))
     partners = matches.partners if is_matched.all() else matches.partners[is_matched]
     result = _side_by_side(kept, matches.right.table.take(partners), joined)
     result.remarks = [*table.remarks, *joined.right.table.remarks, *remarks]
     result.joins = [*table.joins, counts]
-    return Outcome(result, table.where(pl.Series(matches.is_only_left)))
+    return Outcome(result, skipped)
+
+
+def _divided(table: Table, is_matched: pl.Series, is_alone: pl.Series) -> tuple[Table, Table]:
+    """Slices by period ask both tables for the same column in turn, and it is read only once."""
+    alone, last_read = table.where(is_alone), pl.DataFrame()
+
+    def read(names: list[str]) -> pl.DataFrame:
+        nonlocal last_read
+        frame = table.select(names)
+        last_read = frame.filter(is_alone)
+        return frame
+
+    def select_alone(names: list[str]) -> pl.DataFrame:
+        return last_read if last_read.columns == names else alone.select(names)
+
+    matched = table if is_matched.all() else replace(table, select=read).where(is_matched)
+    return matched, replace(alone, select=select_alone)
 
 
 class _Matches:

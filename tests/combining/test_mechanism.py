@@ -89,6 +89,15 @@ def test_partners_are_found_across_blocks_of_rows(spelt):
     assert np.array_equal(right.to_numpy()[found.rows[5:]], left.to_numpy()[5:])
 
 
+def test_keys_that_share_a_hash_are_told_apart(monkeypatch):
+    """Among twenty million keys, some hundred pairs do."""
+    monkeypatch.setattr(pl.DataFrame, "hash_rows", lambda keys: keys["id"].str.head(1).hash())
+    left = pl.DataFrame({"id": ["a2", "b2", "a3", "a1", "b1", "c1", None]})
+    found = find_partners(left, pl.DataFrame({"id": ["a1", "b1", "a2", "d1", "d1", None]}))
+    assert found.rows.tolist() == [2, NO_PARTNER, NO_PARTNER, 0, 1, NO_PARTNER, NO_PARTNER]
+    assert found.repeated.tolist() == [3, 4]
+
+
 def test_a_condition_on_the_key_holds_for_both_sides():
     table = combined({"id": [1, 2, 3]}, {"id": [1, 1, 3, 4], "y": list("abcd")}, [{"column": "id", "min": 2}])
     assert rows(table) == [(3, "c")]
