@@ -5,7 +5,7 @@ import polars as pl
 
 from scorewell.schemas.slices import Every
 from scorewell.services.errors import Invalid, shown
-from scorewell.services.files.dates import as_times, is_dated, written_dates
+from scorewell.services.files.dates import ISO, as_times, is_dated, mostly_dates, read_times, written_dates
 from scorewell.services.inputs.arrays import Coded, Place
 from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.table import column_type
@@ -27,7 +27,7 @@ def periods(series: pl.Series, every: Every, place: Place, date_format: str | No
     # Millions of rows share a few thousand hours, and only those need a calendar.
     if column_type(series.dtype) == "string":
         coded = column_categories(_without_minutes(series.cast(pl.String)), place)
-        times = _read_text(coded, place, date_format)
+        times = _read_text(series, coded, place, date_format)
     else:
         coded = column_categories(_hours(series, place), place)
         times = pl.from_epoch(pl.Series(coded.values, dtype=pl.Int64) * _SECONDS_PER_HOUR)
@@ -71,7 +71,7 @@ def _without_minutes(text: pl.Series) -> pl.Series:
     return text
 
 
-def _read_text(coded: Coded, place: Place, date_format: str | None) -> pl.Series:
+def _read_text(series: pl.Series, coded: Coded, place: Place, date_format: str | None) -> pl.Series:
     """The time of each distinct text."""
     text = pl.Series(place.columns[0] if place.columns else "column", coded.values, pl.String)
     try:
@@ -80,8 +80,8 @@ def _read_text(coded: Coded, place: Place, date_format: str | None) -> pl.Series
         raise Invalid.at(place.pointer, error.faults[0][1]) from None
     if times is not None:
         return times
-    is_iso = written_dates(text).str.head(10).str.to_date("%Y-%m-%d", strict=False).is_not_null()
-    is_stray = (written_dates(text).is_not_null() & ~is_iso).to_numpy()
+    usual = read_times(text, mostly_dates(text) or ISO)
+    is_stray = (written_dates(text).is_not_null() & usual.is_null()).to_numpy()
     row = int(np.argmax(is_stray[coded.codes]))
-    found = shown(coded.values[coded.codes[row]])
+    found = shown(series[row])
     raise Invalid.of([place.fault(f"Expected dates that are all written alike, found {found}. {_ADVICE}", row)])

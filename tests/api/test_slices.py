@@ -169,6 +169,13 @@ def test_a_bad_item_is_refused_with_its_place(item, pointer, words):
     assert words in refusal.value.faults[0][1]
 
 
+@pytest.mark.parametrize("stray", ["2026-02-30T10:00:00Z", "2026-02-03T25:00:00Z", "soon"])
+def test_a_time_that_cannot_be_read_is_named_with_its_row(stray):
+    frame = LOG.head(3).with_columns(ts=pl.Series(["2026-02-01T10:00:00Z", "2026-02-02T10:00:00Z", stray]))
+    with pytest.raises(Invalid, match=f'data row 3: .* found "{stray}"'):
+        sliced(frame, WEEKS)
+
+
 def test_a_csv_file_is_sliced_over_http(server):
     file = io.BytesIO()
     LOG.write_csv(file)
