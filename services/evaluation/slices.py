@@ -60,9 +60,7 @@ def note_missing_labels(slices: Sequence[Slice], notes: Notes) -> None:
         {part.period for part in slices if part.period and part.is_partly_labelled}, key=attrgetter("start")
     )
     if names := dict.fromkeys(period.name for period in reversed(partial)):
-        notes.add(
-            "partly_labelled", f"Only some rows have a label in the periods from {listed(names)}. {_EARLY_LABELS}"
-        )
+        notes.add("partly_labelled", f"These periods are only partly labelled: {listed(names)}. {_EARLY_LABELS}")
 
 
 def measure_slices(

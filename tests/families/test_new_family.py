@@ -38,6 +38,17 @@ def test_it_gets_a_bundle_with_its_own_parts(ask):
     assert reply["n_late"] == np.count_nonzero(NOISE + 0.5 < 0)
 
 
+def test_it_gets_gaps_changes_and_a_plot_over_time(ask):
+    months = [f"2026-0{1 + trip // 20}-15" for trip in TRIP]
+    # The bias turns from +2 to -6, which is 4 further from zero.
+    body = SURE | model(np.where(TRIP < 40, 2, -6)) | {"slices": {"day": {"column": months, "every": "month"}}}
+    reply = ask(probe.reply, "arrivals", body | {"metrics": ["bias"]})
+    (change,), (gap,) = reply["changes"], reply["gaps"]
+    assert (change["value"], change["difference"]) == ("2026-03-01", pytest.approx(4, abs=0.5))
+    assert gap["low"] < 8 < gap["high"]
+    assert "By month of day" in ask(probe.report, "arrivals", body, "html")
+
+
 def test_it_makes_metrics_from_their_names(ask):
     reply = ask(probe.reply, "arrivals", ROWS | model(0) | {"metrics": ["within@2"]})
     assert reply["metrics"] == {"within@2": close(np.mean(np.abs(NOISE) <= 2))}

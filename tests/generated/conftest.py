@@ -33,6 +33,7 @@ _COMPUTATIONS = [
         "Comparisons",
         "/compare",
         examples.COMPARE
+        | {"slices": examples.COMPARE["Two models"] | {"slices": {"dose": [1.5, 2.5, None] * 4}}}
         | {"regression": {"task": "regression", "y_true": [[1, 2], [2, 3], [3, 5]], "models": _REGRESSION_MODELS}},
     ),
     ("Gate", "/gate", examples.GATE),
