@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from scorewell.services.families.findings import Change, Findings, Measurements
 from scorewell.services.families.slice import Slice, parts_title
-from scorewell.services.reports.sections import Section, merged_note_lines
+from scorewell.services.reports.sections import Section, merged_note_lines, some_names
 from scorewell.services.reports.values import interval_title, p_text, span, value_text
 from scorewell.services.wording import number, spelt
 
@@ -86,11 +86,6 @@ def changes_sections(findings: Findings, title: str = "Changes") -> list[Section
     return [_with_shares(section, [change.slice for change in findings.changes], len(header))]
 
 
-def _some(names: Sequence[str]) -> str:
-    n_more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {n_more:,} more" if n_more > 0 else "")
-
-
 def changes_sentence(findings: Findings) -> str:
     """Where each run of periods first got worse."""
     if findings.changes is None:
@@ -103,7 +98,7 @@ def changes_sentence(findings: Findings) -> str:
     sentences = []
     for (_, within), changes in list(by_timeline.items())[:_MOST_NAMED]:
         first = changes[0]
-        metrics = _some([change.metric for change in changes if change.slice is first.slice])
+        metrics = some_names([change.metric for change in changes if change.slice is first.slice])
         where = f" for {parts_title(within)}" if within else ""
         sentences.append(
             f"The model first got worse{where} in the {first.period.every} of {first.period.name} ({metrics})."

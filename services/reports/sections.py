@@ -48,13 +48,13 @@ def join_sections(reply: Reply) -> list[Section]:
     return [Section("Joined rows", header, rows)] if rows else []
 
 
-def _some(names: Sequence[str]) -> str:
+def some_names(names: Sequence[str]) -> str:
     shown, n_more = ", ".join(names[:_NAMES_IN_A_NOTE]), len(names) - _NAMES_IN_A_NOTE
     return f"{shown} and {n_more:,} more" if n_more > 0 else shown
 
 
 def note_line(note: Note) -> str:
-    return f"{note.message} ({_some(note.metrics)})" if note.metrics else note.message
+    return f"{note.message} ({some_names(note.metrics)})" if note.metrics else note.message
 
 
 def note_lines(notes: Iterable[Reply]) -> list[str]:
@@ -68,4 +68,4 @@ def merged_note_lines(notes_by_place: Iterable[tuple[str, Iterable[Note]]]) -> l
     for place, notes in notes_by_place:
         for note in notes:
             places[note_line(note)][place] = None
-    return [f"{_some(list(names))}: {line}" for line, names in places.items()]
+    return [f"{some_names(list(names))}: {line}" for line, names in places.items()]
