@@ -167,4 +167,6 @@ def _first_stray(column: pl.Series, old: pl.DataType) -> str:
         fits = column.cast(pl.Float64, strict=False).is_not_null()
     strays = (column.is_not_null() & ~fits & ~column.is_in(GAP_MARKS)).arg_true()
     row = strays[0] if len(strays) else column.is_not_null().arg_true()[0]
-    return f"Data row {row + 1:,} holds the text {shown(column[row])}."
+    is_spelt_otherwise = old.is_numeric() and re.fullmatch("-?[0-9.]*,[0-9.,]+", column[row])
+    advice = " If this file has another decimal mark than the first, set decimal." if is_spelt_otherwise else ""
+    return f"Data row {row + 1:,} holds the text {shown(column[row])}.{advice}"

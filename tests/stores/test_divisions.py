@@ -125,6 +125,7 @@ def test_typed_pieces_take_a_type_that_holds_both(datasets, first, second, expec
     [
         ("x\n12\n", "x\n5\nA12\n", 'row 2 holds the text "A12"'),
         ("x\ntrue\n", "x\nyes\n", 'row 1 holds the text "yes"'),
+        ("x,y\n0.5,a\n", "x;y\n0,5;a\n", "set decimal"),
         ("x\n007\n", column([12]), "text_columns"),
         (column([2**53 + 1]), column([0.5]), "rounded"),
         (column([-1]), column([2**63], pl.UInt64), "64-bit"),
