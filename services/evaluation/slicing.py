@@ -182,7 +182,7 @@ def _coded(series: pl.Series, cut: Cut, place: Place, table: Table, source: Sour
     if _way(cut) is None:
         return column_categories(series, place)
     source.limits.check("max_slices", cut.n_bins or len(cut.bins or ()), place.pointer, "slices")
-    numbers = amounts(series, place)
+    numbers = amounts(series, table, place)
     if cut.n_bins:
         return binned(numbers, quantile_edges(source.keep(numbers[: table.n_rows]), cut.n_bins, repeats))
     return binned(numbers, cut.bins or ())

@@ -115,6 +115,12 @@ def test_equal_values_stay_in_one_bin_and_missing_ones_have_their_own():
     assert [(part["value"], part["n_samples"]) for part in slices] == [("(-inf, 4)", 7), ("[4, inf)", 1), (None, 2)]
 
 
+def test_bins_read_amounts_of_money():
+    frame = LOG.head(3).with_columns(price=pl.Series(["$1,200.50", None, "$99.90"]))
+    slices = sliced(frame, {"column": "price", "bins": [100]})
+    assert [part["value"] for part in slices] == ["(-inf, 100)", "[100, inf)", None]
+
+
 def test_counts_give_the_bins_of_the_expanded_rows():
     counted = LOG.with_columns(n=pl.col("age") // 20)
     expanded = counted[np.repeat(np.arange(N), counted["n"])]
