@@ -75,13 +75,6 @@ class Snapshot:
         n_threads = pl.thread_pool_size() if self._store.store.files.are_local else _REMOTE_READERS
         return pl.concat(map_in_threads(read, len(stretches), min(n_threads, len(stretches))), rechunk=False)
 
-    def row_in_dataset(self, row: int) -> int:
-        for stretch in self._stretches:
-            if row < len(stretch.rows):
-                return stretch.rows[row]
-            row -= len(stretch.rows)
-        raise IndexError(row)
-
     def pieces_that(self, may_match: Callable[[bytes], bool]) -> "Snapshot":
         """Without the pieces whose ranges of values fail the test."""
         ranges = self._store.ranges(self._dataset_id)
