@@ -13,7 +13,7 @@ from scorewell.services.uncertainty.intervals import uncertainties
 from scorewell.services.uncertainty.sample import Sample
 
 _PASSED_OVER = Remark(
-    "small_slice", "The value is the worst of all, but rests on so few rows that chance can explain it."
+    "small_slice", "This value is the worst, but on so few rows that it is not clearly worse than the next."
 )
 # A slice is small with fewer units than this, and than this share of those of the largest slice.
 _MANY_UNITS = 1000

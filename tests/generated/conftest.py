@@ -15,7 +15,8 @@ _COMPUTATIONS = [
         "/metrics/classification",
         examples.CLASSIFICATION
         | {
-            "long labels": {"y_true": [EVEN, ODD, -ODD], "y_pred": [ODD, ODD, -ODD]},
+            "long labels": {"y_true": [EVEN, ODD, -ODD], "y_pred": [EVEN, ODD, -ODD]},
+            "long confusions": {"y_true": [EVEN, ODD, -ODD], "y_pred": [ODD, ODD, -ODD]},
             "text like other types": {"y_true": ["007", "1", "true"], "y_pred": ["1", "1", "true"]},
             "boolean labels": {"y_true": [True, False], "y_score": [0.5000000001, 0.5]},
             "null label": {"y_true": ["a", "a"], "y_score": [0.2, 0.9], "pos_label": "a"},

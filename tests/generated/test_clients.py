@@ -32,7 +32,7 @@ accuracy of columns: 0.75
 refused: 422 /y_pred
 """
 # docs/clients.md names these limits of the generator's Gson code.
-BEYOND_GSON = {"ClassificationBundle.long slice values.json", "ClassificationBundle.null label.json"}
+BEYOND_GSON = {f"ClassificationBundle.{name}.json" for name in ("long slice values", "long confusions", "null label")}
 
 
 def run(*command, cwd=None):
