@@ -37,7 +37,7 @@ def periods(series: pl.Series, every: Every, place: Place, date_format: str | No
 def _hours(series: pl.Series, place: Place) -> pl.Series:
     """Whole hours since 1970. A datetime with a zone is stored in UTC."""
     if isinstance(series.dtype, pl.Datetime):
-        hours = series.to_physical() // (_SECONDS_PER_HOUR * _TICKS_PER_SECOND[series.dtype.time_unit])
+        hours = _whole_hours(series.to_physical(), _TICKS_PER_SECOND[series.dtype.time_unit])
     elif is_dated(series):
         hours = series.to_physical().cast(pl.Int64) * 24
     elif series.dtype.is_numeric():
@@ -49,6 +49,12 @@ def _hours(series: pl.Series, place: Place) -> pl.Series:
     return hours
 
 
+def _whole_hours(ticks: pl.Series, per_second: int) -> pl.Series:
+    """Streamed into 32 bits, since on millions of rows most of the time goes into getting fresh memory."""
+    hours = (pl.first() // (_SECONDS_PER_HOUR * per_second)).clip(_HOURS[0] - 1, _HOURS[1] + 1).cast(pl.Int32)
+    return ticks.to_frame("ticks").lazy().select(hours).collect(engine="streaming").to_series()
+
+
 def _lies_within(numbers: pl.Series, low: int, high: int) -> bool:
     return bool(pl.Series([numbers.min(), numbers.max()]).cast(pl.Float64).is_between(low, high).all())
 
@@ -57,7 +63,7 @@ def _hours_of_numbers(numbers: pl.Series, place: Place) -> pl.Series:
     first, last = _UNIX_SECONDS
     for ticks in _TICKS_PER_SECOND.values():
         if _lies_within(numbers, first * ticks, last * ticks):
-            return numbers.cast(pl.Int64) // (_SECONDS_PER_HOUR * ticks)
+            return _whole_hours(numbers.cast(pl.Int64), ticks)
     days = as_times(written_dates(numbers))
     if days is None:
         raise place.invalid("These numbers are neither Unix times nor dates such as 20260331. To cut them, use bins.")

@@ -123,7 +123,7 @@ def _by_named_cut(
     column = fields.get("column")
     is_inline = source.table is None and column is not None
     options = {
-        name: decode(value, pointer_to(pointer, name)) if isinstance(value, msgspec.Raw) else value
+        str(name): decode(value, pointer_to(pointer, name)) if isinstance(value, msgspec.Raw) else value
         for name, value in (fields | {"column": by} if is_inline else fields).items()
     }
     cuts = _cuts(validate(options, Slicing, pointer), pointer)

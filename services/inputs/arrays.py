@@ -1,6 +1,6 @@
 """Rows as numpy arrays that remember where they came from, and the checks that give them a role."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -25,6 +25,8 @@ KINDS: dict[type, Kind] = {int: "number", float: "number", bool: "boolean", str:
 # A comma before exactly three digits could mark thousands.
 _PERCENTAGE = r"^[-+]?[0-9]+(\.[0-9]+|,[0-9]{1,2}|,[0-9]{4,})?\s?%$"
 EXACT_FLOATS = 2**53
+# Few enough for what is derived from them to stay in the cache.
+_BLOCK_ROWS = 2**16
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,17 @@ def code_numbers(numbers: NDArray[Any]) -> Coded:
         return Coded(codes, values.tolist(), "number")
     if high - low <= 1:
         return Coded((numbers != low).view(np.uint8), sorted({low, high}), "number")
-    offsets = np.subtract(numbers, low, dtype=np.int64, casting="unsafe")
-    present = np.bincount(offsets) > 0
+
+    def offsets() -> Iterator[Indices]:
+        for start in range(0, len(numbers), _BLOCK_ROWS):
+            yield np.subtract(numbers[start : start + _BLOCK_ROWS], low, dtype=np.int64, casting="unsafe")
+
+    present = np.zeros(high - low + 1, bool)
+    for block in offsets():
+        present[block] = True
     values = np.flatnonzero(present)
     lookup = (present.cumsum() - 1).astype(np.min_scalar_type(len(values)))
-    return Coded(lookup.take(offsets), (values + low).tolist(), "number")
+    return Coded(np.concatenate([lookup.take(block) for block in offsets()]), (values + low).tolist(), "number")
 
 
 def factorize(strings: pl.Series) -> tuple[Indices, list[str]]:

@@ -36,7 +36,7 @@ def column_categories(series: pl.Series, place: Place) -> Coded:
         raise place.invalid(f"Values of type {series.dtype.base_type()} are neither labels nor numbers.")
     if kind == "float":
         series = _whole_if_possible(series, place)
-    if series.dtype == pl.Int64 and not series.null_count():
+    if series.dtype in (pl.Int32, pl.Int64) and not series.null_count():
         return code_numbers(series.to_numpy())
     if kind == "date" or series.dtype == pl.Categorical:
         series = series.cast(pl.String)
