@@ -35,7 +35,29 @@ def kind_of(column: pl.Series) -> str:
     return _WORDS[column_type(column.dtype)]
 
 
+def _named_like(piece: Piece, first: Table) -> Piece:
+    """With the first table's names for the columns that it writes in another letter case, or with spaces."""
+    table, known = piece.table, set(first.names)
+    present = set(table.names)
+    lacking = replace(first, names=[name for name in first.names if name not in present])
+    own_names = {lacking.lookup(name, "/data"): name for name in table.names if name not in known}
+    renamed = {own: name for name, own in own_names.items() if name is not None}
+    if not renamed:
+        return piece
+
+    def select(names: list[str]) -> pl.DataFrame:
+        return table.select([own_names.get(name, name) for name in names]).rename(renamed, strict=False)
+
+    names = [renamed.get(name, name) for name in table.names]
+    return Piece(
+        piece.title,
+        replace(table, names=names, select=select),
+        lambda name: piece.as_text(own_names.get(name, name)).alias(name),
+    )
+
+
 def stacked(pieces: Sequence[Piece]) -> Table:
+    pieces = [_named_like(piece, pieces[0].table) for piece in checked(pieces)]
     tables = [piece.table for piece in pieces]
     starts = [0, *accumulate(table.n_rows for table in tables)]
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from scorewell.schemas.slices import Cut, Slicing
 from scorewell.services.checkpoints import checked, reserve
-from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.errors import Invalid, pointer_to, shown
 from scorewell.services.evaluation.bins import amounts, binned, quantile_edges
 from scorewell.services.evaluation.periods import periods
 from scorewell.services.families.slice import CROSS, Part, Period, Slice
@@ -20,6 +20,7 @@ from scorewell.services.inputs.body import decode, validate
 from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.inline import inline_series
 from scorewell.services.inputs.source import BYTES_PER_CELL, Source
+from scorewell.services.inputs.spelling import note_similar
 from scorewell.services.inputs.table import Table
 from scorewell.services.wording import spelt
 
@@ -112,6 +113,7 @@ def _rows_by_code(codes: Indices, n_codes: int) -> list[Indices]:
 def slices_by_value(by: str, value: Any, pointer: str, source: Source, n_earlier: int) -> list[Slice]:
     labels = source.categories(value, pointer)
     source.limits.check("max_slices", n_earlier + len(labels.values), pointer, "slices")
+    note_similar(labels.values, source.notes, f"In the slices by {shown(by)}, ")
     parts = _rows_by_code(source.keep(labels.positions_in(labels.values)), len(labels.values))
     return [Slice(by, label, rows) for label, rows in zip(labels.values, parts, strict=True)]
 

@@ -271,3 +271,13 @@ def test_the_number_of_files_is_limited(tmp_path):
         assert small.post(METRICS, **form({}, data=[MERGED] * 3))["n_samples"] == 3 * N
         for n_files in (4, 9):
             assert "max_files" in refusal(small, {}, data=[MERGED] * n_files)
+
+
+def test_files_may_write_their_headers_in_another_case(server):
+    files = [MERGED[:100], MERGED[100:].rename(columns=lambda name: name.upper().replace("_", " "))]
+    assert server.post(METRICS, **form({"where": MARCH}, data=files)) == server.post(METRICS, **form(data=IN_MARCH))
+
+
+def test_slices_that_only_look_alike_get_a_note(server):
+    files = [MERGED[:100].assign(model="S\u00fcd"), MERGED[100:].assign(model="Su\u0308d")]
+    assert "similar_labels" in codes(server.post(METRICS, **form({"slices": ["model"]}, data=files)))
