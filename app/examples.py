@@ -30,7 +30,6 @@ CLASSIFICATION: Examples = {
         "confidence": 0.95,
         "slices": {"country": ["DE"] * 6 + ["FR"] * 6},
     },
-    **OVER_TIME,
     "Three classes": {
         "y_true": ["cat", "dog", "owl", "dog", "cat", "owl"],
         "labels": ["cat", "dog", "owl"],

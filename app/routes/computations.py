@@ -47,7 +47,7 @@ _BY_TAG = {
             COMPUTATIONS["classification"],
             "classificationMetrics",
             "Metrics, the confusion matrix and curves of a binary, multiclass or multilabel classifier",
-            examples.CLASSIFICATION,
+            examples.CLASSIFICATION | examples.OVER_TIME,
             is_quick=True,
         ),
         Endpoint(

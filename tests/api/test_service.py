@@ -40,9 +40,11 @@ def test_every_example_succeeds(server):
         bodies += [{"content": content["text/csv"]["example"]}] if "text/csv" in content else []
         assert bodies or not content, path
         for body in bodies:
-            reply = server.http.post(path.format(id=ids.get("job")), **body)
+            reply = server.http.post(path.format(id=ids.get(path.split("/")[1])), **body)
             assert reply.is_success, (path, reply.text)
             if reply.status_code == 202:
-                ids["job"] = server.finish(reply.json())["id"]
+                ids["search"] = server.finish(reply.json())["id"]
+            if reply.status_code == 201:
+                ids["datasets"] = reply.json()["id"]
             tried += 1
     assert tried >= 9

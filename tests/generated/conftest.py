@@ -14,6 +14,7 @@ _COMPUTATIONS = [
         "ClassificationBundle",
         "/metrics/classification",
         examples.CLASSIFICATION
+        | examples.OVER_TIME
         | {
             "long labels": {"y_true": [EVEN, ODD, -ODD], "y_pred": [EVEN, ODD, -ODD]},
             "long confusions": {"y_true": [EVEN, ODD, -ODD], "y_pred": [ODD, ODD, -ODD]},
