@@ -13,6 +13,7 @@ from scorewell.app.work import NeedsThread, in_thread, memory_of, try_on_loop
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import reserve
+from scorewell.services.combining.defaults import NO_DEFAULTS, TableDefaults
 from scorewell.services.combining.files import File, read_parts
 from scorewell.services.combining.rows import table_of
 from scorewell.services.errors import Invalid
@@ -63,7 +64,8 @@ class Call:
         for upload in self.payload.uploads:
             parts.setdefault(upload.part, []).append(File.of(upload.name, upload.opened, self.state.settings))
         with ExitStack() as resources:
-            yield table_of(body, read_parts(parts, self.options, resources), self._dataset)
+            defaults = TableDefaults.of(type(body), vars(body)) if parts or body.join else NO_DEFAULTS
+            yield table_of(body, read_parts(parts, defaults.options(self.options), resources), self._dataset, defaults)
 
     def _dataset(self, dataset_id: str, _: str) -> Table:
         return self.state.backend.datasets.open(owner_of(self.request), dataset_id)

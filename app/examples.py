@@ -45,6 +45,15 @@ CLASSIFICATION: Examples = {
 }
 REGRESSION: Examples = {"One output": {"y_true": [3, -0.5, 2, 7, 4.5], "y_pred": [2.5, 0, 2, 8, 4]}}
 CLUSTERING: Examples = {"Three clusters": {"y_true": ["a", "a", "b", "b", "c", "c"], "y_pred": [0, 0, 1, 2, 2, 2]}}
+RANKING: Examples = {
+    "Two queries, and a relevant item that was not retrieved": {
+        "query": ["tea", "tea", "tea", "jam", "jam", "jam"],
+        "item": ["a", "b", "c", "a", "d", "e"],
+        "y_true": [2, 0, 1, 0, 1, 1],
+        "y_score": [0.9, 0.7, 0.4, 0.8, 0.6, None],
+        "metrics": ["ndcg@10", "map", "mrr", "recall@2"],
+    }
+}
 SPLITS: Examples = {
     "Stratified": {"cv": {"strategy": "stratified_kfold", "n_splits": 3}, "y": _TRUE},
     "Time series": {"cv": {"strategy": "time_series", "n_splits": 3, "gap": 1}, "n_samples": 12},

@@ -69,5 +69,5 @@ def mention(forms: Iterable[str]) -> Schema:
 
 def enum_schema(prefix: str, values: Sequence[str]) -> Schema:
     """Go's constants share one namespace and several enums hold `accuracy`, so each constant has a prefix."""
-    names = [_START_OF_WORD.sub("_", f"{prefix}_{value}").upper() for value in values]
+    names = [_START_OF_WORD.sub("_", f"{prefix}_{value}").replace("@", "_at_").upper() for value in values]
     return {"type": "string", "enum": values, "x-enum-varnames": names}

@@ -100,9 +100,16 @@ class Join(Wire):
 
     dataset: str | None = Field(None, description="The id of an upload.")
     part: Name | None = Field(None, description="In place of `dataset`: the name of a file's part in the same form.")
-    on: Items[str] = Field(min_length=1, max_length=20, description="The key: columns that both tables have.")
+    on: Items[str] | None = Field(
+        None,
+        min_length=1,
+        max_length=20,
+        description="The key: columns that both tables have. A ranking has a default.",
+    )
     as_: Name | None = Field(None, alias="as", description="With `new`, its column `y_score` is called `new.y_score`.")
-    unmatched: Literal["refuse", "skip"] = Field("refuse", description="What to do with rows that have no partner.")
+    unmatched: Literal["refuse", "skip", "keep"] | None = Field(
+        None, description="For rows without a partner. Default: `refuse`, but `keep` for the items of a ranking."
+    )
 
     @model_validator(mode="after")
     def _has_one_table(self) -> Self:

@@ -19,6 +19,7 @@ class ReadingOptions(Query):
     delimiter: str | None = Field(None, description="One character, or `tab`. Default: detected.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Default: the one the file shows.")
     header: bool | None = Field(None, description="Whether the first row names the columns. Default: detected.")
+    trec: bool | None = Field(None, description="Whether a text file is a TREC run or qrels file. Default: detected.")
     na_values: list[str] = Field([], description="Cells that mean a gap, such as `?`.")
     text_columns: list[str] = Field([], description="Columns to keep as text, whatever they hold.")
     sheet: str | None = Field(None, description="The sheet of a workbook, by name.")

@@ -18,6 +18,7 @@ __all__ = [
     "clustering",
     "compare",
     "gate",
+    "ranking",
     "regression",
     "search",
     "splits",
@@ -25,7 +26,17 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from scorewell.app.python import classification, clustering, compare, gate, regression, search, splits, thresholds
+    from scorewell.app.python import (
+        classification,
+        clustering,
+        compare,
+        gate,
+        ranking,
+        regression,
+        search,
+        splits,
+        thresholds,
+    )
     from scorewell.client import Client, JobFailed, Plot, Problem, Result, SearchResult
 else:
     # Every worker and every command imports this package, so a name is loaded when it is first used.

@@ -16,9 +16,10 @@ from scorewell.services.notes import NOTE_CODES
 from scorewell.services.splits.kinds import SPLITTERS, SplitterKind
 from scorewell.services.training.scoring import SCORES
 
+_FURTHER_NAMES = [name for family in all_families() for name in family.further_metric_names]
 NAME_TABLES = {
     **{family.name: [metric.name for metric in family.metrics] for family in all_families()},
-    "metrics": list(dict.fromkeys(metric.name for metric in all_metrics())),
+    "metrics": list(dict.fromkeys([*(metric.name for metric in all_metrics()), *_FURTHER_NAMES])),
     "threshold_metrics": list(THRESHOLD_METRICS),
     "scores": list(SCORES),
     "splitters": list(SPLITTERS),

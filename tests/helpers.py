@@ -21,7 +21,8 @@ from tests.servers import ROOT, SHARED_DATA
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
 CONSOLE_COMMANDS = [line for page in PAGES for line in re.findall(r"^\$ (.+)", page.read_text(), re.MULTILINE)]
-METRICS = {metric.name: metric for metric in all_metrics()}
+# Ranking has a precision and a recall of its own, and its oracles are in tests/ranking.
+METRICS = {metric.name: metric for metric in all_metrics() if "ranking" not in metric.tasks}
 
 
 def plain(value):

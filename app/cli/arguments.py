@@ -57,7 +57,11 @@ FIELDS = {
     "groups": Flag(str, "COLUMN", "rows of one group are not independent (default: groups; '' for none)"),
     "slices": Flag(_names, "COLUMN,...", "also give the metrics for each value of these"),
     "n_worst_rows": Flag(int, "N", "also list the rows with the largest loss"),
-    "task": Flag(str, "TASK", "classification (default) or regression"),
+    "task": Flag(str, "TASK", "classification (default), regression or ranking"),
+    "query": Flag(str, "COLUMN", "of a ranking: the query or user (default: query)"),
+    "item": Flag(str, "COLUMN", "of a ranking: the document or product (default: item)"),
+    "ties": Flag(str, "RULE", "of a ranking's equal scores: average (default), or trec for trec_eval's order"),
+    "missing_queries": Flag(str, "RULE", "a judged query without results scores zero (default), or skip it"),
     "baseline": Flag(str, "NAME", "the model to compare with"),
     "n_samples": Flag(int, "N", "the number of rows, without a file"),
     "random_state": Flag(int, "SEED", "makes the result repeatable"),
@@ -81,6 +85,7 @@ READING = {
     "delimiter": "one character, or tab",
     "decimal": ". or ,",
     "header": "true or false",
+    "trec": "true or false: whether the files are TREC runs or qrels",
     "na_values": "cells that mean a gap, separated by commas",
     "text_columns": "columns to keep as text, separated by commas",
     "sheet": "a workbook's sheet",
@@ -88,7 +93,8 @@ READING = {
     "date_format": "how dates are written, such as %%d/%%m/%%Y",
 }
 _ROWS = ("y_true", "sample_weight", "pos_label", "labels", "score_of", "groups", "random_state")
-_BUNDLES = (*_ROWS, "metrics", "curves", "confidence", "slices", "weights_are", "n_worst_rows")
+_RANKED = ("query", "item", "ties", "missing_queries")
+_BUNDLES = (*_ROWS, *_RANKED, "metrics", "curves", "confidence", "slices", "weights_are", "n_worst_rows")
 _SEARCH = (
     *("y", "auto", "time_budget_s", "scoring", "exclude", "treat", "time", "groups", "sample_weight"),
     *("labels", "pos_label", "calibrate", "name", "random_state"),
@@ -161,6 +167,8 @@ def _models(command: argparse.ArgumentParser) -> None:
         command.add_argument(
             flag, action="append", default=[], metavar="[NAME=]COLUMN", help=f"a model's {what}; repeat it"
         )
+    text = "a ranking model's own file, to judge by the relevance in FILE; repeat it"
+    command.add_argument("--run", dest="runs", action="append", default=[], metavar="[NAME=]FILE", help=text)
     text = "predict positive from this score up: for one model, or without a name for all"
     command.add_argument(
         "--threshold", dest="thresholds", action="append", type=_named_number, metavar="[NAME=]NUMBER", help=text

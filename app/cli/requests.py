@@ -18,9 +18,11 @@ from scorewell.app.cli.slices import gap_rules, slices_of_flags
 from scorewell.app.cli.table_flags import joins_of
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.combining.defaults import TableDefaults
 from scorewell.services.combining.files import DATA, File, read_parts
 from scorewell.services.combining.rows import table_of
-from scorewell.services.errors import Invalid, Malformed, unknown
+from scorewell.services.errors import Invalid, Malformed, shown, unknown
+from scorewell.services.families.table import family_named
 from scorewell.services.inputs.body import parse, validate
 from scorewell.services.inputs.json_objects import refuse_repeated_keys
 from scorewell.services.inputs.source import Source
@@ -57,24 +59,50 @@ def _opener(path: str, resources: ExitStack) -> Callable[[ExitStack], IO[bytes]]
     return lambda _: copy
 
 
-def _joins(arguments: Namespace) -> tuple[list[dict[str, Any]], dict[str, list[str]]]:
+def _joins(
+    arguments: Namespace, runs: list[dict[str, Any]], defaults: TableDefaults
+) -> tuple[list[dict[str, Any]], dict[str, list[str]]]:
     """The request's joins, and the paths of the part that each one names."""
     joins, paths = joins_of(arguments.join_flags), {}
     if arguments.join_flags and not joins:
         raise Invalid.at(f"--{arguments.join_flags[0][0]}", "This has no effect without --join.")
+    joins = runs + joins
     for number, join in enumerate(joins, 1):
-        if "on" not in join:
+        if "on" in join:
+            join["on"] = [name.strip() for name in join["on"].split(",")]
+        elif not defaults.key:
             raise Invalid.at("--join", "Name the key that both tables have, as in --on id.")
         part = f"join {number}"
         paths[part] = join.pop("join")
-        join |= {"part": part, "on": [name.strip() for name in join["on"].split(",")]}
+        join["part"] = part
     return joins, paths
+
+
+def _add_runs(arguments: Namespace, body: dict[str, Any]) -> list[dict[str, Any]]:
+    """Makes each `--run` a model, and returns the joins that bring their scores."""
+    joins = []
+    for text in getattr(arguments, "runs", ()):
+        name, _, path = text.partition("=") if "=" in text and not Path(text).exists() else ("", "", text)
+        name = name or Path(path.removesuffix(".gz")).stem
+        if name in body.setdefault("models", {}):
+            raise Invalid.at("--run", f"Two models are called {shown(name)}. Name each, as in --run new={path}.")
+        body["models"][name] = {}
+        body.setdefault("task", "ranking")
+        joins.append({"join": [path], "as": name})
+    return joins
+
+
+def _table_defaults(arguments: Namespace, body: dict[str, Any]) -> TableDefaults:
+    model = family_named(arguments.kind).request if arguments.command == "evaluate" else RowsRequest
+    return TableDefaults.of(model, body | given_flags(arguments, FIELDS))
 
 
 def read_rows(arguments: Namespace, limits: Limits, resources: ExitStack) -> tuple[dict[str, Any], Source]:
     """The fields of the request's file, with those that put the table together; and that table as a source."""
     body = _from_file(arguments.request, arguments.command)
-    joins, paths = _joins(arguments)
+    runs = _add_runs(arguments, body)
+    defaults = _table_defaults(arguments, body)
+    joins, paths = _joins(arguments, runs, defaults)
     if joins:
         body["join"] = joins
     if arguments.where:
@@ -86,7 +114,8 @@ def read_rows(arguments: Namespace, limits: Limits, resources: ExitStack) -> tup
         if name in options:
             options[name] = [options[name]]
     parts = {part: _files(each, limits, resources) for part, each in {DATA: arguments.files, **paths}.items() if each}
-    table = table_of(request, read_parts(parts, validate(options, ReadingOptions), resources))
+    tables = read_parts(parts, defaults.options(validate(options, ReadingOptions)), resources)
+    table = table_of(request, tables, defaults=defaults)
     return body, Source(limits, table, arguments.label_separator)
 
 
@@ -133,7 +162,7 @@ def _add_models(arguments: Namespace, body: dict[str, Any]) -> None:
             model[field] = FIELDS[field].read(columns)
     models = body.get("models", {})
     if len(models) < 2 and (arguments.command == "compare" or arguments.baseline):
-        raise Invalid("Give each model its own --score or --pred, as in --score old --score new.")
+        raise Invalid("Give each model its own --score, --pred or --run, as in --score old --score new.")
     _add_thresholds(dict(arguments.thresholds or ()), body)
 
 

@@ -38,6 +38,7 @@ _here = InProcess()
 classification = _here.classification
 regression = _here.regression
 clustering = _here.clustering
+ranking = _here.ranking
 compare = _here.compare
 gate = _here.gate
 thresholds = _here.thresholds

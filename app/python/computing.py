@@ -20,7 +20,7 @@ _BY_PATH = {computation.path: computation for computation in COMPUTATIONS.values
 
 def compute(path: str, call: Call, limits: Limits) -> Result:
     computation = _BY_PATH[path]
-    with refusals_as_problems(), rows_of(call, limits) as rows:
+    with refusals_as_problems(), rows_of(call, limits, computation.request) as rows:
         request = rows.request(computation.request)
         # Only splitting rows needs scikit-learn, which takes a second to import.
         with using_sklearn() if hasattr(request, "cv") else nullcontext(), rows.source() as source:

@@ -19,6 +19,7 @@ from scorewell.client.fields import Body, map_arrays
 from scorewell.client.values import by_name, file_name, is_frame, plain, plain_key
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions
+from scorewell.services.combining.defaults import NO_DEFAULTS, TableDefaults
 from scorewell.services.combining.files import File, read_parts
 from scorewell.services.combining.rows import table_of
 from scorewell.services.errors import Invalid
@@ -54,7 +55,7 @@ class CallersRows:
 
 
 @contextmanager
-def rows_of(call: Call, limits: Limits) -> Iterator[CallersRows]:
+def rows_of(call: Call, limits: Limits, model: type[RowsRequest] = RowsRequest) -> Iterator[CallersRows]:
     options = _reading_options(call.reading_options)
     idle = [name for name in call.reading_options if name in options.model_fields_set - {"label_separator"}]
     if idle and not call.parts:
@@ -63,7 +64,8 @@ def rows_of(call: Call, limits: Limits) -> Iterator[CallersRows]:
     request = from_memory(about_tables, RowsRequest, limits) if about_tables else _OWN_ROWS
     with ExitStack() as resources:
         parts = {part: [_file(data, limits, resources) for data in files] for part, files in call.parts.items()}
-        table = table_of(request, read_parts(parts, options, resources))
+        defaults = TableDefaults.of(model, call.fields) if parts else NO_DEFAULTS
+        table = table_of(request, read_parts(parts, defaults.options(options), resources), defaults=defaults)
         if table is None:
             yield CallersRows(map_arrays(call.fields, own_array), None, options.label_separator, limits)
         else:

@@ -65,6 +65,13 @@ _BY_TAG = {
             is_quick=True,
         ),
         Endpoint(
+            COMPUTATIONS["ranking"],
+            "rankingMetrics",
+            "NDCG, MAP, MRR, precision and recall of search results or recommendations",
+            examples.RANKING,
+            is_quick=True,
+        ),
+        Endpoint(
             COMPUTATIONS["splits"],
             "splits",
             "Training and test indices, exactly as scikit-learn's splitters give them",

@@ -21,6 +21,7 @@ _EXAMPLES = {
     CurvesRequest: examples.CLASSIFICATION | examples.CURVES,
     RegressionRequest: examples.REGRESSION,
     PLOT_REQUESTS["over_time"]: examples.OVER_TIME,
+    PLOT_REQUESTS["ranking"]: examples.RANKING,
     SplitsRequest: examples.SPLITS,
 }
 

@@ -24,6 +24,7 @@ class ReadingOptions(TypedDict, total=False):
     delimiter: str
     decimal: Literal[".", ","]
     header: bool
+    trec: bool
     na_values: str | Sequence[str]
     text_columns: str | Sequence[str]
     sheet: str
@@ -35,7 +36,8 @@ class _Rows(ReadingOptions, total=False):
     data: Data
     dataset: str | None
     # Each is as in {"data": labels, "on": "id"} or {"dataset": "...", "on": "id"}, with "as" and "unmatched".
-    join: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
+    # A ranking needs no key, so its join may be just the table.
+    join: Sequence[Mapping[str, Any]] | Mapping[str, Any] | Data | None
     where: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
 
 
@@ -81,6 +83,17 @@ class RegressionArguments(_Sampling, total=False):
     power: float
 
 
+class _Ranked(TypedDict, total=False):
+    query: Array
+    item: Array
+    ties: Literal["average", "trec"]
+    missing_queries: Literal["zero", "skip"]
+
+
+class RankingArguments(_Sampling, _Ranked, total=False):
+    pass
+
+
 class ClusteringArguments(_Rows, total=False):
     selection_bias: float | None
     labels: Labels
@@ -89,8 +102,8 @@ class ClusteringArguments(_Rows, total=False):
     metrics: Sequence[str] | None
 
 
-class CompareArguments(RegressionArguments, _Classes, total=False):
-    task: Literal["classification", "regression"]
+class CompareArguments(RegressionArguments, _Classes, _Ranked, total=False):
+    task: Literal["classification", "regression", "ranking"]
     y_true: Array
     models: Mapping[str, Mapping[str, Any]] | None
     baseline: str | None

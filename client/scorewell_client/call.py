@@ -46,9 +46,12 @@ def _take_parts(fields: Body) -> dict[str, list[Any]]:
     for name in ("join", "where"):
         if isinstance(fields.get(name), Mapping):
             fields[name] = [fields[name]]
-    if isinstance(fields.get("join"), list | tuple):
+    of_models = _take_tables_of_models(fields)
+    if of_models or fields.get("join") is not None:
+        given = [] if fields.get("join") is None else as_list(fields["join"])
+        joins = [dict(join) if isinstance(join, Mapping) else {"data": join} for join in given]
         # What `predict` returns can be passed on as it is, and its joins are only counts.
-        joins = [dict(join) for join in fields["join"] if "n_matched" not in join]
+        joins = of_models + [join for join in joins if "n_matched" not in join]
         for number, join in enumerate(joins, 1):
             if "data" in join:
                 join["part"] = f"join {number}"
@@ -60,6 +63,19 @@ def _take_parts(fields: Body) -> dict[str, list[Any]]:
     if not all(files.values()):
         raise ValueError("data is an empty list. Give at least one file or data frame.")
     return files
+
+
+def _take_tables_of_models(fields: Body) -> list[Body]:
+    """A model's own `data` or `dataset` is a join under its name."""
+    models, joins = fields.get("models"), []
+    if not isinstance(models, Mapping):
+        return []
+    fields["models"] = dict(models)
+    for name, model in models.items():
+        if isinstance(model, Mapping) and (table := {key: model[key] for key in ("data", "dataset") if key in model}):
+            joins.append(table | {"as": name})
+            fields["models"][name] = {key: value for key, value in model.items() if key not in table}
+    return joins
 
 
 def _option(pointer: str, value: Any) -> Any:

@@ -8,7 +8,18 @@ Body = dict[str, Any]
 Change = Callable[[str, Any], Any]
 
 # The rows of the first one that has an index set the order.
-ARRAY_FIELDS = ("X", "y_true", "y", "y_pred", "y_score", "sample_weight", "groups", "time", "test_fold")
+ARRAY_FIELDS: tuple[str, ...] = (
+    "X",
+    "y_true",
+    "y",
+    "y_pred",
+    "y_score",
+    "sample_weight",
+    "groups",
+    "time",
+    "test_fold",
+)
+ARRAY_FIELDS += ("query", "item")
 
 
 def _unchanged(_: str, value: Any) -> Any:

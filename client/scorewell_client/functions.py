@@ -74,10 +74,24 @@ class Functions(ABC):
         return self._compute("/metrics/clustering", self._call(fields, y_true=y_true, y_pred=y_pred))
 
     @spelt_out
+    def ranking(
+        self, y_true: Array = None, y_score: Array = None, **fields: Unpack[arguments.RankingArguments]
+    ) -> Result:
+        """NDCG, MAP, MRR, precision and recall of ranked lists, from one row for each item of each `query`.
+
+        ranking(relevance, scores, query=queries, metrics=["ndcg@10"])
+        ranking(data="run.txt", join="qrels.txt")
+
+        A missing score is an item that was not retrieved. `confidence` and `slices` work as in `classification`.
+        """
+        return self._compute("/metrics/ranking", self._call(fields, y_true=y_true, y_score=y_score))
+
+    @spelt_out
     def compare(self, **fields: Unpack[arguments.CompareArguments]) -> Result:
         """Paired differences between models on the same rows, with intervals and p-values.
 
         compare(y_true=y, models={"old": {"y_score": old}, "new": {"y_score": new}}, baseline="old")
+        compare(task="ranking", data="qrels.txt", models={"old": {"data": "old.run"}, "new": {"data": "new.run"}})
         """
         return self._compute("/compare", self._call(fields))
 

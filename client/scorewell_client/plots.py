@@ -7,19 +7,22 @@ from pathlib import Path
 from .fields import Body
 
 CURVES = ("roc", "precision_recall", "calibration", "gain")
+_OF_SEVERAL_MODELS = (*CURVES, "ranking")
 _OF_CLASSES = (*CURVES, "confusion_matrix")
 KINDS_BY_TASK = {
     "binary": _OF_CLASSES,
     "multiclass": _OF_CLASSES,
     "multilabel": _OF_CLASSES,
     "regression": ("predicted_vs_actual", "residuals"),
+    "ranking": ("ranking",),
 }
 # A plot refuses options that it has no use for, so it gets only these.
 _ROW_FIELDS = ("dataset", "join", "where", "y_true", "y_pred", "y_score", "models", "sample_weight", "weights_are")
 _CLASS_FIELDS = ("labels", "pos_label", "score_of", "threshold", "target_names", "average_over")
 _NOT_OVER_TIME = ("rules", "baseline", "n_worst_rows")
 _INTERVAL_FIELDS = ("groups", "n_resamples")
-_OWN_FIELDS = {"calibration": ("n_bins",), "confusion_matrix": ("normalize",)}
+_OWN_FIELDS: dict[str, tuple[str, ...]] = {"calibration": ("n_bins",), "confusion_matrix": ("normalize",)}
+_OWN_FIELDS["ranking"] = ("query", "item", "ties", "missing_queries", "metrics")
 
 
 class Plot:
@@ -69,7 +72,7 @@ def kinds_of(reply: Body) -> list[str]:
     bundles = _bundles(reply)
     kinds = KINDS_BY_TASK.get(bundles[0].get("task", ""), ())
     if len(bundles) > 1:
-        kinds = tuple(kind for kind in kinds if kind in CURVES)
+        kinds = tuple(kind for kind in kinds if kind in _OF_SEVERAL_MODELS)
     asked = [name.removesuffix("_micro") for name in bundles[0].get("curves", ())]
     own = [kind for kind in dict.fromkeys([*asked, "confusion_matrix", *kinds]) if kind in kinds]
     return ["over_time", *own] if _has_periods(bundles[0]) else own
@@ -118,7 +121,7 @@ def plot_request(kind: str, reply: Body, fields: Body) -> Body:
         wanted += _INTERVAL_FIELDS
         sampling = {"confidence": reply["confidence"], "random_state": reply["random_state"]}
     request = {name: value for name, value in fields.items() if name in wanted} | sampling
-    if kind not in CURVES and "models" in request:
+    if kind not in _OF_SEVERAL_MODELS and "models" in request:
         (only_model,) = (request.pop("models") or {"": {}}).values()
         request |= only_model
     return request

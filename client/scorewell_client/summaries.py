@@ -66,7 +66,8 @@ def _between_slices(bundle: Body) -> list[str]:
 def _bundle(reply: Body, table: Columns) -> list[str]:
     task = f"{reply['task']} classification" if "per_class" in reply else reply["task"]
     slices = f", {len(reply['slices']):,} slices" if reply.get("slices") else ""
-    heading = f"{task.capitalize()}: {reply['n_samples']:,} rows{slices}{_level(reply)}"
+    noun = "queries" if task == "ranking" else "rows"
+    heading = f"{task.capitalize()}: {reply['n_samples']:,} {noun}{slices}{_level(reply)}"
     return [heading, *_table(table, ("method",)), *_between_slices(reply)]
 
 

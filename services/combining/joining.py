@@ -9,6 +9,7 @@ import polars as pl
 
 from scorewell.schemas.base import Join
 from scorewell.services.combining.conditions import Filter, kept_rows
+from scorewell.services.combining.keeping import with_gaps
 from scorewell.services.combining.keys import Side, comparable, examples, range_of
 from scorewell.services.combining.matching import NO_PARTNER, find_partners
 from scorewell.services.errors import Invalid, listed, shown
@@ -29,6 +30,7 @@ class Joined:
 
     @classmethod
     def of(cls, join: Join, pointer: str, left: Table, right: Table, title: str) -> "Joined":
+        assert join.on is not None, "the defaults give every join a key"
         left_on = [left.find(name, f"{pointer}/on") for name in join.on]
         right_on = []
         for name in join.on:
@@ -48,6 +50,10 @@ class Joined:
                 f'"new" would give {shown("new." + added[shared[0]])}. If a column is part of the key, name it in on.',
             )
         return cls(join, pointer, Side(title, right, right_on), left_on, added)
+
+    @property
+    def keeps_all(self) -> bool:
+        return self.join.unmatched == "keep"
 
     def own_filters(self, filters: Sequence[Filter]) -> list[Filter]:
         return [replace(each, column=self.added[each.column]) for each in filters if each.column in self.added]
@@ -70,13 +76,11 @@ def join_tables(table: Table, joined: Joined, filters: Sequence[Filter]) -> Outc
     # A right row without a partner has no value in a left column, so a condition on one leaves it out.
     counts_right = not any(each.column in table.names and each.column not in left.on for each in filters)
     with ExitStack() as memory:
-        matches = _Matches(left, joined, filters, memory, counts_right=counts_right)
+        matches = _Matches(left, joined, filters, memory, counts_right=counts_right or joined.keeps_all)
         remarks = matches.remarks()
+        kept, added, skipped = matches.all_rows() if joined.keeps_all else matches.matched_rows()
     counts = {"n_matched": matches.n_matched, "n_only_left": matches.n_only_left, "n_only_right": matches.n_only_right}
-    is_matched = matches.partners != NO_PARTNER
-    kept, skipped = _divided(table, pl.Series(is_matched), pl.Series(matches.is_only_left))
-    partners = matches.partners if is_matched.all() else matches.partners[is_matched]
-    result = _side_by_side(kept, matches.right.table.take(partners), joined)
+    result = _side_by_side(kept, added, joined)
     result.remarks = [*table.remarks, *joined.right.table.remarks, *remarks]
     result.joins = [*table.joins, counts]
     return Outcome(result, skipped)
@@ -126,12 +130,25 @@ class _Matches:
         is_taken[self.partners] = True
         self._is_taken = is_taken[:-1]
         self._refuse_repeats(repeated)
-        if own_filters:
+        if own_filters and not joined.keeps_all:
             # A row whose partner fails a condition is left out by that condition.
             alone = np.flatnonzero(self.is_only_left)
             self.is_only_left[alone] = find_partners(self._left_keys[alone], unwanted_keys).rows == NO_PARTNER
         self.n_only_left, self._n_taken = int(np.count_nonzero(self.is_only_left)), int(self._is_taken.sum())
         self.n_only_right = len(self._is_taken) - self._n_taken if counts_right else 0
+
+    def matched_rows(self) -> tuple[Table, Table, Table]:
+        """The left and the right side of the result, and the left rows that it lacks."""
+        is_matched = self.partners != NO_PARTNER
+        kept, skipped = _divided(self._left.table, pl.Series(is_matched), pl.Series(self.is_only_left))
+        partners = self.partners if is_matched.all() else self.partners[is_matched]
+        return kept, self.right.table.take(partners), skipped
+
+    def all_rows(self) -> tuple[Table, Table, Table]:
+        """As `matched_rows`, with gaps in place of a partner."""
+        alone = np.flatnonzero(~self._is_taken)
+        keys = pl.concat([self._left_keys, self._right_keys.filter(~self._is_taken)])
+        return *with_gaps(self._left, self.right, self.partners, alone, keys), self._left.table.take(alone[:0])
 
     def _refuse_repeats(self, repeated: Indices) -> None:
         keys = self._right_keys[repeated].with_row_index("position")
@@ -155,7 +172,7 @@ class _Matches:
     def remarks(self) -> list[tuple[str, str]]:
         """Raises if there are rows without a partner that the request does not allow."""
         remarks, join = [], self._joined.join
-        if self.n_only_left or self.n_only_right:
+        if (self.n_only_left or self.n_only_right) and not self._joined.keeps_all:
             sides = [
                 _without_partner(self._left.title, self._left_keys, self.is_only_left, self.n_only_left),
                 _without_partner(self.right.title, self._right_keys, ~self._is_taken, self.n_only_right),
@@ -164,7 +181,7 @@ class _Matches:
             if not self.n_matched:
                 raise Invalid.at(self._joined.pointer, f"No row has a partner: {account} Check the columns in on.")
             if join.unmatched != "skip":
-                advice = "To leave the others out, set unmatched to skip."
+                advice = "To leave the others out, set unmatched to skip. To keep them with gaps, set it to keep."
                 raise Invalid.at(self._joined.pointer, f"Some rows have no partner: {account} {advice}")
             remarks.append(("unmatched_rows", f"Rows without a partner were skipped: {account}"))
         if self.n_matched > self._n_taken:

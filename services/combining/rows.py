@@ -10,6 +10,7 @@ import polars as pl
 
 from scorewell.schemas.base import Join, RowsRequest
 from scorewell.services.combining.conditions import Filter, filtered
+from scorewell.services.combining.defaults import NO_DEFAULTS, TableDefaults
 from scorewell.services.combining.files import DATA
 from scorewell.services.combining.joining import Joined, join_tables
 from scorewell.services.errors import Invalid, shown, unknown
@@ -23,9 +24,14 @@ def no_datasets(_: str, pointer: str) -> Table:
     raise Invalid.at(pointer, "Datasets live on a server. Give the file itself, or in Python a data frame.")
 
 
-def table_of(request: RowsRequest, parts: Mapping[str, Table], open_dataset: OpenDataset = no_datasets) -> Table | None:
+def table_of(
+    request: RowsRequest,
+    parts: Mapping[str, Table],
+    open_dataset: OpenDataset = no_datasets,
+    defaults: TableDefaults = NO_DEFAULTS,
+) -> Table | None:
     """None if the request holds its rows itself."""
-    joins = request.join or []
+    joins = defaults.joins(request, parts)
     if unused := [part for part in parts if part != DATA and all(join.part != part for join in joins)]:
         detail = f"No join names the part {shown(unused[0])}. The request's own rows go in parts called data."
         raise Invalid.at("", detail)

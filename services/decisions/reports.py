@@ -144,7 +144,8 @@ def _check_row(check: Check, title: str) -> list[str]:
 
 
 def _checks_section(findings: GateFindings, title: str, what: str, rows: list[list[str]], caption: str) -> Section:
-    header = ["verdict", what, "value", interval_title(findings.settings), "rows", "rows to settle"]
+    noun = findings.first.family.intervals.row_noun
+    header = ["verdict", what, "value", interval_title(findings.settings), noun, f"{noun} to settle"]
     return Section(title, header, rows, 2, caption)
 
 

@@ -21,11 +21,11 @@ from scorewell.services.uncertainty.interval import IntervalSettings
 
 def describe_rows(findings: Findings, settings: IntervalSettings | None) -> str:
     """All that a reader needs to tell this run from another on the same file."""
-    rows = findings.rows
-    noun = "observations" if rows.weights_are_counts else "rows"
+    rows, row_noun = findings.rows, findings.family.intervals.row_noun
+    noun = "observations" if rows.weights_are_counts else row_noun
     parts = [f"{findings.overall.n_samples:,} {noun}", *findings.details.row_facts()]
     if rows.weights_are_counts:
-        parts.append(f"sent as {len(rows):,} rows whose weights are counts")
+        parts.append(f"sent as {len(rows):,} {row_noun} whose weights are counts")
     elif rows.weight is not None:
         parts.append("weighted")
     if settings is not None and settings.n_groups is not None:

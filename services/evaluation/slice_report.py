@@ -49,7 +49,9 @@ def slices_section(findings: Findings, title: str = "Slices") -> Section:
     for each in findings.slices:
         cells = [_slice_cell(each.measurements, name, is_worst=each is worst[name]) for name in names]
         rows.append([each.slice.title, number(each.measurements.n_samples), *cells])
-    section = Section(title, ["slice", "rows", *names], rows, caption="* marks each metric's worst slice.")
+    section = Section(
+        title, ["slice", findings.family.intervals.row_noun, *names], rows, caption="* marks each metric's worst slice."
+    )
     return _with_shares(section, [each.slice for each in findings.slices], 2)
 
 

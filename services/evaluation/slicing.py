@@ -112,6 +112,8 @@ def _rows_by_code(codes: Indices, n_codes: int) -> list[Indices]:
 
 def slices_by_value(by: str, value: Any, pointer: str, source: Source, n_earlier: int) -> list[Slice]:
     labels = source.categories(value, pointer)
+    if source.gathering is not None:
+        labels = source.gathering.labels(labels, Place(pointer, source.column_names(value, pointer)))
     source.limits.check("max_slices", n_earlier + len(labels.values), pointer, "slices")
     note_similar(labels.values, source.notes, f"In the slices by {shown(by)}, ")
     parts = _rows_by_code(source.keep(labels.positions_in(labels.values)), len(labels.values))
@@ -149,18 +151,22 @@ def _by_cuts(
         example = '{"ts": {"column": ["2026-03-02", ...], "every": "week"}}'
         raise Invalid.at(pointer, f"A column name needs a file or a dataset. Without one, write slices as {example}.")
     names = {at: table.find(str(cut.column), at) for at, cut in cuts.items()}
-    unlabelled = _unlabelled(table, list(names.values())) if any(cut.every for cut in cuts.values()) else None
+    gathering, has_periods = source.gathering, any(cut.every for cut in cuts.values())
+    unlabelled = _unlabelled(table, list(names.values())) if has_periods and gathering is None else None
     columns = []
     for at, cut in cuts.items():
         reserve(BYTES_PER_CELL * (table.n_rows + (unlabelled.n_rows if unlabelled else 0)))
         series = table.select([names[at]]).to_series()
         if unlabelled and unlabelled.n_rows:
             series = pl.concat([series.to_frame(), unlabelled.select([names[at]])], how="vertical_relaxed").to_series()
-        columns.append(_coded(series, cut, Place(at, [names[at]] if source.table else []), table, source, repeats))
+        place = Place(at, [names[at]] if source.table else [])
+        column = _coded(series, cut, place, table, source, repeats)
+        columns.append(column if gathering is None else gathering.labels(column, place))
     codes, combinations = _crossed(columns, pointer, source, n_earlier)
 
-    labelled = codes[: table.n_rows]
-    n_unlabelled = np.bincount(codes[table.n_rows :], minlength=len(combinations))
+    n_rows = table.n_rows if gathering is None else len(gathering)
+    labelled = codes[:n_rows]
+    n_unlabelled = np.bincount(codes[n_rows:], minlength=len(combinations))
     parts = _rows_by_code(source.keep(labelled), len(combinations))
     n_labelled = list(map(len, parts)) if source.kept is None else np.bincount(labelled, minlength=len(combinations))
     slices = []
@@ -185,9 +191,13 @@ def _coded(series: pl.Series, cut: Cut, place: Place, table: Table, source: Sour
         return column_categories(series, place)
     source.limits.check("max_slices", cut.n_bins or len(cut.bins or ()), place.pointer, "slices")
     numbers = amounts(series, table, place)
-    if cut.n_bins:
-        return binned(numbers, quantile_edges(source.keep(numbers[: table.n_rows]), cut.n_bins, repeats))
-    return binned(numbers, cut.bins or ())
+    if not cut.n_bins:
+        return binned(numbers, cut.bins or ())
+    if source.gathering is None:
+        counted = source.keep(numbers[: table.n_rows])
+    else:
+        counted = source.gathering.one_each(numbers, np.isnan(numbers), place)
+    return binned(numbers, quantile_edges(counted, cut.n_bins, repeats))
 
 
 def _crossed(

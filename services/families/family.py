@@ -43,8 +43,15 @@ class Family(ABC, Generic[FamilyRows, FamilyMetric]):
     reply: type[AnyBundle]
     # The fields of the request that belong to one model, and so stand under `models` when there are several.
     output_fields: tuple[str, ...] = ("y_pred",)
+    # Where the family's rows are each made of several of the table's: the field that tells those apart, and then the
+    # fields that name a row within one. Joins are on their columns by default, and keep the rows of both sides.
+    key_fields: tuple[str, ...] = ()
+    # Reading options for the family's files, where the request does not set them.
+    reading_defaults: Mapping[str, Any] = {}
 
     metrics: Sequence[FamilyMetric]
+    # Common names that `metric_named` knows too. Generated clients can use only the names that are listed.
+    further_metric_names: Sequence[str] = ()
     # For each task, the few metrics that a report leads with, and that /compare tests unless told otherwise.
     headlines: Mapping[str, Sequence[str]]
     # What other fields call a metric, for the hint after an unknown name.

@@ -12,6 +12,7 @@ FAMILIES = {
     "classification": "scorewell.services.families.classification.family",
     "regression": "scorewell.services.families.regression.family",
     "clustering": "scorewell.services.families.clustering.family",
+    "ranking": "scorewell.services.families.ranking.family",
 }
 
 
@@ -28,6 +29,13 @@ def all_families() -> list["Family"]:
 def comparable_families() -> dict[str, "Family"]:
     """Those that /compare and /gate take as their `task`."""
     return {family.name: family for family in all_families() if family.has_intervals}
+
+
+def family_of_request(model: type, task: object) -> "Family | None":
+    """By a request's model, or else by its `task`."""
+    families = all_families()
+    own = (family for family in families if issubclass(model, family.request))
+    return next(own, None) or next((family for family in families if family.name == task), None)
 
 
 def family_of_task(task: str) -> "Family":

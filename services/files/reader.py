@@ -16,6 +16,7 @@ from scorewell.services.errors import IdleOption, Invalid, NoRows, TooLarge, sho
 from scorewell.services.files.json_tables import is_json, read_json_table
 from scorewell.services.files.options import FOR_EVERY_FORMAT, apply_to_typed, options_without_effect, with_lists_split
 from scorewell.services.files.other_formats import refuse_other_formats
+from scorewell.services.files.trec import read_trec, trec_kind
 from scorewell.services.files.typed import read_arrow_table, read_parquet_table
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
@@ -94,10 +95,15 @@ class FileReader:
         from scorewell.services.files.delimited import read_delimited
 
         file = self._as_utf8(file)
+        if kind := trec_kind(_start(file), self._options):
+            self._allow("a TREC file", "encoding", "trec")
+            return apply_to_typed(read_trec(file, kind, self._limits), self._options)
+        if self._options.given("trec") and self._options.trec:
+            raise IdleOption("trec", "This is neither a TREC run, with 6 cells a line, nor a qrels file, with 4.")
         if is_json(_start(file)):
             self._allow("a JSON file, whose values have types", "encoding")
             return apply_to_typed(read_json_table(file.read(), self._limits), self._options)
-        self._allow("a text file", "encoding", "delimiter", *_CELL_OPTIONS)
+        self._allow("a text file", "encoding", "delimiter", "trec", *_CELL_OPTIONS)
         return read_delimited(file, self._options, self._limits)
 
     def _as_utf8(self, file: IO[bytes]) -> IO[bytes]:

@@ -32,10 +32,10 @@ def column_array(series: pl.Series, place: Place, room: Room) -> Array:
         return replace(matrix, naming="keys")
     if column_type(series.dtype) == "list":
         return _lists(series.arr.to_list() if series.dtype == pl.Array else series, place, room)
-    return _vector(series, place)
+    return vector(series, place)
 
 
-def _vector(series: pl.Series, place: Place) -> Array:
+def vector(series: pl.Series, place: Place) -> Array:
     kind = column_type(series.dtype)
     if kind in ("string", "date"):
         return Array(place, "string", *factorize(series.cast(pl.String)))
@@ -53,7 +53,7 @@ def matrix_of(frame: pl.DataFrame, pointer: str) -> Array:
         place = Place(pointer, [series.name])
         if series.null_count():
             place.refuse(series.is_null().to_numpy(), _MISSING)
-        columns.append(_vector(series, place))
+        columns.append(vector(series, place))
     # The reader of a file without a header makes these names up, so they say nothing about classes.
     are_made_up = all(re.fullmatch(r"column_\d+", name) for name in frame.columns)
     return side_by_side(columns, Place(pointer, frame.columns), [] if are_made_up else frame.columns)
@@ -96,7 +96,7 @@ def _lists(lists: pl.Series, place: Place, room: Room) -> Array:
         place.refuse(np.isin(np.arange(len(lists)), rows[items.is_null().to_numpy()]), "The list holds a gap.")
     if items.dtype == pl.Struct and set(items.struct.fields) == _SCORED_LABEL:
         return _scored_labels(lengths, rows, items, place, room)
-    cells, uneven = _vector(items, place), lengths != lengths[0]
+    cells, uneven = vector(items, place), lengths != lengths[0]
     if cells.kind == "string" or (uneven.any() and _are_class_numbers(lists, items)):
         return members(len(lists), rows, cells.labels(), place, room)
     place.refuse(uneven, f"Expected a row of {lengths[0]} values, like the first.")
@@ -114,12 +114,12 @@ def _scored_labels(lengths: Indices, rows: Indices, items: pl.Series, place: Pla
     """Hugging Face pipelines give a label and a score for each class, from the highest score down."""
     if items.struct.field("label").null_count():
         raise place.invalid("A score has no label.")
-    labels = _vector(items.struct.field("label"), place).labels()
+    labels = vector(items.struct.field("label"), place).labels()
     listed = members(len(lengths), rows, labels, place, room)
     incomplete = ~listed.values.all(1) | (lengths != len(labels.values))
     place.refuse(incomplete, f"Expected one score for each of the {len(labels.values)} labels.")
     scores = np.empty(listed.values.shape)
-    scores[rows, labels.codes] = _vector(items.struct.field("score"), place).numbers()
+    scores[rows, labels.codes] = vector(items.struct.field("score"), place).numbers()
     return Array(listed.place, "number", scores, names=[str(label) for label in labels.values], naming="keys")
 
 
@@ -143,5 +143,5 @@ def _spark_vectors(vectors: pl.Series, place: Place, room: Room) -> Array:
     place.refuse(sizes != sizes[0], f"Expected a row of {sizes[0]} values, like the first.")
     room(len(vectors) * int(sizes[0]))
     matrix, (rows, columns) = np.zeros((len(vectors), sizes[0])), _items(positions)
-    matrix[rows, columns.to_numpy()] = _vector(_items(values)[1], place).numbers(gaps=True)
+    matrix[rows, columns.to_numpy()] = vector(_items(values)[1], place).numbers(gaps=True)
     return Array(place.for_width(int(sizes[0])), "number", matrix)

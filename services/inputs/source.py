@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,8 @@ from scorewell.services.errors import Invalid
 from scorewell.services.inputs.arrays import Array, Coded, Floats, Indices, Place
 from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.from_table import named_columns, table_array, without_empty_rows
-from scorewell.services.inputs.inline import inline_array, inline_categories, inline_outputs
+from scorewell.services.inputs.gathering import Gathering
+from scorewell.services.inputs.inline import inline_array, inline_categories, inline_outputs, inline_series
 from scorewell.services.inputs.table import Table, is_row_index
 from scorewell.services.inputs.text_lists import may_be_list, unpacked
 from scorewell.services.limits import Limits
@@ -24,7 +25,7 @@ from scorewell.services.notes import Notes
 
 # A column, its sorted copy and what is derived from them.
 BYTES_PER_CELL = 32
-_SELF_NAMED = ("y_true", "y_pred", "y_score", "sample_weight", "groups")
+_SELF_NAMED = ("y_true", "y_pred", "y_score", "sample_weight", "groups", "query", "item")
 # These hold a model's outputs or their truth, so a row may be a list, and columns may have names.
 _LABEL_FIELDS = ("y_true", "y_pred", "y")
 _OUTPUT_FIELDS = (*_LABEL_FIELDS, "y_score")
@@ -35,6 +36,13 @@ def seed_or_new(seed: int | None) -> int:
     return secrets.randbelow(2**31) if seed is None else seed
 
 
+class Column(NamedTuple):
+    """One value a row, any of which may be missing."""
+
+    series: pl.Series
+    place: Place
+
+
 class Source:
     def __init__(self, limits: Limits, table: Table | None = None, label_separator: str | None = None) -> None:
         self.limits, self.table = limits, table
@@ -42,6 +50,8 @@ class Source:
         self.notes = Notes()
         # The rows of non-zero weight; None when that is all of them.
         self.kept: Indices | None = None
+        # In place of that, where each of the family's rows is made of several of the table's.
+        self.gathering: Gathering | None = None
         self._first: tuple[str, int] | None = None
         self._selected: pl.DataFrame | None = None
         # The columns that have a role, with the field that names each.
@@ -114,6 +124,35 @@ class Source:
         assert array is not None
         return array
 
+    def column(self, request: Wire, field: str, parent: str = "") -> Column | None:
+        value, pointer = self._value(request, field, parent), f"{parent}/{field}"
+        if value is None:
+            return None
+        if self.table is None:
+            found = Column(inline_series(value, Place(pointer), self.limits), Place(pointer))
+            reserve(BYTES_PER_CELL * len(found.series))
+        else:
+            found = self._one_column(value, pointer)
+            self.roles.setdefault(found.series.name, field)
+        self.check_length(len(found.series), pointer)
+        return found
+
+    def required_column(self, request: Wire, field: str, parent: str = "") -> Column:
+        self.need(request, field, parent)
+        found = self.column(request, field, parent)
+        assert found is not None
+        return found
+
+    def _one_column(self, value: Any, pointer: str) -> Column:
+        frame = self._select(value, pointer)
+        if frame.width > 1:
+            raise Invalid.at(pointer, "Expected the name of one column.")
+        return Column(frame.to_series(), Place(pointer, frame.columns))
+
+    def row_name(self, place: Place, row: int) -> str:
+        """What a message calls a row of a column."""
+        return str(self.table.origin(place.columns[0], row)) if self.table else f"{place.pointer}/{row}"
+
     def truth(self, request: Wire, field: str, models: Mapping[str, Wire] | None = None) -> Array:
         """Is read first, since it may leave out empty rows. `models` hold the predictions, by their pointers."""
         self.need(request, field)
@@ -156,10 +195,7 @@ class Source:
             found = inline_categories(value, Place(pointer), self.limits)
             reserve(BYTES_PER_CELL * len(found))
         else:
-            frame = self._select(value, pointer)
-            if frame.width > 1:
-                raise Invalid.at(pointer, "Expected the name of one column.")
-            found = column_categories(frame.to_series(), Place(pointer, frame.columns))
+            found = column_categories(*self._one_column(value, pointer))
         self.check_length(len(found), pointer)
         return found
 
@@ -219,6 +255,10 @@ class Source:
         return values if self.kept is None else values[self.kept]
 
     def kept_groups(self, request: Wire) -> Indices | None:
+        if self.gathering is not None:
+            if (column := self.column(request, "groups")) is None:
+                return None
+            return self.gathering.labels(column_categories(*column), column.place, required=True).codes
         groups = self.groups(request)
         return None if groups is None else self.keep_labels(groups).codes
 

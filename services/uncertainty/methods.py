@@ -23,6 +23,8 @@ class IntervalMethods(Generic[FamilyRows, FamilyMetric]):
 
     # What messages call the independent units, where those are not single rows.
     group_noun = "groups"
+    # What they call the family's rows.
+    row_noun = "rows"
 
     def are_one_model(self, one: FamilyRows, other: FamilyRows) -> bool:
         outputs = [name for name in one.row_fields if name not in ("true", "weight")]

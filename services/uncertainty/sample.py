@@ -100,5 +100,5 @@ class Sample(Generic[FamilyRows]):
         else:
             present = int(np.count_nonzero(self.by_unit(members.astype(np.float64))))
         if present < least:
-            units = "rows" if self.groups is None else self.methods.group_noun
+            units = self.methods.row_noun if self.groups is None else self.methods.group_noun
             raise Undefined("too_little_data", f"An interval needs at least {least} {units}{what}.")

@@ -1,0 +1,84 @@
+"""The columns of a ranking, checked. Unlike other families' columns, most of them may have gaps."""
+
+import numpy as np
+import polars as pl
+
+from scorewell.services.checkpoints import borrowed
+from scorewell.services.errors import Invalid, shown
+from scorewell.services.inputs.arrays import Coded, Floats, Indices, Mask
+from scorewell.services.inputs.columns import vector
+from scorewell.services.inputs.source import Column, Source
+
+_BYTES_PER_HASHED_ROW = 32
+# Odd, and with its bits well mixed.
+_SPREADER = np.uint64(0x9E3779B97F4A7C15)
+MISSING = "The value is missing."
+
+
+def numbers_with_gaps(column: Column) -> Floats:
+    """NaN is a gap."""
+    series, place = column
+    if not series.count():
+        return np.full(len(series), np.nan)
+    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+        numbers = series.cast(pl.Float64).to_numpy()
+        place.refuse(np.isinf(numbers), "Expected a finite number.")
+        return numbers
+    if not series.dtype.is_nested():
+        # What is no number gets the usual message, which should not be about the gaps.
+        series = series.cast(pl.String).fill_null("0%" if series.cast(pl.String).str.ends_with("%").any() else "0")
+    return np.where(column.series.is_null().to_numpy(), np.nan, vector(series, place).numbers())
+
+
+def is_missing(series: pl.Series) -> Mask:
+    return (series.fill_nan(None) if series.dtype.is_float() else series).is_null().to_numpy()
+
+
+def read_queries(column: Column) -> Coded:
+    series, place = column
+    place.refuse(is_missing(series), MISSING)
+    if series.dtype != pl.String:
+        return vector(series, place).labels()
+    # A query's rows mostly stand together, and then few names need to be looked up.
+    starts = series.ne_missing(series.shift()).arg_true()
+    names = vector(series.gather(starts), place).labels()
+    lengths: Indices = np.diff(starts.to_numpy().astype(np.intp), append=len(series))
+    return Coded(np.repeat(names.codes, lengths), names.values, names.kind)
+
+
+def read_items(column: Column, is_used: Mask) -> pl.Series:
+    """A row that has neither a judgement nor a score needs no item."""
+    series, place = column
+    gaps = is_missing(series)
+    place.refuse(gaps & is_used, MISSING)
+    if series.dtype == pl.String or series.dtype.is_integer():
+        return series
+    if not series.dtype.is_float():
+        vector(series.head(1), place)
+        return series.cast(pl.String)
+    # One gap turns a data frame's ids into floats.
+    vector(series.fill_nan(None).fill_null(0), place).labels()
+    return series.fill_nan(None).cast(pl.Int64)
+
+
+def refuse_repeated_items(queries: Coded, items: pl.Series, column: Column, source: Source) -> None:
+    with borrowed(_BYTES_PER_HASHED_ROW * len(items)):
+        hashes = items.hash().to_numpy() + queries.codes.astype(np.uint64) * _SPREADER
+        ordered = np.sort(hashes)
+        shared = ordered[1:][ordered[1:] == ordered[:-1]]
+        if not len(shared):
+            return
+        rows: Indices = np.flatnonzero(np.isin(hashes, shared))
+        suspects = pl.DataFrame({"row": rows, "query": queries.codes[rows], "item": items.gather(rows)}).drop_nulls()
+        repeats = suspects.with_columns(first=pl.col("row").min().over("query", "item")).filter(
+            pl.col("row") > pl.col("first")
+        )
+    if repeats.is_empty():
+        return
+    row, query, item, first = repeats.row(0)
+    both = " and in ".join(source.row_name(column.place, each) for each in (first, row))
+    raise Invalid.at(
+        f"{column.place.pointer}/{row}",
+        f"Item {shown(item)} stands twice in query {shown(queries.values[query])}: in {both}. An item can have only "
+        f"one place and one judgement in a query. Rows that repeat an earlier one: {repeats.height:,}.",
+    )

@@ -1,0 +1,97 @@
+"""Intervals and paired tests for means over queries. These are formulas, so they need no resamples."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtr
+
+from scorewell.services.families.ranking.metrics import RankingMetric
+from scorewell.services.families.ranking.rows import Queries
+from scorewell.services.inputs.arrays import Floats
+from scorewell.services.metrics.rows import dot
+from scorewell.services.uncertainty.interval import Bounds, Method
+from scorewell.services.uncertainty.margins import Margins, critical_value, wilson_bounds
+from scorewell.services.uncertainty.methods import IntervalMethods
+from scorewell.services.uncertainty.sample import Sample
+
+QUERY_WILSON = Method("query_wilson", "Wilson over queries")
+PAIRED_T = Method("paired_t", "paired t over queries")
+# Queries that all score alike do not show that others would. So this much squared deviation is added to theirs.
+_PRIOR_SPREAD = 0.1
+# Where few queries differ between two models, so many more are assumed to differ, in either direction.
+_PRIOR_DIFFERENCES = 0.5
+# Where none differs, this many give about the rule of three.
+_UNSEEN_DIFFERENCES = 2.3
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class _Mean:
+    value: float
+    # The effective number of independent units, and the variance of one.
+    units: float
+    variance: float
+
+    @classmethod
+    def of(cls, values: Floats, sample: Sample[Queries]) -> "_Mean":
+        weights = sample.relative_weights / sample.relative_weights.sum()
+        value, units = float(dot(weights, values)), sample.effective_units()
+        variance_of_mean = sample.sum_of_squares(weights * (values - value)) * units / max(units - 1, 1)
+        return cls(value, units, units * variance_of_mean)
+
+    def grown(self, times: float) -> "_Mean":
+        return replace(self, units=self.units * times)
+
+
+def _of_share(mean: _Mean, *, is_simple: bool) -> Margins:
+    """Wilson's interval, narrowed by how much less the values vary than 0s and 1s of the same mean would."""
+    share = min(max(mean.value, 0), 1)
+    dispersion = (mean.units * mean.variance + _PRIOR_SPREAD) / (mean.units * share * (1 - share) + _PRIOR_SPREAD)
+
+    def bounds(tail: float) -> Bounds:
+        pull = dispersion * critical_value(tail, mean.units - 1) ** 2
+        if is_simple:
+            # Nothing varies more than 0s and 1s do, and their variance needs no estimate.
+            pull = min(pull, critical_value(tail) ** 2)
+        return wilson_bounds(share, pull / mean.units)
+
+    return Margins(QUERY_WILSON, bounds, grown=lambda times: _of_share(mean.grown(times), is_simple=is_simple))
+
+
+def _prior_squares(differences: Floats) -> float:
+    """What the assumed further differences add to the sum of squares. They are as large as the larger ones seen."""
+    largest = float(np.abs(differences).max())
+    if largest < _ROUNDING:
+        return _UNSEEN_DIFFERENCES
+    squares = np.square(differences / largest)
+    return _PRIOR_DIFFERENCES * largest * largest * float(dot(squares, squares) / squares.sum())
+
+
+def _of_difference(mean: _Mean, prior_squares: float) -> Margins:
+    error = math.sqrt(mean.units * mean.variance + prior_squares) / mean.units
+    degrees = max(mean.units - 1, 1)
+
+    def bounds(tail: float) -> Bounds:
+        reach = critical_value(tail, degrees) * error
+        return mean.value - reach, mean.value + reach
+
+    p_value = 2 * float(stdtr(degrees, -abs(mean.value) / error))
+    return Margins(PAIRED_T, bounds, p_value, grown=lambda times: _of_difference(mean.grown(times), prior_squares))
+
+
+class RankingIntervals(IntervalMethods[Queries, RankingMetric]):
+    row_noun = "queries"
+
+    def are_one_model(self, one: Queries, other: Queries) -> bool:
+        """Equal values on these queries would not show that, so only equal scores do."""
+        return one.lists is other.lists
+
+    def by_formula(self, sample: Sample[Queries], metric: RankingMetric, value: float) -> Margins | None:
+        sample.need_units()
+        own, *baselines = (model.values(metric.measure) for model in sample.models)
+        if baselines:
+            differences = own - baselines[0]
+            mean = _Mean.of(differences, sample)
+            return _of_difference(mean, _prior_squares(differences)) if math.isfinite(mean.variance) else None
+        return _of_share(_Mean.of(own, sample), is_simple=sample.is_simple) if metric.is_share else None
