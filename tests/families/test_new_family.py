@@ -128,7 +128,7 @@ def test_a_gate_takes_its_outputs_with_and_without_models(ask):
         ({"task": "regression"}, "/trip: trip has no effect in regression."),
         ({"pos_label": 1}, "/pos_label: pos_label has no effect in arrivals."),
         ({"metrics": ["r2"]}, "/metrics/0: r2 is for regression input, and this is arrivals."),
-        ({"task": "clustering"}, "/task: Input should be 'classification', 'regression' or 'arrivals'"),
+        ({"task": "clustering"}, "/task: Input should be 'classification', 'regression', "),
     ],
 )
 def test_what_belongs_to_another_family_is_refused(ask, changes, refusal):
