@@ -54,6 +54,17 @@ RANKING: Examples = {
         "metrics": ["ndcg@10", "map", "mrr", "recall@2"],
     }
 }
+FORECAST: Examples = {
+    "Two series, each with its history and two forecasts": {
+        "series": ["tea"] * 6 + ["jam"] * 6,
+        "time": [f"2026-{month:02}" for month in range(1, 7)] * 2,
+        "y_true": [20, 24, 22, 26, 27, 25, 5, 4, 6, 5, 7, 9],
+        "y_pred": [None, None, None, None, 26, 27, None, None, None, None, 6, 6],
+        "y_lower": [None, None, None, None, 23, 23, None, None, None, None, 4, 4],
+        "y_upper": [None, None, None, None, 29, 31, None, None, None, None, 8, 8],
+        "level": 0.8,
+    }
+}
 SPLITS: Examples = {
     "Stratified": {"cv": {"strategy": "stratified_kfold", "n_splits": 3}, "y": _TRUE},
     "Time series": {"cv": {"strategy": "time_series", "n_splits": 3, "gap": 1}, "n_samples": 12},

@@ -32,6 +32,12 @@ def settings(fields):
     return [[f"`{name}`", default(field.default), field.description] for name, field in fields.items()]
 
 
+def direction(metric):
+    if metric["best_at"]:
+        return f"near {metric['best_at']}"
+    return "higher" if metric["higher_is_better"] else "lower"
+
+
 def reference():
     tables = catalog(Limits())
     metrics = [
@@ -39,7 +45,7 @@ def reference():
             f"`{m['name']}`" + " *" * bool(m["usual"]),
             ", ".join(m["tasks"]),
             m["needs"],
-            "higher" if m["higher_is_better"] else "lower",
+            direction(m),
             m["summary"],
             names(m["options"]),
         ]

@@ -80,8 +80,11 @@ Labels = Annotated[Any, Bulk(_Labels)]
 _Named = dict[str, list[float]]
 LabelsOrMatrix = Annotated[Any, Bulk(_Labels | list[list[int]] | list[list[str]] | _Named)]
 Numbers = Annotated[Any, Bulk(list[float])]
+NumbersWithGaps = Annotated[Any, Bulk(list[float | None])]
 NumbersOrMatrix = Annotated[Any, Bulk(list[float] | list[list[float]] | list[str] | _Named)]
-Targets = Annotated[Any, Bulk(list[float] | list[str] | list[bool] | list[list[float]] | list[list[str]] | _Named)]
+Targets = Annotated[
+    Any, Bulk(list[float | None] | list[str] | list[bool] | list[list[float]] | list[list[str]] | _Named)
+]
 Features = Annotated[Any, Bulk(list[list[float | None]] | list[dict[str, Scalar | None]] | list[str])]
 
 
@@ -108,7 +111,8 @@ class Join(Wire):
     )
     as_: Name | None = Field(None, alias="as", description="With `new`, its column `y_score` is called `new.y_score`.")
     unmatched: Literal["refuse", "skip", "keep"] | None = Field(
-        None, description="For rows without a partner. Default: `refuse`, but `keep` for the items of a ranking."
+        None,
+        description="For rows without a partner. Default: `refuse`, but `keep` for ranked items and for forecasts.",
     )
 
     @model_validator(mode="after")

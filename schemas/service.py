@@ -18,6 +18,9 @@ class MetricEntry(Wire):
     tasks: list[str]
     needs: Literal["predictions", "scores", "probabilities"]
     higher_is_better: bool
+    best_at: str | None = Field(
+        description="Where neither end is best: `zero`, or the field that holds the best value."
+    )
     low: float | None = Field(description="Null is unbounded.")
     high: float | None
     usual: list[str] = Field(description="The tasks on which it is computed when `metrics` is left out.")

@@ -11,7 +11,7 @@ from scorewell.services.estimators.table import ESTIMATORS, PREPROCESSORS
 from scorewell.services.families.choosing import all_metrics
 from scorewell.services.families.table import all_families
 from scorewell.services.limits import Limits
-from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.metric import Direction, Metric
 from scorewell.services.notes import NOTE_CODES
 from scorewell.services.splits.kinds import SPLITTERS, SplitterKind
 from scorewell.services.training.scoring import SCORES
@@ -41,6 +41,7 @@ def _metric(metric: Metric) -> dict[str, Any]:
         "tasks": metric.tasks,
         "needs": metric.needs.removeprefix("class_"),
         "higher_is_better": metric.higher_is_better,
+        "best_at": (metric.aims_at or "zero") if metric.better is Direction.NEAREST_ZERO else None,
         "low": low,
         "high": high,
         "usual": metric.usual,

@@ -21,8 +21,9 @@ from tests.servers import ROOT, SHARED_DATA
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
 CONSOLE_COMMANDS = [line for page in PAGES for line in re.findall(r"^\$ (.+)", page.read_text(), re.MULTILINE)]
-# Ranking has a precision and a recall of its own, and its oracles are in tests/ranking.
-METRICS = {metric.name: metric for metric in all_metrics() if "ranking" not in metric.tasks}
+# Ranking has a precision and a recall of its own, and its oracles are in tests/ranking. Those of the
+# metrics that only forecasts have are in tests/forecast.
+METRICS = {metric.name: metric for metric in all_metrics() if metric.tasks[0] not in ("ranking", "forecast")}
 
 
 def plain(value):

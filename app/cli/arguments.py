@@ -57,15 +57,22 @@ FIELDS = {
     "groups": Flag(str, "COLUMN", "rows of one group are not independent (default: groups; '' for none)"),
     "slices": Flag(_names, "COLUMN,...", "also give the metrics for each value of these"),
     "n_worst_rows": Flag(int, "N", "also list the rows with the largest loss"),
-    "task": Flag(str, "TASK", "classification (default), regression or ranking"),
+    "task": Flag(str, "TASK", "classification (default), regression, ranking or forecast"),
     "query": Flag(str, "COLUMN", "of a ranking: the query or user (default: query)"),
     "item": Flag(str, "COLUMN", "of a ranking: the document or product (default: item)"),
     "ties": Flag(str, "RULE", "of a ranking's equal scores: average (default), or trec for trec_eval's order"),
     "missing_queries": Flag(str, "RULE", "a judged query without results scores zero (default), or skip it"),
+    "series": Flag(_columns, "COLUMN[,...]", "of a forecast: what tells the series apart (default: series)"),
+    "season": Flag(int, "N", "of a forecast: the steps in a season, such as 12 for months (default: 1)"),
+    "y_lower": Flag(str, "COLUMN", "the lower bounds of prediction intervals (default with --level: y_lower)"),
+    "y_upper": Flag(str, "COLUMN", "their upper bounds (default with --level: y_upper)"),
+    "level": Flag(float, "LEVEL", "what the prediction intervals should cover, such as 0.8 or 80"),
+    "missing_forecasts": Flag(str, "RULE", "a hole in a series' forecasts: refuse (default) or skip"),
+    "resample": Flag(str, "WHAT", "make a forecast's intervals allow only for other series, or only for other time"),
     "baseline": Flag(str, "NAME", "the model to compare with"),
     "n_samples": Flag(int, "N", "the number of rows, without a file"),
     "random_state": Flag(int, "SEED", "makes the result repeatable"),
-    "time": Flag(str, "COLUMN", "dates or numbers; each fold trains on the past and tests what follows"),
+    "time": Flag(str, "COLUMN", "dates or numbers, of a forecast or for folds that train on the past"),
     "auto": Flag(str, "TASK", "classification or regression: race a built-in list of models"),
     "time_budget_s": Flag(float, "SECONDS", "end by then with the best so far (default with --auto: 60)"),
     "scoring": Flag(_names, "NAME,...", "scores to compute; the first ranks"),
@@ -94,7 +101,8 @@ READING = {
 }
 _ROWS = ("y_true", "sample_weight", "pos_label", "labels", "score_of", "groups", "random_state")
 _RANKED = ("query", "item", "ties", "missing_queries")
-_BUNDLES = (*_ROWS, *_RANKED, "metrics", "curves", "confidence", "slices", "weights_are", "n_worst_rows")
+_TIMED = ("time", "series", "season", "level", "missing_forecasts", "resample")
+_BUNDLES = (*_ROWS, *_RANKED, *_TIMED, "metrics", "curves", "confidence", "slices", "weights_are", "n_worst_rows")
 _SEARCH = (
     *("y", "auto", "time_budget_s", "scoring", "exclude", "treat", "time", "groups", "sample_weight"),
     *("labels", "pos_label", "calibrate", "name", "random_state"),
@@ -104,6 +112,7 @@ _REQUEST_FLAGS = {
     "--spec": "a JSON request body, as the API takes it",
     "--rules": "a JSON list of rules, or a whole /gate body",
 }
+_MODEL_FLAGS = {"--score": "scores", "--pred": "predictions", "--lower": "lower bounds", "--upper": "upper bounds"}
 _REPORT_FILES = {
     "html": "also write a self-contained page",
     "markdown": "also write the report as Markdown",
@@ -163,11 +172,11 @@ def _data_command(
 
 
 def _models(command: argparse.ArgumentParser) -> None:
-    for flag, what in (("--score", "scores"), ("--pred", "predictions")):
+    for flag, what in _MODEL_FLAGS.items():
         command.add_argument(
             flag, action="append", default=[], metavar="[NAME=]COLUMN", help=f"a model's {what}; repeat it"
         )
-    text = "a ranking model's own file, to judge by the relevance in FILE; repeat it"
+    text = "a model's own file of rankings or forecasts, to judge by FILE; repeat it"
     command.add_argument("--run", dest="runs", action="append", default=[], metavar="[NAME=]FILE", help=text)
     text = "predict positive from this score up: for one model, or without a name for all"
     command.add_argument(
@@ -188,7 +197,7 @@ def parser() -> argparse.ArgumentParser:
 
     evaluate = commands.add_parser("evaluate", help="one model's metrics")
     evaluate.add_argument("kind", choices=list(FAMILIES))
-    _data_command(evaluate, *_BUNDLES, "y_pred", "y_score", "threshold")
+    _data_command(evaluate, *_BUNDLES, "y_pred", "y_score", "y_lower", "y_upper", "threshold")
 
     compare = commands.add_parser("compare", help="differences between models, with p-values")
     _data_command(compare, *_BUNDLES, "task", "baseline")
@@ -196,7 +205,7 @@ def parser() -> argparse.ArgumentParser:
 
     codes = "Exit codes: " + ", ".join(f"{code} {name}" for name, code in EXIT_CODES.items()) + "."
     gate = commands.add_parser("gate", help="pass or fail a model by rules", epilog=codes)
-    _data_command(gate, *_BUNDLES, "y_pred", "y_score", "task", "baseline", request="--rules")
+    _data_command(gate, *_BUNDLES, "y_pred", "y_score", "y_lower", "y_upper", "task", "baseline", request="--rules")
     _models(gate)
     text = "a rule: how far apart the metric may be between the slices of --by; repeat it"
     gate.add_argument("--max-gap", action="append", type=_named_number, metavar="METRIC=NUMBER", help=text)

@@ -155,7 +155,7 @@ def _as_label(text: str, source: Source, target: Any) -> Any:
 
 
 def _add_models(arguments: Namespace, body: dict[str, Any]) -> None:
-    for flag, field in (("score", "y_score"), ("pred", "y_pred")):
+    for flag, field in (("score", "y_score"), ("pred", "y_pred"), ("lower", "y_lower"), ("upper", "y_upper")):
         for text in getattr(arguments, flag):
             name, _, columns = text.rpartition("=")
             model = body.setdefault("models", {}).setdefault(name or columns, {})

@@ -33,11 +33,11 @@ def add_table_flags(command: argparse.ArgumentParser) -> None:
     flags = command.add_argument_group("rows from several places")
     text = "add this table's columns by key; several files are one table; repeat it for another table"
     flags.add_argument("--join", action=_InOrder, nargs="+", metavar="FILE", help=text)
-    text = "the key of the joins before it (default for a ranking: its query and item)"
+    text = "the key of the joins before it (default: a ranking's query and item, a forecast's series and time)"
     flags.add_argument("--on", action=_InOrder, metavar="COLUMN[,...]", help=text)
     text = "call the columns of the join before it NAME.COLUMN"
     flags.add_argument("--as", action=_InOrder, metavar="NAME", help=text)
-    text = "what the joins before it do with rows that have no partner (default: refuse; for ranked items, keep)"
+    text = "what the joins before it do with rows that have no partner (default: refuse; rankings and forecasts: keep)"
     flags.add_argument("--unmatched", action=_InOrder, choices=("refuse", "skip", "keep"), help=text)
     text = f"keep only some rows, as in {_FORMS}; repeat it"
     flags.add_argument("--where", action="append", default=[], type=_condition, metavar="CONDITION", help=text)

@@ -39,6 +39,7 @@ classification = _here.classification
 regression = _here.regression
 clustering = _here.clustering
 ranking = _here.ranking
+forecast = _here.forecast
 compare = _here.compare
 gate = _here.gate
 thresholds = _here.thresholds

@@ -76,7 +76,8 @@ def _remembering(table: Table, resources: ExitStack) -> Table:
     columns = _ColumnsRead(table)
     resources.callback(columns.let_go)
     skipped = table.without_partner and _remembering(table.without_partner, resources)
-    return replace(table, select=columns.select, without_partner=skipped)
+    whole = [_remembering(each, resources) for each in table.whole_tables]
+    return replace(table, select=columns.select, without_partner=skipped, whole_tables=whole)
 
 
 def _file(data: Any, limits: Limits, call_resources: ExitStack) -> File:

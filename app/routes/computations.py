@@ -72,6 +72,13 @@ _BY_TAG = {
             is_quick=True,
         ),
         Endpoint(
+            COMPUTATIONS["forecast"],
+            "forecastMetrics",
+            "MASE, WAPE, bias and the coverage of prediction intervals, for one time series or many",
+            examples.FORECAST,
+            is_quick=True,
+        ),
+        Endpoint(
             COMPUTATIONS["splits"],
             "splits",
             "Training and test indices, exactly as scikit-learn's splitters give them",

@@ -22,6 +22,7 @@ _EXAMPLES = {
     RegressionRequest: examples.REGRESSION,
     PLOT_REQUESTS["over_time"]: examples.OVER_TIME,
     PLOT_REQUESTS["ranking"]: examples.RANKING,
+    PLOT_REQUESTS["forecast"]: examples.FORECAST,
     SplitsRequest: examples.SPLITS,
 }
 

@@ -36,7 +36,7 @@ class _Rows(ReadingOptions, total=False):
     data: Data
     dataset: str | None
     # Each is as in {"data": labels, "on": "id"} or {"dataset": "...", "on": "id"}, with "as" and "unmatched".
-    # A ranking needs no key, so its join may be just the table.
+    # A ranking or a forecast needs no key, so its join may be just the table.
     join: Sequence[Mapping[str, Any]] | Mapping[str, Any] | Data | None
     where: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None
 
@@ -94,6 +94,24 @@ class RankingArguments(_Sampling, _Ranked, total=False):
     pass
 
 
+class _Timed(TypedDict, total=False):
+    time: Array
+    series: Array
+    season: int
+    level: float | None
+    missing_forecasts: Literal["refuse", "skip"] | None
+    resample: Literal["series", "time"] | None
+
+
+class _Bounds(TypedDict, total=False):
+    y_lower: Array
+    y_upper: Array
+
+
+class ForecastArguments(RegressionArguments, _Timed, _Bounds, total=False):
+    pass
+
+
 class ClusteringArguments(_Rows, total=False):
     selection_bias: float | None
     labels: Labels
@@ -102,14 +120,14 @@ class ClusteringArguments(_Rows, total=False):
     metrics: Sequence[str] | None
 
 
-class CompareArguments(RegressionArguments, _Classes, _Ranked, total=False):
-    task: Literal["classification", "regression", "ranking"]
+class CompareArguments(RegressionArguments, _Classes, _Ranked, _Timed, total=False):
+    task: Literal["classification", "regression", "ranking", "forecast"]
     y_true: Array
     models: Mapping[str, Mapping[str, Any]] | None
     baseline: str | None
 
 
-class GateArguments(CompareArguments, total=False):
+class GateArguments(CompareArguments, _Bounds, total=False):
     rules: Sequence[Mapping[str, Any]]
     y_pred: Array
     y_score: Array

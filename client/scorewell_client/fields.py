@@ -18,8 +18,12 @@ ARRAY_FIELDS: tuple[str, ...] = (
     "groups",
     "time",
     "test_fold",
+    "query",
+    "item",
+    "series",
+    "y_lower",
+    "y_upper",
 )
-ARRAY_FIELDS += ("query", "item")
 
 
 def _unchanged(_: str, value: Any) -> Any:

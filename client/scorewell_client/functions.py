@@ -87,6 +87,19 @@ class Functions(ABC):
         return self._compute("/metrics/ranking", self._call(fields, y_true=y_true, y_score=y_score))
 
     @spelt_out
+    def forecast(
+        self, y_true: Array = None, y_pred: Array = None, **fields: Unpack[arguments.ForecastArguments]
+    ) -> Result:
+        """MASE, WAPE, bias and the errors of regression, from one row for each `time` of each `series`.
+
+        forecast(data=actuals, join=forecasts, series="unique_id", time="ds", y_true="y", y_pred="ETS", season=12)
+
+        The rows before a series' first forecast are its history. `y_lower`, `y_upper` and `level` add the coverage
+        of prediction intervals. `confidence` and `slices` work as in `classification`.
+        """
+        return self._compute("/metrics/forecast", self._call(fields, y_true=y_true, y_pred=y_pred))
+
+    @spelt_out
     def compare(self, **fields: Unpack[arguments.CompareArguments]) -> Result:
         """Paired differences between models on the same rows, with intervals and p-values.
 

@@ -15,6 +15,7 @@ KINDS_BY_TASK = {
     "multilabel": _OF_CLASSES,
     "regression": ("predicted_vs_actual", "residuals"),
     "ranking": ("ranking",),
+    "forecast": ("forecast",),
 }
 # A plot refuses options that it has no use for, so it gets only these.
 _ROW_FIELDS = ("dataset", "join", "where", "y_true", "y_pred", "y_score", "models", "sample_weight", "weights_are")
@@ -23,6 +24,7 @@ _NOT_OVER_TIME = ("rules", "baseline", "n_worst_rows")
 _INTERVAL_FIELDS = ("groups", "n_resamples")
 _OWN_FIELDS: dict[str, tuple[str, ...]] = {"calibration": ("n_bins",), "confusion_matrix": ("normalize",)}
 _OWN_FIELDS["ranking"] = ("query", "item", "ties", "missing_queries", "metrics")
+_OWN_FIELDS["forecast"] = ("time", "series", "season", "y_lower", "y_upper", "level", "missing_forecasts")
 
 
 class Plot:

@@ -1,8 +1,10 @@
 """What a request need not say about its files and joins, because its family knows it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import msgspec
 
 from scorewell.schemas.base import Join, RowsRequest
 from scorewell.schemas.queries import ReadingOptions
@@ -10,6 +12,18 @@ from scorewell.services.combining.files import DATA
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.families.table import family_of_request
 from scorewell.services.inputs.body import validate
+from scorewell.services.inputs.table import Table
+
+# A longer array holds rows, and not the names of columns.
+_BYTES_OF_NAMES = 4096
+
+
+def _columns(field: str, value: Any) -> list[str]:
+    """Those that a field names, or else the one of its own name."""
+    if isinstance(value, msgspec.Raw) and len(value) < _BYTES_OF_NAMES:
+        value = msgspec.json.decode(value)
+    names = [value] if isinstance(value, str) else value
+    return names if isinstance(names, list) and names and all(isinstance(name, str) for name in names) else [field]
 
 
 @dataclass(frozen=True)
@@ -18,6 +32,7 @@ class TableDefaults:
     key: Sequence[str] = ()
     reading: Mapping[str, Any] = field(default_factory=dict)
     model_names: Collection[str] = ()
+    has_context: bool = False
 
     @classmethod
     def of(cls, model: type[RowsRequest], fields: Mapping[str, Any]) -> "TableDefaults":
@@ -25,9 +40,16 @@ class TableDefaults:
         family = family_of_request(model, fields.get("task"))
         if family is None:
             return cls()
-        key = [fields[name] if isinstance(fields.get(name), str) else name for name in family.key_fields]
+        key = [column for name in family.key_fields for column in _columns(name, fields.get(name))]
         models = fields.get("models")
-        return cls(key, family.reading_defaults, list(models) if isinstance(models, dict) else ())
+        return cls(key, family.reading_defaults, list(models) if isinstance(models, dict) else (), family.has_context)
+
+    def for_table(self, table: Table | None) -> "TableDefaults":
+        """A single series needs no column that names it."""
+        if table is None or not self.has_context:
+            return self
+        *of_series, last = self.key
+        return replace(self, key=[*(name for name in of_series if table.lookup(name, "/join")), last])
 
     def options(self, options: ReadingOptions) -> ReadingOptions:
         """The defaults do not count as given, so a file that has no use for them does not refuse them."""
@@ -50,7 +72,9 @@ class TableDefaults:
         if not on:
             raise Invalid.at(f"{pointer}/on", "Name the key: one or more columns that both tables have.")
         unmatched = "refuse"
-        if self.key:
+        if self.has_context:
+            unmatched = "keep" if self.key[-1].casefold() in map(str.casefold, on) else "refuse"
+        elif self.key:
             whole = self.key[0]
             names_whole = [name.casefold() == whole.casefold() for name in on]
             if join.unmatched == "skip" and not all(names_whole):

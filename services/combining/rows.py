@@ -13,6 +13,7 @@ from scorewell.services.combining.conditions import Filter, filtered
 from scorewell.services.combining.defaults import NO_DEFAULTS, TableDefaults
 from scorewell.services.combining.files import DATA
 from scorewell.services.combining.joining import Joined, join_tables
+from scorewell.services.combining.whole import whole_tables
 from scorewell.services.errors import Invalid, shown, unknown
 from scorewell.services.inputs.table import Table
 
@@ -31,15 +32,15 @@ def table_of(
     defaults: TableDefaults = NO_DEFAULTS,
 ) -> Table | None:
     """None if the request holds its rows itself."""
-    joins = defaults.joins(request, parts)
-    if unused := [part for part in parts if part != DATA and all(join.part != part for join in joins)]:
-        detail = f"No join names the part {shown(unused[0])}. The request's own rows go in parts called data."
-        raise Invalid.at("", detail)
     table = parts.get(DATA)
     if request.dataset is not None:
         if table is not None and open_dataset is not no_datasets:
             raise Invalid.at("/dataset", "Send a file or name a dataset, not both.")
         table = open_dataset(request.dataset, "/dataset")
+    joins = defaults.for_table(table).joins(request, parts)
+    if unused := [part for part in parts if part != DATA and all(join.part != part for join in joins)]:
+        detail = f"No join names the part {shown(unused[0])}. The request's own rows go in parts called data."
+        raise Invalid.at("", detail)
     if not joins and not request.where:
         return table
     if table is None:
@@ -55,7 +56,14 @@ def table_of(
         Filter(condition, columns.find(condition.column, f"/where/{number}/column"), f"/where/{number}")
         for number, condition in enumerate(request.where or ())
     ]
-    return _combined(table, planned, filters)
+    combined = _combined(table, planned, filters)
+    if not defaults.has_context or not (filters or any(join.unmatched == "skip" for join in joins)):
+        return combined
+    if any(joined.keeps_all for joined in planned):
+        # Such a join leaves a gap where a partner fails a condition, which would pass for a missing value.
+        combined = filtered(combined, filters)
+        _refuse_no_rows(combined, table)
+    return replace(combined, whole_tables=whole_tables(table, planned))
 
 
 def _other_table(join: Join, pointer: str, parts: Mapping[str, Table], open_dataset: OpenDataset) -> tuple[Table, str]:

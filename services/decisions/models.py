@@ -38,7 +38,7 @@ def headline_metrics(study: Study) -> list[Metric]:
     headlines = filter(None, map(family.metric_named, family.headlines[models[0].task]))
     usable = [metric for metric in headlines if not any(family.missing_input(metric, model) for model in models)]
     defined = [metric for metric in usable if all(family.can_have_value(metric, model) for model in models)]
-    return defined or usable
+    return [metric.aimed(models[0]) for metric in defined or usable]
 
 
 def study_of_task(request: DecisionRequest, models: Mapping[str, Wire] | None, source: Source) -> Study:

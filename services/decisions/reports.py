@@ -36,8 +36,9 @@ def _settings_caption(findings: ModelFindings) -> str:
 
 
 def _sizes_caption(findings: ModelFindings) -> str:
-    names = [metric.name for metric in findings.first.metrics if metric.better is Direction.NEAREST_ZERO]
-    return f"Models are compared by how far {', '.join(names)} lies from 0." if names else ""
+    aimed = [metric for metric in findings.first.metrics if metric.better is Direction.NEAREST_ZERO]
+    distances = [f"how far {metric.name} lies from {metric.target:g}" for metric in aimed]
+    return f"Models are compared by {' and '.join(distances)}." if aimed else ""
 
 
 def _model_notes(findings: ModelFindings) -> list[str]:

@@ -14,7 +14,7 @@ _RECOVERED_DEPTH = 1
 
 
 def _towards_better(reach: Reach, metric: Metric) -> Distances:
-    is_too_low = reach.value < 0 if metric.better is Direction.NEAREST_ZERO else metric.higher_is_better
+    is_too_low = reach.value < metric.target if metric.better is Direction.NEAREST_ZERO else metric.higher_is_better
     return reach.above if is_too_low else reach.below
 
 
@@ -49,7 +49,7 @@ def _along(periods: Sequence[SliceFindings], metric: Metric, n_tests: int, alpha
     for period in periods:
         reach = period.measurements.reaches[metric.name]
         if baseline.n_samples:
-            worsening = metric.better.badness(reach.value) - metric.better.badness(baseline.value)
+            worsening = metric.badness(reach.value) - metric.badness(baseline.value)
             depth = depth_of(list(map(math.hypot, _towards_better(reach, metric), baseline.distances)), worsening)
             p_adjusted = n_tests * two_sided_p(depth)
             if p_adjusted < alpha:

@@ -6,6 +6,7 @@ import polars as pl
 from scorewell.schemas.slices import Every
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import ISO, as_times, is_dated, mostly_dates, read_times, written_dates
+from scorewell.services.files.times import UNIX_SECONDS
 from scorewell.services.inputs.arrays import Coded, Place
 from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.table import column_type
@@ -13,8 +14,6 @@ from scorewell.services.inputs.table import column_type
 _LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS_PER_HOUR = 3600
-# From 2001 to 2096. Within these years, the size of a Unix time tells its unit.
-_UNIX_SECONDS = (10**9, 4 * 10**9)
 # The years 1 to 9999, in hours since 1970.
 _HOURS = (-17_259_888, 70_389_527)
 _ISO_IN_UTC = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?(Z|\+00:?00| UTC)?$"
@@ -60,7 +59,7 @@ def _lies_within(numbers: pl.Series, low: int, high: int) -> bool:
 
 
 def _hours_of_numbers(numbers: pl.Series, place: Place) -> pl.Series:
-    first, last = _UNIX_SECONDS
+    first, last = UNIX_SECONDS
     for ticks in _TICKS_PER_SECOND.values():
         if _lies_within(numbers, first * ticks, last * ticks):
             return _whole_hours(numbers.cast(pl.Int64), ticks)

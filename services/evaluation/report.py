@@ -29,7 +29,7 @@ def describe_rows(findings: Findings, settings: IntervalSettings | None) -> str:
     elif rows.weight is not None:
         parts.append("weighted")
     if settings is not None and settings.n_groups is not None:
-        parts.append(f"in {settings.n_groups:,} {findings.family.intervals.group_noun}")
+        parts += findings.family.intervals.describe_groups(rows, settings.n_groups)
     return ", ".join(parts)
 
 

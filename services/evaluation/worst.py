@@ -58,15 +58,15 @@ class _Judge:
             found = uncertainties(self._sample_of(position), [metric], {metric.name: value}, Notes())[metric.name]
         if found is None:
             is_enough = self._units(position, metric) >= _ENOUGH_WITHOUT_INTERVAL
-            return metric.better.badness(value) if is_enough else -math.inf
+            return metric.badness(value) if is_enough else -math.inf
         low, high = found.bounds(_TAIL / len(self._slices), exact=True)
-        if metric.better is Direction.NEAREST_ZERO and low <= 0 <= high:
+        if metric.better is Direction.NEAREST_ZERO and low <= metric.target <= high:
             return 0
-        return float(min(metric.better.badness(low), metric.better.badness(high)))
+        return float(min(metric.badness(low), metric.badness(high)))
 
     def worst(self, metric: Metric) -> SliceFindings | None:
         values = [each.measurements.values[metric.name].comparable for each in self._slices]
-        badness = {position: metric.better.badness(value) for position, value in enumerate(values) if value is not None}
+        badness = {position: metric.badness(value) for position, value in enumerate(values) if value is not None}
         if not badness:
             return None
         worst_first = sorted(badness, key=badness.__getitem__, reverse=True)

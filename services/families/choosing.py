@@ -11,8 +11,8 @@ from scorewell.services.metrics.rows import Rows
 
 
 def all_metrics() -> list[Metric]:
-    """Two families may each have a metric of the same name."""
-    return [metric for family in all_families() for metric in family.metrics]
+    """Two families may share a metric, which stands once, or each have their own of the same name."""
+    return list(dict.fromkeys(metric for family in all_families() for metric in family.metrics))
 
 
 def all_synonyms() -> dict[str, str]:
@@ -51,7 +51,7 @@ def find(family: Family, name: str, rows: Rows, pointer: str) -> Metric:
         raise Invalid.at(pointer, unknown("metric", name, names, all_synonyms()))
     if reason := obstacle(family, metric, rows):
         raise Invalid.at(pointer, reason)
-    return metric
+    return metric.aimed(rows)
 
 
 def named_metrics(family: Family, names: Sequence[str], rows: Rows) -> list[Metric]:
@@ -67,7 +67,7 @@ def default_metrics(family: Family, request: Wire, rows: Rows) -> list[Metric]:
         wanted = [
             metric for metric in _fitting(family, rows) if rows.task in metric.usual or asked & set(metric.options)
         ]
-    return [metric for metric in wanted if not family.missing_input(metric, rows)]
+    return [metric.aimed(rows) for metric in wanted if not family.missing_input(metric, rows)]
 
 
 def refuse_idle_options(

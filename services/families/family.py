@@ -46,6 +46,9 @@ class Family(ABC, Generic[FamilyRows, FamilyMetric]):
     # Where the family's rows are each made of several of the table's: the field that tells those apart, and then the
     # fields that name a row within one. Joins are on their columns by default, and keep the rows of both sides.
     key_fields: tuple[str, ...] = ()
+    # True where rows that are not scored still matter, as a forecast's history does. Joins on the last of `key_fields`
+    # then keep the rows of both sides, and the table remembers what `where` and `skip` left out.
+    has_context: bool = False
     # Reading options for the family's files, where the request does not set them.
     reading_defaults: Mapping[str, Any] = {}
 

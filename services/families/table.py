@@ -13,6 +13,7 @@ FAMILIES = {
     "regression": "scorewell.services.families.regression.family",
     "clustering": "scorewell.services.families.clustering.family",
     "ranking": "scorewell.services.families.ranking.family",
+    "forecast": "scorewell.services.families.forecast.family",
 }
 
 

@@ -35,6 +35,15 @@ def column_array(series: pl.Series, place: Place, room: Room) -> Array:
     return vector(series, place)
 
 
+def numbers_with_gaps(series: pl.Series, place: Place) -> Array:
+    """A missing value becomes NaN."""
+    if series.dtype.is_numeric() or not series.count():
+        return Array(place, "number", series.cast(pl.Float64, strict=False).to_numpy())
+    # Text is percentages, or has a stray word. Gaps take the value above them, so that the first fault is a true cell.
+    numbers = vector(series.forward_fill().backward_fill(), place).numbers()
+    return Array(place, "number", np.where(series.is_null().to_numpy(), np.nan, numbers))
+
+
 def vector(series: pl.Series, place: Place) -> Array:
     kind = column_type(series.dtype)
     if kind in ("string", "date"):

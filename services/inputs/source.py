@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid
 from scorewell.services.inputs.arrays import Array, Coded, Floats, Indices, Place
 from scorewell.services.inputs.categories import column_categories
+from scorewell.services.inputs.columns import numbers_with_gaps
 from scorewell.services.inputs.from_table import named_columns, table_array, without_empty_rows
 from scorewell.services.inputs.gathering import Gathering
 from scorewell.services.inputs.inline import inline_array, inline_categories, inline_outputs, inline_series
@@ -52,6 +54,10 @@ class Source:
         self.kept: Indices | None = None
         # In place of that, where each of the family's rows is made of several of the table's.
         self.gathering: Gathering | None = None
+        # The fields that mean the column of their own name unless the request sets them.
+        self.self_named = set(_SELF_NAMED)
+        # Set by `judge_only`: for each row, the row whose cells it shows.
+        self._stand_ins: Indices | None = None
         self._first: tuple[str, int] | None = None
         self._selected: pl.DataFrame | None = None
         # The columns that have a role, with the field that names each.
@@ -86,14 +92,51 @@ class Source:
         elif field in _OUTPUT_FIELDS:
             array = inline_outputs(value, Place(pointer), self.limits, room)
         else:
-            array = inline_array(value, Place(pointer))
+            array = inline_array(value, Place(pointer), gaps=self._stand_ins is not None)
         self._count(array, pointer)
+        if self.table is None and self._stand_ins is not None:
+            array = replace(array, values=array.values[self._stand_ins])
         if field in _OUTPUT_FIELDS and self._may_hold_lists(array, request, separator):
             return unpacked(array, separator, room)
         return array
 
+    def columns_of(self, request: Wire, field: str, parent: str = "") -> list[str]:
+        return self.column_names(self._value(request, field, parent), f"{parent}/{field}")
+
+    def table_column(self, request: Wire, field: str, parent: str = "") -> pl.Series | None:
+        """The field's column as the table holds it, unchecked. None unless the field names exactly one."""
+        names, pointer = self.columns_of(request, field, parent), f"{parent}/{field}"
+        if len(names) != 1:
+            return None
+        self.roles.setdefault(names[0], field)
+        return self._select(names[0], pointer).to_series()
+
+    def with_gaps(self, request: Wire, field: str, parent: str = "") -> Array | None:
+        """One number a row, which is NaN where it is missing."""
+        value, pointer = self._value(request, field, parent), f"{parent}/{field}"
+        if value is None:
+            return None
+        if self.table is None:
+            array = inline_array(value, Place(pointer), gaps=True)
+        elif (column := self.table_column(request, field, parent)) is not None:
+            array = numbers_with_gaps(column, Place(pointer, [column.name]))
+        else:
+            raise Invalid.at(pointer, "Expected the name of one column.")
+        self._count(array, pointer)
+        return Array(array.place, "number", array.numbers(gaps=True))
+
+    def judge_only(self, rows: Indices, n_rows: int) -> None:
+        """Keeps these rows, in this order. The others only give context, as a forecast's history does.
+
+        In whatever is read from here on, they repeat a judged row. So they need no weight, and make no slices.
+        """
+        self.kept, self._stand_ins = rows, np.full(n_rows, rows.min(), np.uint32)
+        self._stand_ins[rows] = rows
+        if self.table:
+            self.table, self._selected = replace(self.table.take(self._stand_ins), without_partner=None), None
+
     def _value(self, request: Wire, field: str, parent: str = "") -> Any:
-        if not self.table or parent or field not in _SELF_NAMED or field in request.model_fields_set:
+        if not self.table or parent or field not in self.self_named or field in request.model_fields_set:
             return getattr(request, field)
         column = self.table.lookup(field, f"/{field}")
         # Probabilities in a column called y_pred are no predictions once y_score names that column, and the reverse.
@@ -155,6 +198,11 @@ class Source:
 
     def truth(self, request: Wire, field: str, models: Mapping[str, Wire] | None = None) -> Array:
         """Is read first, since it may leave out empty rows. `models` hold the predictions, by their pointers."""
+        self.skip_empty_rows(request, field, models)
+        return self.required(request, field)
+
+    def skip_empty_rows(self, request: Wire, field: str, models: Mapping[str, Wire] | None = None) -> None:
+        """Those that lack this field and every prediction; without `models`, those that hold nothing at all."""
         self.need(request, field)
         table, pointer = self.table, f"/{field}"
         if table and not self.label_separator:
@@ -164,7 +212,6 @@ class Source:
                 self.table, self._selected = without_empty_rows(table, in_use, Place(pointer, [first.name])), None
                 if n_skipped := table.n_rows - self.table.n_rows:
                     self.notes.add("skipped_rows", f"Rows that hold only missing values were skipped: {n_skipped:,}.")
-        return self.required(request, field)
 
     def _columns_in_use(self, request: Wire, field: str, models: Mapping[str, Wire] | None) -> list[str]:
         assert self.table is not None
@@ -197,7 +244,7 @@ class Source:
         else:
             found = column_categories(*self._one_column(value, pointer))
         self.check_length(len(found), pointer)
-        return found
+        return found.take(self._stand_ins) if self.table is None and self._stand_ins is not None else found
 
     def _select(self, value: Any, pointer: str) -> pl.DataFrame:
         assert self.table is not None
@@ -248,7 +295,7 @@ class Source:
             return None
         weights = array.weights()
         if not weights.all():
-            self.kept = np.flatnonzero(weights)
+            self.kept = np.flatnonzero(weights) if self.kept is None else self.kept[weights[self.kept] > 0]
         return self.keep(weights)
 
     def keep(self, values: NDArray[Any]) -> NDArray[Any]:

@@ -82,6 +82,8 @@ class Table:
     pieces_within: "Callable[[Sequence[Bounds]], Table] | None" = None
     # The rows that a join left out for want of a partner, such as predictions whose labels have yet to come.
     without_partner: "Table | None" = None
+    # If `where` or a join left rows out: each table that went into this one, whole, with the names that it has here.
+    whole_tables: "Sequence[Table]" = ()
     # The counts of each join that made this table.
     joins: Sequence[dict[str, int]] = ()
     # Takes a column's name and a row.

@@ -27,6 +27,7 @@ class Direction(Enum):
 
     HIGHER = auto()
     LOWER = auto()
+    # Or nearest to the metric's `target`, where it has one.
     NEAREST_ZERO = auto()
 
     def badness(self, value: Value) -> Value:
@@ -80,6 +81,17 @@ class Metric:
     loss: Loss | None = None
     # For a metric that noise alone raises: takes the sample's rows, and gives the formula of a resample's noise.
     noise: Callable[[Any], Formula] | None = None
+    # For one that is best at a value which the request sets: the field of the request, and of the rows, that holds it.
+    aims_at: str | None = None
+    # That value, once `aimed` has read it.
+    target: float = 0
+
+    def aimed(self, rows: Rows) -> Self:
+        return self if self.aims_at is None else replace(self, target=getattr(rows, self.aims_at))
+
+    def badness(self, value: Value) -> Value:
+        """A number that is larger for a worse value."""
+        return self.better.badness(value - self.target)
 
     @property
     def higher_is_better(self) -> bool:
@@ -87,18 +99,23 @@ class Metric:
 
     @cached_property
     def compared(self) -> Self:
-        """What two models are compared by: the metric itself, or for one that is best at zero, its size."""
+        """What two models are compared by: the metric itself, or its distance from the value where it is best."""
         if self.better is not Direction.NEAREST_ZERO:
             return self
-        largest = max(abs(bound) for bound in self.range)
-        return replace(self, formula=lambda rows: abs(self.formula(rows)), better=Direction.LOWER, range=(0.0, largest))
+        return replace(
+            self,
+            formula=lambda rows: self.badness(self.formula(rows)),
+            better=Direction.LOWER,
+            range=(0.0, max(map(self.badness, self.range))),
+            target=0,
+        )
 
     def difference(self, value: MetricValue, baseline: MetricValue) -> float | None:
         """The model's value minus the baseline's, in terms of `compared`. None if they cannot be compared."""
         own, other = value.comparable, baseline.comparable
         if own is None or other is None:
             return None
-        difference = abs(own) - abs(other) if self.better is Direction.NEAREST_ZERO else own - other
+        difference = self.badness(own) - self.badness(other) if self.better is Direction.NEAREST_ZERO else own - other
         return difference if math.isfinite(difference) else None
 
 

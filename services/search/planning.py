@@ -9,6 +9,7 @@ from scorewell.schemas.search import Distribution, SearchRequest
 from scorewell.schemas.splits import Cv
 from scorewell.services.errors import Invalid
 from scorewell.services.families.classification.classes import positive_class
+from scorewell.services.files.times import read_times
 from scorewell.services.inputs.arrays import Array, Floats
 from scorewell.services.inputs.source import Source, seed_or_new
 from scorewell.services.inputs.table import Table
@@ -31,7 +32,6 @@ from scorewell.services.search.trials import Candidate
 from scorewell.services.search.winner_options import with_winner_options
 from scorewell.services.splits.row_order import refuse_rows_out_of_order
 from scorewell.services.splits.splitter import SplitBy, Splitter, as_cv
-from scorewell.services.splits.times import read_times
 from scorewell.services.training.blocks import assign_blocks
 from scorewell.services.training.data import Folds, SearchData, Setup
 from scorewell.services.training.features import Features, chosen_columns, read_features

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from scorewell.schemas.splits import Cv, SplitsRequest
 from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid
+from scorewell.services.files.times import read_times
 from scorewell.services.inputs.arrays import Array, Coded, Indices
 from scorewell.services.inputs.label_checks import read_target_classes
 from scorewell.services.inputs.source import Source
 from scorewell.services.splits.row_order import refuse_rows_out_of_order
 from scorewell.services.splits.splitter import SplitBy, Splitter, as_cv, fold_count, is_stratified
 from scorewell.services.splits.strata import can_stratify, looks_like_classes
-from scorewell.services.splits.times import read_times
 
 
 def split(request: SplitsRequest, source: Source) -> dict[str, Any]:

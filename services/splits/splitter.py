@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from scorewell.schemas.splits import Cv
 from scorewell.services.checkpoints import checked, reserve
 from scorewell.services.errors import Invalid, listed, shown, unknown
+from scorewell.services.files.times import Times
 from scorewell.services.inputs.arrays import Coded, Indices
 from scorewell.services.inputs.source import Source, seed_or_new
 from scorewell.services.splits.kinds import SPLITTERS, SplitterKind
 from scorewell.services.splits.strata import looks_like_classes, strata_of
-from scorewell.services.splits.times import Times
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def shortfall(metric: Metric, model: Rows) -> float:
     elif metric.better is Direction.LOWER:
         gap = value - low
     else:
-        gap = abs(value)
+        gap = metric.badness(value)
     return min(max(gap, 0), high - low)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
@@ -12,6 +13,7 @@ from scorewell.services.checkpoints import borrowed, checked
 from scorewell.services.inputs.arrays import Floats
 from scorewell.services.metrics.metric import Direction, Metric
 from scorewell.services.metrics.rows import Undefined
+from scorewell.services.notes import Remark
 from scorewell.services.uncertainty.interval import Bounds, Method
 from scorewell.services.uncertainty.margins import Margins, critical_value
 from scorewell.services.uncertainty.resampling import Replicates, resample
@@ -25,10 +27,20 @@ _BYTES_PER_COPIED_VALUE = 88
 
 BOOTSTRAP = Method("bootstrap", "Bayesian bootstrap", is_random=True)
 PAIRED_BOOTSTRAP = Method("paired_bootstrap", "paired Bayesian bootstrap", is_random=True)
+NO_VARIATION = Remark("no_variation", "Every resample gives the same value, which says nothing of other rows.")
 
 
-def _is_constant(values: Floats, centre: float) -> bool:
+def is_constant(values: Floats, centre: float) -> bool:
     return bool(np.ptp(values) <= 1e-13 * abs(centre))
+
+
+class Spread(Protocol):
+    """What resamples say about one quantity."""
+
+    def bounds(self, tail: float) -> Bounds: ...
+
+    def p_value(self) -> float:
+        """Of its being zero."""
 
 
 class Percentiles:
@@ -38,8 +50,8 @@ class Percentiles:
         self._values = values = np.sort(values[np.isfinite(values)])
         if len(values) < 5 * _TAIL_RESAMPLES or not math.isfinite(centre):
             raise Undefined("too_little_data", "The metric has no value on most resamples.")
-        if _is_constant(values, centre):
-            raise Undefined("no_variation", "Every resample gives the same value, which says nothing of other rows.")
+        if is_constant(values, centre):
+            raise Undefined(*NO_VARIATION)
         offsets = (values - centre) / (values[-1] - values[0])
         bias, standard = offsets.mean() / offsets.std(), (offsets - offsets.mean()) / offsets.std()
         cubes = standard * standard * standard
@@ -106,7 +118,8 @@ def bootstrap(
             )
             own = replicates[0]
             if sample.is_paired:
-                margins = _of_difference(metric, position, replicates, percentiles, values[metric.name])
+                spread = spread_of_difference(metric, position, replicates, percentiles)
+                margins = Margins(PAIRED_BOOTSTRAP, spread.bounds, spread.p_value() if values[metric.name] else 1.0)
             else:
                 margins = Margins(BOOTSTRAP, percentiles(own.values[position], own.centre[position]).bounds)
             if metric.name in noise_positions:
@@ -117,26 +130,20 @@ def bootstrap(
     return found
 
 
-def _of_difference(
-    metric: Metric,
-    position: int,
-    replicates: Sequence[Replicates],
-    percentiles: Callable[[Floats, float], Percentiles],
-    difference: float,
-) -> Margins:
+def spread_of_difference(
+    metric: Metric, position: int, replicates: Sequence[Replicates], spread: Callable[[Floats, float], Spread]
+) -> Spread:
+    """`spread` takes a quantity's resampled values and their centre."""
     own, baseline = replicates
 
     def combined(operation: np.ufunc) -> tuple[Floats, float]:
         with np.errstate(all="ignore"):
-            values = operation(own.values[position], baseline.values[position])
-            return values, operation(own.centre[position], baseline.centre[position])
+            values = operation(own.values[position] - metric.target, baseline.values[position] - metric.target)
+            return values, operation(own.centre[position] - metric.target, baseline.centre[position] - metric.target)
 
-    resampled: Percentiles | _SizeDifference
     if metric.better is Direction.NEAREST_ZERO:
-        resampled = _SizeDifference.of([combined(np.subtract), combined(np.add)], percentiles)
-    else:
-        resampled = percentiles(*combined(np.subtract))
-    return Margins(PAIRED_BOOTSTRAP, resampled.bounds, resampled.p_value() if difference else 1.0)
+        return _SizeDifference.of([combined(np.subtract), combined(np.add)], spread)
+    return spread(*combined(np.subtract))
 
 
 @dataclass(frozen=True)
@@ -160,17 +167,15 @@ class _SizeDifference:
     a - b and a + b have no such bias, and they determine |a| - |b|. Each of the two gets half of the tail.
     """
 
-    difference: Percentiles | _Constant
-    total: Percentiles | _Constant
+    difference: Spread
+    total: Spread
 
     @classmethod
-    def of(
-        cls, parts: Sequence[tuple[Floats, float]], percentiles: Callable[[Floats, float], Percentiles]
-    ) -> "_SizeDifference":
-        # Where both are constant, `percentiles` says that there is no interval.
-        some_vary = not all(_is_constant(*part) for part in parts)
+    def of(cls, parts: Sequence[tuple[Floats, float]], spread: Callable[[Floats, float], Spread]) -> "_SizeDifference":
+        # Where both are constant, `spread` says that there is no interval.
+        some_vary = not all(is_constant(*part) for part in parts)
         difference, total = (
-            _Constant(float(centre)) if some_vary and _is_constant(values, centre) else percentiles(values, centre)
+            _Constant(float(centre)) if some_vary and is_constant(values, centre) else spread(values, centre)
             for values, centre in parts
         )
         return cls(difference, total)

@@ -124,7 +124,7 @@ def few_units(sample: Sample, metric: Metric) -> FewUnits | None:
     found = []
     for units, observations in _unit_counts(sample, metric):
         # The methods already allow for few plain rows, so what counts is the share that groups or weights took away.
-        exposure = max(1 - units / observations, 0)
+        exposure = max(1 - units / observations, 0) * sample.methods.unevenness(sample, metric)
         found.append(FewUnits(metric, (), units, enough, exposure, cause))
     largest = max(found, key=lambda allowance: allowance.scale)
     if largest.scale > 0:

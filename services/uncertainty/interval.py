@@ -19,6 +19,8 @@ class Method:
     is_random: bool = False
     # True where the method's own bounds are all there is to say, so that no allowance widens them.
     is_final: bool = False
+    # False where the method divides the rows in its own way, so that few groups are no reason to widen it.
+    rests_on_groups: bool = True
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,8 @@ def _margins(sample: Sample, metrics: Sequence[Metric], values: dict[str, float]
 def _allowances(sample: Sample, metric: Metric, method: Method) -> tuple[Allowance, ...]:
     if method.is_final:
         return ()
+    if not method.rests_on_groups:
+        sample = replace(sample, groups=None)
     with np.errstate(all="ignore"):
         found = [
             few_units(sample, metric),
@@ -109,7 +111,7 @@ def uncertainties(
             notes.add(*margins.remark, metric.name)
             continue
         uncertain = _uncertain(sample, metric, known[metric.name], margins)
-        for remark in uncertain.remarks():
+        for remark in (*uncertain.remarks(), *sample.methods.remarks(sample, margins.method)):
             notes.add(*remark, metric.name)
         result[metric.name] = uncertain
     return result

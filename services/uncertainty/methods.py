@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from scorewell.services.inputs.arrays import Mask
 from scorewell.services.metrics.metric import Metric
+from scorewell.services.notes import Remark
 from scorewell.services.uncertainty.allowance import Allowance
 from scorewell.services.uncertainty.interval import Method
 from scorewell.services.uncertainty.margins import Margins, wilson
@@ -25,6 +26,10 @@ class IntervalMethods(Generic[FamilyRows, FamilyMetric]):
     group_noun = "groups"
     # What they call the family's rows.
     row_noun = "rows"
+
+    def describe_groups(self, rows: FamilyRows, n_groups: int) -> list[str]:
+        """What a report says about them, after the number of rows."""
+        return [f"in {n_groups:,} {self.group_noun}"]
 
     def are_one_model(self, one: FamilyRows, other: FamilyRows) -> bool:
         outputs = [name for name in one.row_fields if name not in ("true", "weight")]
@@ -55,12 +60,20 @@ class IntervalMethods(Generic[FamilyRows, FamilyMetric]):
         """For an average of separate scores, the typical number of rows behind each. May raise `Undefined` too."""
         return math.inf
 
+    def unevenness(self, sample: Sample[FamilyRows], metric: Metric) -> float:
+        """How much of the allowance for few units applies, from 0 to 1. Unless the rows can show otherwise, all."""
+        return 1
+
     def targets(self, rows: FamilyRows) -> Sequence[FamilyRows]:
         """The rows of each target, where a metric is a mean over several. A `Loss` is of one target."""
         return [rows]
 
     def allowances(self, sample: Sample[FamilyRows], metric: FamilyMetric, method: Method) -> list[Allowance | None]:
         """The family's own, beside those for few units and for heavy tails. None is one that does not apply."""
+        return []
+
+    def remarks(self, sample: Sample[FamilyRows], method: Method) -> list[Remark]:
+        """What an interval by this method leaves out, and a reader should know."""
         return []
 
     def support(self, sample: Sample[FamilyRows]) -> int:

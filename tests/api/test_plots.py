@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from scorewell.app.examples import OVER_TIME, RANKING
+from scorewell.app.examples import FORECAST, OVER_TIME, RANKING
 from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
 from scorewell.services.plots import canvas
@@ -22,6 +22,7 @@ BODIES = {
     CurvesRequest: CLASSES,
     PLOT_REQUESTS["over_time"]: next(iter(OVER_TIME.values())),
     PLOT_REQUESTS["ranking"]: next(iter(RANKING.values())),
+    PLOT_REQUESTS["forecast"]: next(iter(FORECAST.values())),
     RegressionRequest: {"y_true": [1, 2, 4], "y_pred": [1, 3, 3]},
 }
 

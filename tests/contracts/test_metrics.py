@@ -24,7 +24,7 @@ OPTION_VALUES = {
     "alpha": [0.1, 0.5, 0.75],
     "power": [-1.0, 0.0, 1.0, 1.5, 2.0, 3.0],
 }
-EVERY_METRIC = [(metric.name, task) for metric in METRICS.values() for task in metric.tasks]
+EVERY_METRIC = [(metric.name, task) for metric in METRICS.values() for task in metric.tasks if task != "forecast"]
 
 
 @st.composite

@@ -127,7 +127,7 @@ def test_a_gate_takes_its_outputs_with_and_without_models(ask):
     [
         ({"task": "regression"}, "/trip: trip has no effect in regression."),
         ({"pos_label": 1}, "/pos_label: pos_label has no effect in arrivals."),
-        ({"metrics": ["r2"]}, "/metrics/0: r2 is for regression input, and this is arrivals."),
+        ({"metrics": ["r2"]}, "/metrics/0: r2 is for regression or forecast input, and this is arrivals."),
         ({"task": "clustering"}, "/task: Input should be 'classification', 'regression', "),
     ],
 )

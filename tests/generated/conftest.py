@@ -29,6 +29,7 @@ _COMPUTATIONS = [
         },
     ),
     ("RegressionBundle", "/metrics/regression", examples.REGRESSION),
+    ("ForecastBundle", "/metrics/forecast", examples.FORECAST),
     ("Bundle", "/metrics/clustering", examples.CLUSTERING),
     ("Splits", "/splits", examples.SPLITS),
     (

@@ -16,15 +16,17 @@ from scorewell.services.uncertainty.sample import Sample
 _OBSERVED_MAXIMUM = Method("observed_maximum", "observed maximum", is_final=True)
 
 
+def largest_error(sample: Sample, value: float) -> Margins:
+    if sample.is_paired:
+        raise Undefined("too_little_data", "No sample bounds a largest error from above, so two cannot be compared.")
+    return Margins(_OBSERVED_MAXIMUM, lambda _: (value, math.inf))
+
+
 class RegressionIntervals(IntervalMethods[Regression, Metric]):
     def by_formula(self, sample: Sample[Regression], metric: Metric, value: float) -> Margins | None:
         if metric.follows_weights:
             return super().by_formula(sample, metric, value)
-        if sample.is_paired:
-            raise Undefined(
-                "too_little_data", "No sample bounds a largest error from above, so two cannot be compared."
-            )
-        return Margins(_OBSERVED_MAXIMUM, lambda _: (value, math.inf))
+        return largest_error(sample, value)
 
     def targets(self, rows: Regression) -> Sequence[Regression]:
         return rows.outputs

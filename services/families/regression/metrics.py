@@ -14,6 +14,8 @@ from scorewell.services.metrics.metric import AT_MOST_ONE, NON_NEGATIVE, Directi
 from scorewell.services.metrics.rows import Undefined, Value
 
 REGRESSION = ("regression",)
+# A forecast is a predicted value too, and has all of these metrics.
+_TASKS = (*REGRESSION, "forecast")
 
 
 def _need_varying_target(rows: Regression) -> None:
@@ -108,11 +110,11 @@ def _over_outputs(formula: Callable[[Regression], Value], rows: Regression) -> V
 
 def _loss(name: str, summary: str, formula: Callable[[Regression], Value], **facts: Any) -> Metric:
     over_outputs = partial(_over_outputs, formula)
-    return Metric(name, summary, over_outputs, REGRESSION, better=Direction.LOWER, range=NON_NEGATIVE, **facts)
+    return Metric(name, summary, over_outputs, _TASKS, better=Direction.LOWER, range=NON_NEGATIVE, **facts)
 
 
 def _score(name: str, summary: str, formula: Callable[[Regression], Value], **facts: Any) -> Metric:
-    return Metric(name, summary, partial(_over_outputs, formula), REGRESSION, range=AT_MOST_ONE, **facts)
+    return Metric(name, summary, partial(_over_outputs, formula), _TASKS, range=AT_MOST_ONE, **facts)
 
 
 def _squared_errors(rows: Regression) -> Floats:
@@ -128,21 +130,21 @@ REGRESSION_METRICS = [
         "mean_absolute_error",
         "Mean size of the errors.",
         lambda r: r.mean(r.absolute_error),
-        usual=REGRESSION,
+        usual=_TASKS,
         loss=_ABSOLUTE,
     ),
     _loss(
         "mean_squared_error",
         "Mean of the squared errors.",
         lambda r: r.squared_error.value,
-        usual=REGRESSION,
+        usual=_TASKS,
         loss=Loss(_squared_errors),
     ),
     _loss(
         "root_mean_squared_error",
         "Root of that mean.",
         lambda r: r.squared_error.root,
-        usual=REGRESSION,
+        usual=_TASKS,
         loss=Loss(_squared_errors, power=0.5),
     ),
     _loss(
@@ -150,37 +152,37 @@ REGRESSION_METRICS = [
         "Median size of the errors.",
         lambda rows: rows.quantile("error", rows.absolute_error, 0.5),
         smooth=False,
-        usual=REGRESSION,
+        usual=_TASKS,
     ),
     Metric(
         "max_error",
         "The largest error, over all outputs.",
         lambda rows: max(output.absolute_error.max() for output in rows.outputs),
-        REGRESSION,
+        _TASKS,
         better=Direction.LOWER,
         range=NON_NEGATIVE,
-        usual=REGRESSION,
+        usual=_TASKS,
         follows_weights=False,
     ),
     _loss(
         "mean_absolute_percentage_error",
         "Mean size of the errors as a fraction of y_true (0.1 is 10%).",
         percentage_error,
-        usual=REGRESSION,
+        usual=_TASKS,
         loss=Loss(_percentages, degree=1),
     ),
     _score(
         "r2",
         "Share of the squared error around the mean that the model removes.",
         r2,
-        usual=REGRESSION,
+        usual=_TASKS,
         loss=Loss(_squared_errors),
     ),
     _score(
         "explained_variance",
         "As `r2`, but blind to a constant bias.",
         explained_variance,
-        usual=REGRESSION,
+        usual=_TASKS,
         loss=Loss(lambda rows: np.square(rows.error - rows.mean(rows.error))),
     ),
     _loss(

@@ -9,8 +9,8 @@ import polars as pl
 
 from scorewell.schemas.base import Wire
 from scorewell.services.errors import Invalid, shown
-from scorewell.services.files.dates import as_times
-from scorewell.services.inputs.arrays import Array, Indices
+from scorewell.services.files.dates import as_times, is_dated
+from scorewell.services.inputs.arrays import Array, Indices, code_numbers
 from scorewell.services.inputs.source import Source
 
 # A year and then its month, quarter or week, at a fixed width. Such text sorts as the times do.
@@ -21,6 +21,8 @@ _PERIODS = (
     r"^\d{4}-?W\d\d$",
     r"^\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d$",
 )
+# From 2001 to 2096. Within these years, the size of a Unix time tells its unit.
+UNIX_SECONDS = (10**9, 4 * 10**9)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Times:
     @classmethod
     def of(cls, values: pl.Series) -> "Times":
         return cls((values.rank("dense") - 1).cast(pl.Int32).to_numpy(), values.unique().sort())
+
+    @classmethod
+    def of_coded(cls, codes: Indices, values: pl.Series) -> "Times":
+        """Many rows share few times, so only `values` are read and sorted. `codes` are positions in them."""
+        few = cls.of(values)
+        return cls(few.codes.take(codes), few.distinct)
 
     def spelt(self, code: int) -> str:
         return str(self.distinct[int(code)]).removesuffix(" 00:00:00")
@@ -54,6 +62,12 @@ class Times:
 
 
 def read_times(request: Wire, source: Source) -> Times | None:
+    column = source.table_column(request, "time")
+    if column is not None and is_dated(column) and not column.has_nulls():
+        codes, distinct = _coded(column.to_physical())
+        dates = as_times(distinct.cast(column.dtype))
+        assert dates is not None
+        return Times.of_coded(codes, dates)
     array = source.optional(request, "time")
     if array is None:
         return None
@@ -63,25 +77,35 @@ def read_times(request: Wire, source: Source) -> Times | None:
     if array.kind == "boolean":
         raise array.place.invalid("Expected dates or numbers, found booleans.")
     if array.kind == "string":
-        return Times.of(_read_text(array))
+        return Times.of_coded(array.values, _read_text(array))
     # As floats, times in nanoseconds would run together.
     is_exact = array.dictionary is None and array.values.dtype.kind in "iu"
-    return Times.of(pl.Series(array.values if is_exact else array.numbers()))
+    return Times.of_coded(*_coded(pl.Series(array.values if is_exact else array.numbers())))
+
+
+def _coded(numbers: pl.Series) -> tuple[Indices, pl.Series]:
+    """Each row's position among the distinct numbers, and those."""
+    distinct = numbers.unique().sort()
+    if numbers.dtype.is_integer() and distinct[-1] - distinct[0] <= len(numbers):
+        return code_numbers(numbers.to_numpy()).codes, distinct
+    return numbers.replace_strict(distinct, range(len(distinct)), return_dtype=pl.Int32).to_numpy(), distinct
 
 
 def _read_text(array: Array) -> pl.Series:
+    """The time of each text in the array's dictionary."""
     name = array.place.columns[0] if array.place.columns else "time"
     distinct = pl.Series(name, array.dictionary, pl.String)
-    text = distinct.gather(array.values)
     try:
-        dates = as_times(text)
+        dates = as_times(distinct)
     except Invalid as error:
         raise Invalid.at("/time", error.faults[0][1] if error.faults else error.detail) from None
     if dates is not None:
-        array.place.refuse(dates.is_null().to_numpy(), "Expected a date, like the others.")
+        if dates.has_nulls():
+            array.place.refuse(dates.is_null().to_numpy()[array.values], "Expected a date, like the others.")
         return dates
     if any(distinct.str.contains(period).all() for period in _PERIODS):
-        return text
+        return distinct
+    text = distinct.gather(array.values)
     row = text.str.contains(r"^\d{4}-\d\d-\d\d").arg_min() or 0
     advice = "For another spelling in a file, set date_format." if array.place.columns else ""
     detail = f"Expected numbers, or dates that are all written like 2024-03-31, found {shown(text[row])}. {advice}"
