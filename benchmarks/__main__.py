@@ -22,6 +22,8 @@ PARTS = (
     "uncertainty",
     "coverage",
     "slices",
+    "ranking",
+    "ranking_coverage",
     "interfaces",
     "cluster",
     "soak",

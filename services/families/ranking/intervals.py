@@ -21,24 +21,30 @@ PAIRED_T = Method("paired_t", "paired t over queries")
 _PRIOR_SPREAD = 0.1
 # Where few queries differ between two models, so many more are assumed to differ, in either direction.
 _PRIOR_DIFFERENCES = 0.5
-# Where none differs, this many give about the rule of three.
+# Where none differs, this many differences of 1 give about the rule of three. Each one that is seen fades them.
 _UNSEEN_DIFFERENCES = 2.3
+_FADING = 0.2
+_SKEW_SHARE = 0.5
 _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class _Mean:
     value: float
-    # The effective number of independent units, and the variance of one.
+    # The effective number of independent units, and the central moments of one.
     units: float
     variance: float
+    third_moment: float
 
     @classmethod
     def of(cls, values: Floats, sample: Sample[Queries]) -> "_Mean":
         weights = sample.relative_weights / sample.relative_weights.sum()
         value, units = float(dot(weights, values)), sample.effective_units()
-        variance_of_mean = sample.sum_of_squares(weights * (values - value)) * units / max(units - 1, 1)
-        return cls(value, units, units * variance_of_mean)
+        deviations = weights * (values - value)
+        variance_of_mean = sample.sum_of_squares(deviations) * units / max(units - 1, 1)
+        totals, repeats = sample.by_unit(deviations), sample.unit_repeats
+        cubes = dot(totals, np.square(totals if repeats is None else totals / repeats))
+        return cls(value, units, units * variance_of_mean, units**2 * float(cubes))
 
     def grown(self, times: float) -> "_Mean":
         return replace(self, units=self.units * times)
@@ -61,22 +67,28 @@ def _of_share(mean: _Mean, *, is_simple: bool) -> Margins:
 
 def _prior_squares(differences: Floats) -> float:
     """What the assumed further differences add to the sum of squares. They are as large as the larger ones seen."""
-    largest = float(np.abs(differences).max())
-    if largest < _ROUNDING:
-        return _UNSEEN_DIFFERENCES
-    squares = np.square(differences / largest)
-    return _PRIOR_DIFFERENCES * largest * largest * float(dot(squares, squares) / squares.sum())
+    seen = differences[np.abs(differences) > _ROUNDING]
+    unseen = _UNSEEN_DIFFERENCES * _FADING ** len(seen)
+    if not len(seen):
+        return unseen
+    squares = np.square(seen)
+    return unseen + _PRIOR_DIFFERENCES * float(dot(squares, squares) / squares.sum())
 
 
 def _of_difference(mean: _Mean, prior_squares: float) -> Margins:
+    """Student's interval, stretched on the side where the large differences lie, since a sample often lacks some."""
     error = math.sqrt(mean.units * mean.variance + prior_squares) / mean.units
+    # Skew moves a t statistic's quantile by about 0.75 times itself (Cornish and Fisher). Its estimate is noisy,
+    # so only a part of that is used.
+    stretch = _SKEW_SHARE * 0.75 * mean.third_moment / (mean.units**2 * error * error * error)
+    below, above = error * (1 + max(-stretch, 0)), error * (1 + max(stretch, 0))
     degrees = max(mean.units - 1, 1)
 
     def bounds(tail: float) -> Bounds:
-        reach = critical_value(tail, degrees) * error
-        return mean.value - reach, mean.value + reach
+        depth = critical_value(tail, degrees)
+        return mean.value - depth * below, mean.value + depth * above
 
-    p_value = 2 * float(stdtr(degrees, -abs(mean.value) / error))
+    p_value = 2 * float(stdtr(degrees, -abs(mean.value) / (below if mean.value > 0 else above)))
     return Margins(PAIRED_T, bounds, p_value, grown=lambda times: _of_difference(mean.grown(times), prior_squares))
 
 
@@ -93,5 +105,5 @@ class RankingIntervals(IntervalMethods[Queries, RankingMetric]):
         if baselines:
             differences = own - baselines[0]
             mean = _Mean.of(differences, sample)
-            return _of_difference(mean, _prior_squares(differences)) if math.isfinite(mean.variance) else None
+            return _of_difference(mean, _prior_squares(differences)) if math.isfinite(mean.third_moment) else None
         return _of_share(_Mean.of(own, sample), is_simple=sample.is_simple) if metric.is_share else None
