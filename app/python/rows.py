@@ -164,4 +164,4 @@ class _ColumnsRead:
 
 def _copy(column: pl.Series) -> pl.Series:
     """Numbers may lie in a numpy array of the caller's, which polars does not copy by itself."""
-    return pl.concat([column[:1], column[1:]], rechunk=True)
+    return column if column.dtype == pl.String else pl.concat([column[:1], column[1:]], rechunk=True)

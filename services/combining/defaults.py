@@ -71,21 +71,25 @@ class TableDefaults:
         on = join.on or list(self.key)
         if not on:
             raise Invalid.at(f"{pointer}/on", "Name the key: one or more columns that both tables have.")
-        unmatched = "refuse"
+        if join.unmatched == "skip" and self.key and not self.has_context and not self.names_only_whole(on):
+            whole = shown(self.key[0])
+            raise Invalid.at(
+                f"{pointer}/unmatched",
+                f"skip would drop a model's misses and wrong answers from within each {whole}, and so flatter it. "
+                f"Set unmatched to keep. Only a join on {whole} alone may skip rows.",
+            )
+        return join.model_copy(update={"on": on, "unmatched": join.unmatched or self._unmatched(on)})
+
+    def _unmatched(self, on: Sequence[str]) -> str:
         if self.has_context:
-            unmatched = "keep" if self.key[-1].casefold() in map(str.casefold, on) else "refuse"
-        elif self.key:
-            whole = self.key[0]
-            names_whole = [name.casefold() == whole.casefold() for name in on]
-            if join.unmatched == "skip" and not all(names_whole):
-                raise Invalid.at(
-                    f"{pointer}/unmatched",
-                    f"skip would drop a model's misses and wrong answers from within each {shown(whole)}, and so "
-                    f"flatter it. Set unmatched to keep. Only a join on {shown(whole)} alone may skip rows.",
-                )
-            if any(names_whole) and len(on) > 1:
-                unmatched = "keep"
-        return join.model_copy(update={"on": on, "unmatched": join.unmatched or unmatched})
+            is_by_row = self.key[-1].casefold() in map(str.casefold, on)
+        else:
+            is_by_row = len(on) > 1 and any(self.names_only_whole([name]) for name in on)
+        return "keep" if is_by_row else "refuse"
+
+    def names_only_whole(self, on: Sequence[str]) -> bool:
+        """Whether a join on these columns treats all the rows of one of the family's rows alike."""
+        return bool(self.key) and [name.casefold() for name in on] == [self.key[0].casefold()]
 
 
 NO_DEFAULTS = TableDefaults()

@@ -27,6 +27,8 @@ class Joined:
     left_on: list[str]
     # By its name in the result, each added column's name in its own table.
     added: dict[str, str]
+    # Whether the key is meant to repeat on the left, as a query does for each of its items.
+    key_repeats: bool = False
 
     @classmethod
     def of(cls, join: Join, pointer: str, left: Table, right: Table, title: str) -> "Joined":
@@ -184,7 +186,7 @@ class _Matches:
                 advice = "To leave the others out, set unmatched to skip. To keep them with gaps, set it to keep."
                 raise Invalid.at(self._joined.pointer, f"Some rows have no partner: {account} {advice}")
             remarks.append(("unmatched_rows", f"Rows without a partner were skipped: {account}"))
-        if self.n_matched > self._n_taken:
+        if self.n_matched > self._n_taken and not self._joined.key_repeats:
             n_uses = np.bincount(self.partners[self.partners != NO_PARTNER], minlength=len(self._is_taken))
             shared = self._right_keys.filter(n_uses > 1)
             message = (

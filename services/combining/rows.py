@@ -50,7 +50,8 @@ def table_of(
     planned, columns = [], table
     for number, join in enumerate(joins):
         pointer = f"/join/{number}"
-        planned.append(Joined.of(join, pointer, columns, *_other_table(join, pointer, parts, open_dataset)))
+        joined = Joined.of(join, pointer, columns, *_other_table(join, pointer, parts, open_dataset))
+        planned.append(replace(joined, key_repeats=defaults.names_only_whole(joined.left_on)))
         columns = replace(columns, names=[*columns.names, *planned[-1].added])
     filters = [
         Filter(condition, columns.find(condition.column, f"/where/{number}/column"), f"/where/{number}")

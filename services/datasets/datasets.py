@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 # How the file was read, which requests on the dataset need to know.
 _READING = ("text_columns", "na_values", "decimal", "label_separator", "date_format", "from_text")
 # These matter only to the files that are appended.
-_LAYOUT_OPTIONS = {"encoding", "delimiter", "header", "sheet"}
+_LAYOUT_OPTIONS = {"encoding", "delimiter", "header", "sheet", "trec"}
 
 Reader = Callable[[ReadingOptions], AbstractContextManager[Table]]
 

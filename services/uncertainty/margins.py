@@ -49,7 +49,7 @@ def wilson(sample: Sample, hits: Mask, among: Mask) -> Margins:
         else:
             size = units
         degrees = math.inf if sample.groups is None else units - 1
-    return _proportion(share, size, degrees)
+    return of_proportion(share, size, degrees)
 
 
 def wilson_bounds(share: float, pull: float) -> Bounds:
@@ -58,7 +58,7 @@ def wilson_bounds(share: float, pull: float) -> Bounds:
     return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)
 
 
-def _proportion(share: float, size: float, degrees: float) -> Margins:
+def of_proportion(share: float, size: float, degrees: float) -> Margins:
     def bounds(tail: float) -> Bounds:
         return wilson_bounds(share, critical_value(tail, degrees) ** 2 / size)
 
@@ -70,6 +70,6 @@ def _proportion(share: float, size: float, degrees: float) -> Margins:
         return low, high
 
     def grown(times: float) -> Margins:
-        return _proportion(share, times * size, times * (degrees + 1) - 1)
+        return of_proportion(share, times * size, times * (degrees + 1) - 1)
 
     return Margins(WILSON, bounds, exact_bounds=clopper_pearson, grown=grown)

@@ -193,7 +193,8 @@ def test_slices_groups_and_the_worst_queries(caller):
     worst = result.to_frame("worst_rows")
     assert list(worst["loss"]) == close(list(1 - values.nsmallest(3)))
     assert list(worst["language"]) == list(topics.language[list(worst["query"])])
-    assert "old.rank" not in worst
+    assert "rank" not in worst
+    assert "repeated_keys" not in codes(result)
     assert "ndcg@10" in result.plot("over_time").svg
     assert "Each query" in result.plot("ranking").svg
 
@@ -225,3 +226,12 @@ def test_keep_serves_any_family():
     assert [(each["value"], each["metrics"]["accuracy"]) for each in result["slices"]] == [("DE", 0), (None, 1)]
     with pytest.raises(scorewell.Problem, match=r'"y_true", data row 2 of part "join 1": The value is missing'):
         scorewell.classification(data=left, join=join | {"data": right + b"3,FR\n"})
+
+
+@pytest.mark.parametrize("item", [b"d", b"0"])
+def test_judgements_can_be_appended_to_a_dataset(server, item):
+    client = scorewell.Client(server.url)
+    qrels = post_dataset(server, b"1 0 %s1 1\n" % item, trec=True)
+    client.append(qrels, b"1 0 %s2 1\n" % item)
+    result = client.ranking(data=b"1 Q0 %s2 1 0.5 x\n" % item, join={"dataset": qrels}, metrics=["recall"])
+    assert result["metrics"] == {"recall": 0.5}

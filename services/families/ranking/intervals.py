@@ -11,7 +11,7 @@ from scorewell.services.families.ranking.rows import Queries
 from scorewell.services.inputs.arrays import Floats
 from scorewell.services.metrics.rows import dot
 from scorewell.services.uncertainty.interval import Bounds, Method
-from scorewell.services.uncertainty.margins import Margins, critical_value, wilson_bounds
+from scorewell.services.uncertainty.margins import Margins, critical_value, of_proportion
 from scorewell.services.uncertainty.methods import IntervalMethods
 from scorewell.services.uncertainty.sample import Sample
 
@@ -55,14 +55,24 @@ def _of_share(mean: _Mean, *, is_simple: bool) -> Margins:
     share = min(max(mean.value, 0), 1)
     dispersion = (mean.units * mean.variance + _PRIOR_SPREAD) / (mean.units * share * (1 - share) + _PRIOR_SPREAD)
 
-    def bounds(tail: float) -> Bounds:
-        pull = dispersion * critical_value(tail, mean.units - 1) ** 2
-        if is_simple:
-            # Nothing varies more than 0s and 1s do, and their variance needs no estimate.
-            pull = min(pull, critical_value(tail) ** 2)
-        return wilson_bounds(share, pull / mean.units)
+    estimated = of_proportion(share, mean.units / dispersion, mean.units - 1)
+    # Nothing varies more than 0s and 1s do, and their variance needs no estimate.
+    binary = of_proportion(share, mean.units, math.inf)
 
-    return Margins(QUERY_WILSON, bounds, grown=lambda times: _of_share(mean.grown(times), is_simple=is_simple))
+    def narrower(tail: float) -> Margins:
+        is_wider = dispersion * critical_value(tail, mean.units - 1) ** 2 > critical_value(tail) ** 2
+        return binary if is_simple and is_wider else estimated
+
+    def exact_bounds(tail: float) -> Bounds:
+        chosen = narrower(tail)
+        return (chosen.exact_bounds or chosen.bounds)(tail)
+
+    return Margins(
+        QUERY_WILSON,
+        lambda tail: narrower(tail).bounds(tail),
+        exact_bounds=exact_bounds,
+        grown=lambda times: _of_share(mean.grown(times), is_simple=is_simple),
+    )
 
 
 def _prior_squares(differences: Floats) -> float:

@@ -9,7 +9,7 @@ import polars as pl
 
 from scorewell.schemas.base import Wire
 from scorewell.schemas.ranking import RankingRequest
-from scorewell.services.checkpoints import borrowed, reserve
+from scorewell.services.checkpoints import borrowed, checked, reserve
 from scorewell.services.errors import Invalid, listed
 from scorewell.services.families.ranking.columns import (
     numbers_with_gaps,
@@ -163,8 +163,10 @@ def read_rankings(request: RankingRequest, models: dict[str, Wire], source: Sour
     reserve(_BYTES_PER_PLACE * len(relevant))
     judgements = _Judgements(gathering, true, is_unjudged, ideal_places(gathering.owners, true, relevant), items)
     lists: list[Lists] = []
-    for score in scores:
-        twins = (each for each, other in zip(lists, scores, strict=False) if np.array_equal(score, other, True))
+    for score in checked(scores):
+        twins = (
+            each for each, other in zip(lists, scores, strict=False) if np.array_equal(score, other, equal_nan=True)
+        )
         lists.append(next(twins, None) or judgements.lists(score))
     positions, leading = np.arange(len(gathering)), _leading_metric(request.metrics)
     return [Queries(true=positions, weight=weight, lists=each, leading_metric=leading) for each in lists]
