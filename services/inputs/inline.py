@@ -77,9 +77,28 @@ def inline_categories(value: Any, place: Place, limits: Limits) -> Coded:
     return array_categories(read_list(found, place))
 
 
+def inline_column(value: Any, place: Place, limits: Limits) -> pl.Series:
+    """As `inline_series`, but infinity is left for the caller to refuse, and ids may use all 64 bits."""
+    if isinstance(value, InMemory) and (column := _as_it_is(value)) is not None:
+        return column
+    found = _rectangle_or_items(value, place, gaps=True)
+    if isinstance(found, list) and found and all(type(item) is int and 0 <= item < 2**64 for item in found):
+        return pl.Series(found, dtype=pl.UInt64)
+    return _series(found, place, limits)
+
+
+def _as_it_is(value: InMemory) -> pl.Series | None:
+    if isinstance(value.values, pl.Series):
+        return value.values.cast(pl.String)
+    return pl.Series(value.values) if value.values.ndim == 1 else None
+
+
 def inline_series(value: Any, place: Place, limits: Limits) -> pl.Series:
     """One value a row, any of which may be missing."""
-    found = _rectangle_or_items(value, place, gaps=True)
+    return _series(_rectangle_or_items(value, place, gaps=True), place, limits)
+
+
+def _series(found: Array | list[Any], place: Place, limits: Limits) -> pl.Series:
     if not isinstance(found, Array):
         return json_column("", found, place.pointer, limits)
     array = found.without_single_column()

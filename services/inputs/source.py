@@ -19,7 +19,7 @@ from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.columns import numbers_with_gaps
 from scorewell.services.inputs.from_table import named_columns, table_array, without_empty_rows
 from scorewell.services.inputs.gathering import Gathering
-from scorewell.services.inputs.inline import inline_array, inline_categories, inline_outputs, inline_series
+from scorewell.services.inputs.inline import inline_array, inline_categories, inline_column, inline_outputs
 from scorewell.services.inputs.table import Table, is_row_index
 from scorewell.services.inputs.text_lists import may_be_list, unpacked
 from scorewell.services.limits import Limits
@@ -172,7 +172,7 @@ class Source:
         if value is None:
             return None
         if self.table is None:
-            found = Column(inline_series(value, Place(pointer), self.limits), Place(pointer))
+            found = Column(inline_column(value, Place(pointer), self.limits), Place(pointer))
             reserve(BYTES_PER_CELL * len(found.series))
         else:
             found = self._one_column(value, pointer)

@@ -86,3 +86,12 @@ def test_coverage(name):
     assert 0.93 <= values.mean() <= 0.98
     assert 0.93 <= differences.mean() <= 0.98
     assert 0.015 <= false_alarms.mean() <= 0.07
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_relevance_changes_no_test_of_dcg(unit):
+    body = lists([1, 2, 3, 1, 1] * 4)
+    models = {"old": {"y_score": lists([2, 2, 1, 4, 5] * 4)["y_score"]}, "new": {"y_score": body.pop("y_score")}}
+    body |= {"task": "ranking", "models": models, "metrics": ["dcg"]}
+    plain, scaled = (call("compare", body | {"y_true": body["y_true"] * each})["comparisons"][0] for each in (1, unit))
+    assert (scaled["p_value"], scaled["low"] / unit) == close((plain["p_value"], plain["low"]))

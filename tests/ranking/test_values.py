@@ -1,8 +1,10 @@
 """The ranking metrics against pytrec_eval, scikit-learn and every order of the ties."""
 
+from datetime import timedelta
 from statistics import fmean
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -115,6 +117,7 @@ BODY = {"query": ["a", "a", "b", "b"], "item": [1, 2, 1, 2], "y_true": [1, 0, 0,
         ({"y_true": [[1, 0]] * 4}, "one value a row"),
         ({"y_score": ["a", "b", None, "c"]}, "/y_score/0: Expected a number"),
         ({"y_score": []}, "/y_score"),
+        ({name: [] for name in BODY}, "There are no rows"),
         ({"y_score": [None] * 4, "missing_queries": "skip"}, "Nothing was retrieved for any query"),
         ({"metrics": ["ndcg@0"]}, "/metrics/0"),
         ({"metrics": ["P_10"]}, "precision@10"),
@@ -131,6 +134,20 @@ def test_refusals(change, message):
     with pytest.raises(Invalid) as refusal:
         bundle("ranking", **BODY | change)
     assert message in refusal.value.detail
+
+
+@pytest.mark.parametrize(
+    ("score", "message"),
+    [([b"\xff"], "Binary"), ([timedelta(1)], "Duration"), ([-np.inf], "finite"), (["x"], "number")],
+)
+def test_columns_that_hold_no_scores(score, message):
+    with pytest.raises(scorewell.Problem, match=message):
+        scorewell.ranking(data=pl.DataFrame({"query": [1], "y_true": [1], "y_score": [score]}))
+
+
+def test_ids_may_use_all_64_bits():
+    ids = [2**63 + 1, 2**63 + 1, 2**63, 2**63]
+    assert bundle("ranking", **BODY | {"query": ids, "item": ids[1:3] * 2})["metrics"]["mrr"] == 0.75
 
 
 def test_relevance_too_large_to_add_up_has_no_value():

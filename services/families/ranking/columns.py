@@ -8,11 +8,12 @@ from scorewell.services.errors import Invalid, shown
 from scorewell.services.inputs.arrays import Coded, Floats, Indices, Mask
 from scorewell.services.inputs.columns import vector
 from scorewell.services.inputs.source import Column, Source
+from scorewell.services.inputs.table import column_type
 
 _BYTES_PER_HASHED_ROW = 32
 # Odd, and with its bits well mixed.
 _SPREADER = np.uint64(0x9E3779B97F4A7C15)
-MISSING = "The value is missing."
+_MISSING = "The value is missing."
 
 
 def numbers_with_gaps(column: Column) -> Floats:
@@ -24,7 +25,7 @@ def numbers_with_gaps(column: Column) -> Floats:
         numbers = series.cast(pl.Float64).to_numpy()
         place.refuse(np.isinf(numbers), "Expected a finite number.")
         return numbers
-    if not series.dtype.is_nested():
+    if column_type(series.dtype) == "string":
         # What is no number gets the usual message, which should not be about the gaps.
         series = series.cast(pl.String).fill_null("0%" if series.cast(pl.String).str.ends_with("%").any() else "0")
     return np.where(column.series.is_null().to_numpy(), np.nan, vector(series, place).numbers())
@@ -36,7 +37,9 @@ def is_missing(series: pl.Series) -> Mask:
 
 def read_queries(column: Column) -> Coded:
     series, place = column
-    place.refuse(is_missing(series), MISSING)
+    if series.is_empty():
+        raise place.invalid("There are no rows.")
+    place.refuse(is_missing(series), _MISSING)
     if series.dtype != pl.String:
         return vector(series, place).labels()
     # A query's rows mostly stand together, and then few names need to be looked up.
@@ -50,7 +53,7 @@ def read_items(column: Column, is_used: Mask) -> pl.Series:
     """A row that has neither a judgement nor a score needs no item."""
     series, place = column
     gaps = is_missing(series)
-    place.refuse(gaps & is_used, MISSING)
+    place.refuse(gaps & is_used, _MISSING)
     if series.dtype == pl.String or series.dtype.is_integer():
         return series
     if not series.dtype.is_float():

@@ -24,7 +24,8 @@ _PRIOR_DIFFERENCES = 0.5
 # Where none differs, this many differences of 1 give about the rule of three. Each one that is seen fades them.
 _UNSEEN_DIFFERENCES = 2.3
 _FADING = 0.2
-_SKEW_SHARE = 0.5
+# Skew moves a t statistic's quantile by 0.75 times itself (Cornish and Fisher). Half is used, as its estimate is noisy.
+_SKEW_STRETCH = 0.375
 _ROUNDING = 1e-12
 
 
@@ -85,21 +86,21 @@ def _prior_squares(differences: Floats) -> float:
     return unseen + _PRIOR_DIFFERENCES * float(dot(squares, squares) / squares.sum())
 
 
-def _of_difference(mean: _Mean, prior_squares: float) -> Margins:
+def _of_difference(mean: _Mean, prior_squares: float, scale: float) -> Margins:
     """Student's interval, stretched on the side where the large differences lie, since a sample often lacks some."""
     error = math.sqrt(mean.units * mean.variance + prior_squares) / mean.units
-    # Skew moves a t statistic's quantile by about 0.75 times itself (Cornish and Fisher). Its estimate is noisy,
-    # so only a part of that is used.
-    stretch = _SKEW_SHARE * 0.75 * mean.third_moment / (mean.units**2 * error * error * error)
+    stretch = _SKEW_STRETCH * mean.third_moment / (mean.units**2 * error * error * error)
     below, above = error * (1 + max(-stretch, 0)), error * (1 + max(stretch, 0))
     degrees = max(mean.units - 1, 1)
 
     def bounds(tail: float) -> Bounds:
         depth = critical_value(tail, degrees)
-        return mean.value - depth * below, mean.value + depth * above
+        return scale * (mean.value - depth * below), scale * (mean.value + depth * above)
 
     p_value = 2 * float(stdtr(degrees, -abs(mean.value) / (below if mean.value > 0 else above)))
-    return Margins(PAIRED_T, bounds, p_value, grown=lambda times: _of_difference(mean.grown(times), prior_squares))
+    return Margins(
+        PAIRED_T, bounds, p_value, grown=lambda times: _of_difference(mean.grown(times), prior_squares, scale)
+    )
 
 
 class RankingIntervals(IntervalMethods[Queries, RankingMetric]):
@@ -113,7 +114,8 @@ class RankingIntervals(IntervalMethods[Queries, RankingMetric]):
         sample.need_units()
         own, *baselines = (model.values(metric.measure) for model in sample.models)
         if baselines:
-            differences = own - baselines[0]
-            mean = _Mean.of(differences, sample)
-            return _of_difference(mean, _prior_squares(differences)) if math.isfinite(mean.third_moment) else None
+            # DCG has the unit of the relevance, so its largest value stands for 1.
+            scale = 1 if metric.is_share else float(max(own.max(), baselines[0].max())) or 1
+            differences = (own - baselines[0]) / scale
+            return _of_difference(_Mean.of(differences, sample), _prior_squares(differences), scale)
         return _of_share(_Mean.of(own, sample), is_simple=sample.is_simple) if metric.is_share else None
