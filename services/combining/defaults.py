@@ -89,7 +89,7 @@ class TableDefaults:
 
     def names_only_whole(self, on: Sequence[str]) -> bool:
         """Whether a join on these columns treats all the rows of one of the family's rows alike."""
-        return bool(self.key) and [name.casefold() for name in on] == [self.key[0].casefold()]
+        return bool(self.key) and not self.has_context and [name.casefold() for name in on] == [self.key[0].casefold()]
 
 
 NO_DEFAULTS = TableDefaults()

@@ -138,7 +138,7 @@ def test_refusals(change, message):
 
 @pytest.mark.parametrize(
     ("score", "message"),
-    [([b"\xff"], "Binary"), ([timedelta(1)], "Duration"), ([-np.inf], "finite"), (["x"], "number")],
+    [(b"\xff", "Binary"), (timedelta(1), "Duration"), (-np.inf, "finite"), ("x", "number")],
 )
 def test_columns_that_hold_no_scores(score, message):
     with pytest.raises(scorewell.Problem, match=message):

@@ -6,9 +6,8 @@ import polars as pl
 from scorewell.services.checkpoints import borrowed
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.inputs.arrays import Coded, Floats, Indices, Mask
-from scorewell.services.inputs.columns import vector
+from scorewell.services.inputs.columns import numbers_with_gaps, vector
 from scorewell.services.inputs.source import Column, Source
-from scorewell.services.inputs.table import column_type
 
 _BYTES_PER_HASHED_ROW = 32
 # Odd, and with its bits well mixed.
@@ -16,19 +15,10 @@ _SPREADER = np.uint64(0x9E3779B97F4A7C15)
 _MISSING = "The value is missing."
 
 
-def numbers_with_gaps(column: Column) -> Floats:
-    """NaN is a gap."""
+def read_numbers(column: Column) -> Floats:
+    """NaN is a gap. Booleans, such as clicks, are 0 and 1."""
     series, place = column
-    if not series.count():
-        return np.full(len(series), np.nan)
-    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
-        numbers = series.cast(pl.Float64).to_numpy()
-        place.refuse(np.isinf(numbers), "Expected a finite number.")
-        return numbers
-    if column_type(series.dtype) == "string":
-        # What is no number gets the usual message, which should not be about the gaps.
-        series = series.cast(pl.String).fill_null("0%" if series.cast(pl.String).str.ends_with("%").any() else "0")
-    return np.where(column.series.is_null().to_numpy(), np.nan, vector(series, place).numbers())
+    return numbers_with_gaps(series.cast(pl.UInt8) if series.dtype == pl.Boolean else series, place).numbers(gaps=True)
 
 
 def is_missing(series: pl.Series) -> Mask:

@@ -12,8 +12,8 @@ from scorewell.schemas.ranking import RankingRequest
 from scorewell.services.checkpoints import borrowed, checked, reserve
 from scorewell.services.errors import Invalid, listed
 from scorewell.services.families.ranking.columns import (
-    numbers_with_gaps,
     read_items,
+    read_numbers,
     read_queries,
     refuse_repeated_items,
 )
@@ -88,7 +88,7 @@ def _weights(request: RankingRequest, gathering: Gathering, source: Source) -> F
     column = source.column(request, "sample_weight")
     if column is None:
         return None
-    numbers = numbers_with_gaps(column)
+    numbers = read_numbers(column)
     column.place.refuse(numbers < 0, "A weight cannot be negative.")
     weights = gathering.one_each(numbers, np.isnan(numbers), column.place, required=True)
     return Array(Place(column.place.pointer), "number", weights).weights()
@@ -144,10 +144,10 @@ def _leading_metric(names: list[str] | None) -> str:
 def read_rankings(request: RankingRequest, models: dict[str, Wire], source: Source) -> list[Queries]:
     """`models` are the parts of the request that hold scores, by their pointers."""
     truth = source.required_column(request, "y_true")
-    true = numbers_with_gaps(truth)
+    true = read_numbers(truth)
     truth.place.refuse(true < 0, "A relevance is 0 or more. Write 0 for an item that is not relevant.")
     queries = read_queries(source.required_column(request, "query"))
-    scores = [numbers_with_gaps(_scores(model, pointer, source)) for pointer, model in models.items()]
+    scores = [read_numbers(_scores(model, pointer, source)) for pointer, model in models.items()]
     is_unjudged, is_retrieved = np.isnan(true), np.logical_or.reduce([~np.isnan(score) for score in scores])
     items = _items(request, queries, is_retrieved | ~is_unjudged, source)
 
