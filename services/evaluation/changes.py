@@ -62,6 +62,11 @@ def _along(periods: Sequence[SliceFindings], metric: Metric, n_tests: int, alpha
             baseline.add(reach.value, _towards_worse(reach, metric), period.measurements.n_samples)
 
 
+def untested_periods(slices: Sequence[SliceFindings]) -> list[SliceFindings]:
+    """Those that have rows, but no interval for any metric. A change in them goes unnoticed."""
+    return [each for each in slices if each.slice.period and len(each.slice.rows) and not each.measurements.reaches]
+
+
 def find_changes(slices: Sequence[SliceFindings], metrics: Sequence[Metric], confidence: float) -> list[Change] | None:
     """In the order of the slices; None without periods. All the tests of a model share one level (Bonferroni)."""
     lines = timelines(slices)

@@ -31,6 +31,8 @@ def gap_of(slices: Sequence[SliceFindings], metric: Metric) -> Gap | None:
 
 
 def find_gaps(slices: Sequence[SliceFindings], metrics: Sequence[Metric]) -> list[Gap]:
+    # A count differs between slices because their sizes do.
+    metrics = [metric for metric in metrics if not metric.is_total]
     by_name = defaultdict(list)
     for each in slices:
         by_name[each.slice.by].append(each)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from scorewell.services.evaluation.changes import untested_periods
 from scorewell.services.families.findings import Change, Findings, Measurements
 from scorewell.services.families.slice import Slice, parts_title
 from scorewell.services.reports.sections import Section, merged_note_lines, some_names
@@ -93,7 +94,9 @@ def changes_sentence(findings: Findings) -> str:
     if findings.changes is None:
         return ""
     if not findings.changes:
-        return "No period is shown to be worse than those before it."
+        untested = [each.slice.title for each in untested_periods(findings.slices)]
+        caveat = f" These have no interval, and so were not tested: {some_names(untested)}." if untested else ""
+        return f"No period is shown to be worse than those before it.{caveat}"
     by_timeline = defaultdict(list)
     for change in sorted(findings.changes, key=lambda change: change.period.start):
         by_timeline[change.slice.by, change.period.within].append(change)

@@ -183,3 +183,9 @@ def test_a_comparison_within_a_slice_is_that_of_its_rows_alone():
         assert part["comparisons"][0] | {"p_adjusted": None} == alone | {"p_adjusted": None}
         assert [each["p_adjusted"] < 0.001 for each in part["comparisons"]] == [part["value"] == "b"] * 2
     assert "Differences by slice" in answer("compare", request).render("text")
+
+
+def test_a_count_has_no_gap_since_it_follows_the_size_of_a_slice():
+    rows = {"y_true": [0, 1] * 50, "y_pred": [0, 1] * 50, "slices": {"shop": ["a"] * 90 + ["b"] * 10}}
+    reply = bundle(**rows, metrics=["n_correct", "accuracy"], confidence=0.95)
+    assert [gap["metric"] for gap in reply["gaps"]] == ["accuracy"]
