@@ -17,6 +17,7 @@ from scorewell.app.state import state_of
 from scorewell.schemas.base import Reply
 from scorewell.schemas.datasets import AppendedRows, Dataset, DatasetPage, DatasetRows
 from scorewell.schemas.queries import PageQuery, Query, ReadingOptions, UploadQuery
+from scorewell.services.errors import Invalid
 from scorewell.services.inputs.table import Table
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
@@ -40,6 +41,9 @@ def _store(call: Call, name: str | None) -> Reply:
 
 
 def _append(call: Call, dataset_id: str) -> Reply:
+    # Unlike a header without rows, this is what a failed export leaves.
+    if not any(any(upload.chunks()) for upload in call.payload.uploads):
+        raise Invalid.at("/data", "The file is empty. It holds no rows, and not even a header.")
     return call.state.backend.datasets.append(call.caller(), dataset_id, call.options, partial(_rows, call))
 
 

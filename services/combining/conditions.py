@@ -10,6 +10,7 @@ import polars as pl
 
 from scorewell.schemas.base import Condition
 from scorewell.services.checkpoints import borrowed
+from scorewell.services.combining.numbered_times import numbers_as_times
 from scorewell.services.combining.stacking import kind_of
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import ISO, as_times, is_dated, read_times, written_dates
@@ -142,13 +143,17 @@ def _meets_as_times(times: pl.Series, each: Filter) -> pl.Series:
 
 
 def _meets_as_numbers(column: pl.Series, each: Filter) -> pl.Series:
+    if not column.dtype.is_integer():
+        column = (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).fill_nan(None)
+    if all(map(_span, each.values)):
+        if (times := numbers_as_times(column)) is None:
+            raise each.refusal("holds numbers that are neither Unix times nor dates such as 20260331.")
+        return _meets_as_times(times, each)
     numbers = []
     for value in each.values:
         if (number := _number(value)) is None:
             raise each.refusal(f"holds numbers, and {shown(value)} is no number.")
         numbers.append(number)
-    if not column.dtype.is_integer():
-        column = (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).fill_nan(None)
     if not each.condition.in_:
         return _between(column, _number(each.condition.min), _number(each.condition.max))
     if column.dtype.is_integer():

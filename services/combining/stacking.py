@@ -9,11 +9,13 @@ from itertools import accumulate
 import polars as pl
 
 from scorewell.services.checkpoints import checked
+from scorewell.services.combining.ranges import ranges_of
+from scorewell.services.combining.traits import holds_values, traits_of
+from scorewell.services.combining.widening import Misfit, common_type
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import ISO, is_dated, read_times
-from scorewell.services.inputs.arrays import EXACT_FLOATS
-from scorewell.services.inputs.label_checks import GAP_MARKS
 from scorewell.services.inputs.table import Origin, Table, column_type, how_all_were_read
+from scorewell.services.store.column_types import as_type
 
 _WORDS = {"integer": "numbers", "float": "numbers", "string": "text", "date": "dates", "boolean": "booleans"}
 
@@ -107,10 +109,10 @@ def _one_column(
             for number, part in filled.items()
         }
     typed = _of_one_type({pieces[number].title: part for number, part in filled.items()})
-    dtype = typed[0].dtype if typed else pl.String
+    dtype = typed[0].dtype if typed else pl.String()
     by_number = dict(zip(filled, typed, strict=True))
     return pl.concat(
-        by_number[number] if number in by_number else _as_blank(part, dtype) for number, part in enumerate(parts)
+        by_number[number] if number in by_number else as_type(part, dtype) for number, part in enumerate(parts)
     )
 
 
@@ -123,14 +125,9 @@ def _was_typed(part: pl.Series, table: Table) -> bool:
 
 
 def _is_blank(part: pl.Series, table: Table) -> bool:
-    if part.null_count() == len(part):
-        return True
-    return table.from_text and part.dtype == pl.String and bool(part.drop_nulls().is_in(GAP_MARKS).all())
-
-
-def _as_blank(part: pl.Series, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
-    """Among words, a mark such as NA stays the word that it may be."""
-    return part if part.dtype == dtype else pl.Series(part.name, dtype=dtype).extend_constant(None, len(part))
+    if part.dtype == pl.String:
+        return not holds_values(part, from_text=table.from_text)
+    return part.null_count() == len(part)
 
 
 def _of_one_type(by_title: dict[str, pl.Series]) -> list[pl.Series]:
@@ -138,44 +135,44 @@ def _of_one_type(by_title: dict[str, pl.Series]) -> list[pl.Series]:
     if len({part.dtype for part in parts}) <= 1:
         return parts
     if any(map(is_dated, parts)):
-        by_title = {title: _as_times(part) for title, part in by_title.items()}
-    _refuse_differences(by_title, kind_of)
-    parts = [part.cast(pl.String) if _is_text(part) else part for part in by_title.values()]
-    if kind_of(parts[0]) == "numbers" and not all(part.dtype.is_integer() for part in parts):
-        _refuse_long_integers(by_title)
-        return [part.cast(pl.Float64) for part in parts]
-    try:
-        dtype = pl.concat([part.clear().to_frame() for part in parts], how="vertical_relaxed").dtypes[0]
-        return [part.cast(dtype) for part in parts]
-    except pl.exceptions.PolarsError:
-        _refuse_differences(by_title, lambda part: f"values of type {part.dtype}")
-        raise
+        zone = "UTC" if any(getattr(part.dtype, "time_zone", None) for part in parts) else None
+        by_title = {title: _as_times(part, zone) for title, part in by_title.items()}
+    _refuse_other_kinds(by_title)
+    if all(map(_is_text, parts)):
+        return [part.cast(pl.String) for part in parts]
+    dtype = _widest_type(by_title)
+    return [as_type(part, dtype) for part in by_title.values()]
 
 
-def _as_times(part: pl.Series) -> pl.Series:
-    """Dates, and text that holds only dates in ISO 8601."""
-    if not is_dated(part) and not _is_text(part):
+def _as_times(part: pl.Series, zone: str | None) -> pl.Series:
+    """Text that holds only dates in ISO 8601 becomes times."""
+    if not _is_text(part):
         return part
-    times = read_times(part, ISO)
+    times = read_times(part, ISO).dt.replace_time_zone(zone)
     return times if times.null_count() == part.null_count() else part
 
 
-def _refuse_differences(by_title: dict[str, pl.Series], described: Callable[[pl.Series], str]) -> None:
+def _refuse_other_kinds(by_title: dict[str, pl.Series]) -> None:
     (first_title, first), *others = by_title.items()
     for title, part in others:
-        if described(part) != described(first):
+        if kind_of(part) != kind_of(first):
             raise Invalid.at(
                 "/data",
-                f"Column {shown(part.name)} holds {described(first)} in {first_title}, but {described(part)} in "
+                f"Column {shown(part.name)} holds {kind_of(first)} in {first_title}, but {kind_of(part)} in "
                 f"{title}. Give it one type in every file, or name it in text_columns.",
             )
 
 
-def _refuse_long_integers(by_title: dict[str, pl.Series]) -> None:
-    for title, part in by_title.items():
-        if part.dtype.is_integer() and ((part > EXACT_FLOATS) | (part < -EXACT_FLOATS)).any():
-            raise Invalid.at(
-                "/data",
-                f"Column {shown(part.name)} holds floats in some files, and integers in {title} that are too long to "
-                "become floats. Give it one type in every file.",
-            )
+def _widest_type(by_title: dict[str, pl.Series]) -> pl.DataType:
+    """The type that a dataset would have, were these parts appended to it in turn."""
+    dtype: pl.DataType = pl.Null()
+    traits = set()
+    for title, part in checked(by_title.items()):
+        traits |= traits_of(part, ranges_of(part), from_text=False)
+        try:
+            dtype = common_type(dtype, part.dtype, traits)
+        except Misfit as misfit:
+            types = f"the type {str(part.dtype)[:100]} in {title}, but {str(dtype)[:100]} in the files before it"
+            sentences = [f"Column {shown(part.name)} has {types}.", str(misfit), "Give it one type in every file."]
+            raise Invalid.at("/data", " ".join(filter(None, sentences))) from None
+    return dtype

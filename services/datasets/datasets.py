@@ -12,14 +12,14 @@ import sqlalchemy as sa
 from scorewell.schemas.base import Reply
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import borrowed, reserve
+from scorewell.services.combining.ranges import may_match
+from scorewell.services.combining.traits import Trait
 from scorewell.services.datasets.fitting import Shape
 from scorewell.services.datasets.merging import N_NEWEST, worth_merging
 from scorewell.services.datasets.piece import BYTES_PER_CELL, Piece
-from scorewell.services.datasets.ranges import may_match
-from scorewell.services.datasets.traits import Trait
-from scorewell.services.errors import Damaged, StorageFull, WrongState
+from scorewell.services.errors import Damaged, NoRows, StorageFull, WrongState
 from scorewell.services.inputs.table import Bounds, Origin, Table
-from scorewell.services.notes import Notes
+from scorewell.services.notes import Note, Notes
 from scorewell.services.store.column_types import unpack_types
 from scorewell.services.store.dataset_store import Appended, DatasetStore, Description
 from scorewell.services.store.items import Caller, Record, timestamp
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 _READING = ("text_columns", "na_values", "decimal", "label_separator", "date_format", "from_text")
 # These matter only to the files that are appended.
 _LAYOUT_OPTIONS = {"encoding", "delimiter", "header", "sheet", "trec"}
+_NO_ROWS = Note("skipped_rows", "The file holds no rows, so nothing was appended.", [])
 
 Reader = Callable[[ReadingOptions], AbstractContextManager[Table]]
 
@@ -104,8 +105,13 @@ class Datasets:
                 return _describe_append(earlier, [])
             if "traits" not in dataset.description:
                 self._complete(dataset)
-            elif reply := self._try_to_append(caller, dataset, options, read):
-                return reply
+                continue
+            try:
+                if reply := self._try_to_append(caller, dataset, options, read):
+                    return reply
+            except NoRows:
+                # A day without traffic is no fault of the job that sends it.
+                return _describe_append(Appended(dataset, dataset.description["n_rows"], 0), [_NO_ROWS.reply()])
 
     def _try_to_append(self, caller: Caller, dataset: Record, options: ReadingOptions, read: Reader) -> Reply | None:
         seen = dataset.description
@@ -114,7 +120,7 @@ class Datasets:
         shape = Shape(types, traits, seen["reading"], seen.get("layout_options", {}))
         with read(shape.options(options)) as table:
             reserve(BYTES_PER_CELL * table.n_rows * len(table.names))
-            piece = Piece(shape.fit(table, options.date_format), from_text=table.from_text)
+            piece = Piece(shape.fit(table, options), from_text=table.from_text)
 
         def grown(now: Description) -> Description | None:
             if now["revision"] != seen["revision"]:

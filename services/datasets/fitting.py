@@ -9,12 +9,12 @@ import polars as pl
 
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import checked
-from scorewell.services.datasets.ranges import ranges_of
-from scorewell.services.datasets.traits import Trait, holds_values, traits_of
-from scorewell.services.datasets.widening import Misfit, common_type
+from scorewell.services.combining.ranges import ranges_of
+from scorewell.services.combining.traits import Trait, holds_values, traits_of
+from scorewell.services.combining.widening import Misfit, common_type
 from scorewell.services.errors import Invalid, listed, shown
 from scorewell.services.files.dates import ISO, is_dated, read_times, with_dates, written_dates
-from scorewell.services.files.options import LaterRowsOptions, as_text
+from scorewell.services.files.options import LaterRowsOptions, as_text, text_column_names, with_lists_split
 from scorewell.services.inputs.label_checks import GAP_MARKS
 from scorewell.services.inputs.table import Table, column_type
 from scorewell.services.store.column_types import as_type, gaps
@@ -49,18 +49,33 @@ class Shape:
         holds_text_or_dates = Trait.VALUES in self.traits[name] and column_type(self.types[name]) in ("string", "date")
         return holds_text_or_dates or name in self.reading["text_columns"]
 
-    def fit(self, table: Table, date_format: str | None) -> pl.DataFrame:
+    def fit(self, table: Table, given: ReadingOptions) -> pl.DataFrame:
         """The table's rows, in types that hold the dataset's earlier rows too."""
+        if given.date_format and not any(map(self._takes_dates, self.types)):
+            advice = "To read a column of text as dates, give date_format with the dataset's first upload."
+            raise Invalid.at("date_format", f"The dataset has no column of dates. {advice}")
         columns, faults = [], []
+        date_format = given.date_format or self.reading.get("date_format")
+        plain_text = text_column_names(table, with_lists_split(given))
         for name, column in checked(zip(self.types, table.select(self._matching_names(table)), strict=True)):
             try:
-                fitted = self._fitted(column.alias(name), table, date_format or self.reading.get("date_format"))
+                fitted = self._fitted(column.alias(name), table, date_format)
+                if self._holds_times_as_text(name) and column.name not in plain_text:
+                    fitted = _as_iso_text(fitted, date_format)
                 columns.append(fitted.alias(name))
             except Misfit as misfit:
                 faults.append((_PLACE, self._explain(name, column, misfit)))
         if faults:
             raise Invalid.of(faults)
         return pl.DataFrame(columns)
+
+    def _takes_dates(self, name: str) -> bool:
+        is_blank = Trait.VALUES not in self.traits[name]
+        return is_blank or column_type(self.types[name]) == "date" or self._holds_times_as_text(name)
+
+    def _holds_times_as_text(self, name: str) -> bool:
+        is_text = self.types[name] == pl.String and name not in self.reading["text_columns"]
+        return is_text and Trait.VALUES in self.traits[name] and Trait.WORDS not in self.traits[name]
 
     def _matching_names(self, table: Table) -> list[str]:
         """The table's name for each of the dataset's columns."""
@@ -119,6 +134,9 @@ class Shape:
 
     def _explain(self, name: str, column: pl.Series, misfit: Misfit) -> str:
         old, new = (column_type(dtype) for dtype in (self.types[name], column.dtype))
+        if self._holds_times_as_text(name) and new == "string":
+            advice = "Set date_format to read another spelling, or name the column in text_columns to store any text."
+            return f"Column {shown(name)} holds dates in the dataset. {misfit} {advice}"
         if old == new or "other" in (old, new):
             old, new = (str(dtype)[:100] for dtype in (self.types[name], column.dtype))
         cause = str(misfit) or _first_stray(column, self.types[name])
@@ -155,6 +173,14 @@ def _read_dates(text: pl.Series, old: pl.DataType, date_format: str) -> pl.Serie
     if old == pl.Date and (times == times.dt.truncate("1d")).all():
         return times.dt.date()
     return times.dt.replace_time_zone("UTC") if getattr(old, "time_zone", None) else times
+
+
+def _as_iso_text(text: pl.Series, date_format: str | None) -> pl.Series:
+    """Rows cannot be taken back, and a single date in another spelling would rule out periods for good."""
+    times = _read_dates(text, pl.Datetime("us"), date_format or ISO)
+    if date_format is None or times.equals(read_times(text, ISO)):
+        return text
+    return times.dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
 
 
 def _first_stray(column: pl.Series, old: pl.DataType) -> str:

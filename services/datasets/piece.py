@@ -8,8 +8,8 @@ from typing import IO, Any
 import polars as pl
 
 from scorewell.services.checkpoints import checked
-from scorewell.services.datasets.ranges import pack_ranges, ranges_of
-from scorewell.services.datasets.traits import Trait, traits_of
+from scorewell.services.combining.ranges import pack_ranges, ranges_of
+from scorewell.services.combining.traits import Trait, traits_of
 from scorewell.services.inputs.table import column_type
 from scorewell.services.store.column_types import layout_of, pack_types
 from scorewell.services.store.dataset_store import Description, Outline

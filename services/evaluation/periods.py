@@ -4,15 +4,14 @@ import numpy as np
 import polars as pl
 
 from scorewell.schemas.slices import Every
+from scorewell.services.combining.numbered_times import TICKS_PER_SECOND, numbers_as_times, unix_span, unix_ticks
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import ISO, as_times, is_dated, mostly_dates, read_times, written_dates
-from scorewell.services.files.times import UNIX_SECONDS
 from scorewell.services.inputs.arrays import Coded, Place
 from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.table import column_type
 
 _LENGTHS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
-_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS_PER_HOUR = 3600
 # The years 1 to 9999, in hours since 1970.
 _HOURS = (-17_259_888, 70_389_527)
@@ -36,7 +35,7 @@ def periods(series: pl.Series, every: Every, place: Place, date_format: str | No
 def _hours(series: pl.Series, place: Place) -> pl.Series:
     """Whole hours since 1970. A datetime with a zone is stored in UTC."""
     if isinstance(series.dtype, pl.Datetime):
-        hours = _whole_hours(series.to_physical(), _TICKS_PER_SECOND[series.dtype.time_unit])
+        hours = _whole_hours(series.to_physical(), TICKS_PER_SECOND[series.dtype.time_unit])
     elif is_dated(series):
         hours = series.to_physical().cast(pl.Int64) * 24
     elif series.dtype.is_numeric():
@@ -59,14 +58,16 @@ def _lies_within(numbers: pl.Series, low: int, high: int) -> bool:
 
 
 def _hours_of_numbers(numbers: pl.Series, place: Place) -> pl.Series:
-    first, last = UNIX_SECONDS
-    for ticks in _TICKS_PER_SECOND.values():
-        if _lies_within(numbers, first * ticks, last * ticks):
-            return _whole_hours(numbers.cast(pl.Int64), ticks)
-    days = as_times(written_dates(numbers))
-    if days is None:
-        raise place.invalid("These numbers are neither Unix times nor dates such as 20260331. To cut them, use bins.")
-    return _hours(days, place)
+    if not numbers.count():
+        return numbers.cast(pl.Int32)
+    if ticks := unix_ticks(numbers.min(), numbers.max()):
+        return _whole_hours(numbers.cast(pl.Int64), ticks)
+    if (days := numbers_as_times(numbers)) is not None:
+        return _hours(days, place)
+    if usual := unix_ticks(numbers.quantile(0.5)):
+        fits = numbers.cast(pl.Float64).is_between(*unix_span(usual)).fill_null(True)
+        place.refuse(~fits.to_numpy(), "Expected a Unix time from 2001 to 2096, in the unit of the other rows.")
+    raise place.invalid("These numbers are neither Unix times nor dates such as 20260331. To cut them, use bins.")
 
 
 def _without_minutes(text: pl.Series) -> pl.Series:
@@ -88,5 +89,5 @@ def _read_text(series: pl.Series, coded: Coded, place: Place, date_format: str |
     usual = read_times(text, mostly_dates(text) or ISO)
     is_stray = (written_dates(text).is_not_null() & usual.is_null()).to_numpy()
     row = int(np.argmax(is_stray[coded.codes]))
-    found = shown(series[row])
-    raise Invalid.of([place.fault(f"Expected dates that are all written alike, found {found}. {_ADVICE}", row)])
+    expected = "dates that are all written alike" if usual.count() else "dates in a spelling that can be read"
+    raise Invalid.of([place.fault(f"Expected {expected}, found {shown(series[row])}. {_ADVICE}", row)])

@@ -148,3 +148,29 @@ def test_the_client_appends_frames_files_and_columns(server, tmp_path):
         for _ in range(2):
             reply = client.append(dataset, MORE | {"y_score": np.array([np.nan, 0.5])}, idempotency_key="tuesday")
     assert (reply["n_rows"], reply["columns"][2]["n_missing"]) == (10, 1)
+
+
+def test_a_day_without_rows_changes_nothing_but_an_empty_body_is_refused(server):
+    dataset = create(server)
+    path, before = f"/datasets/{dataset}/rows", server.get(f"/datasets/{dataset}")
+    reply = server.post(path, content=b"id,y_true,y_score\n", headers={"Idempotency-Key": "sunday"})
+    assert (reply["first_row"], reply["n_appended"], reply["notes"][0]["code"]) == (2, 0, "skipped_rows")
+    assert "empty" in server.post(path, content=b"", status=422)["detail"]
+    assert server.get(f"/datasets/{dataset}") == before
+    assert append(server, dataset, MORE, key="sunday")["n_rows"] == 4
+
+
+def test_dates_in_another_spelling_do_not_spoil_a_logs_periods(server):
+    dataset = create(server, {"ts": ["2026-03-01T09:00:00Z"], "y_true": [1], "y_pred": [1]})
+    path, file = f"/datasets/{dataset}/rows", b"TS,y_true,y_pred\n02/04/2026 10:30,0,0\n"
+    assert "date_format" in server.post(path, content=file, status=422)["detail"]
+    server.post(path, content=file, params={"date_format": "%d/%m/%Y"})
+    reply = server.post("/metrics/classification", {"dataset": dataset, "slices": [{"column": "ts", "every": "hour"}]})
+    assert [each["value"] for each in reply["slices"]] == ["2026-03-01T09:00:00Z", "2026-04-02T10:00:00Z"]
+    assert server.post(path, content=file, params={"text_columns": "ts"})["n_rows"] == 3
+
+
+def test_a_date_format_that_could_not_be_obeyed_is_refused(server):
+    dataset = create(server, {"ts": ["03/25/2026"]})
+    path = f"/datasets/{dataset}/rows?date_format=%25d/%25m/%25Y"
+    assert "first upload" in server.post(path, {"columns": {"ts": ["02/04/2026"]}}, 422)["detail"]

@@ -180,6 +180,9 @@ def kept(column, condition):
         (STAMPS, {"in": ["2026-04-01", "2026-02-28", "2026-02-28T01:00"]}, [0, 3]),
         (STAMPS, {"max": "2026-03-01T01:00+01:00"}, [0, 1]),
         (STAMPS, {"min": "0001-01-01", "max": "9999-12-31"}, [0, 1, 2, 3]),
+        *((STAMPS.dt.epoch(unit), MARCH, [1, 2]) for unit in ("s", "ms", "us", "ns")),
+        ([1772323199.5, 1772323200.0, float("nan"), None], MARCH, [1]),
+        ([20260228, 20260301, 20260331, 20260401], MARCH, [1, 2]),
         ([1, 2, 3, None], {"min": 1.5, "max": "3"}, [1, 2]),
         ([1, 2, 3], {"min": 0, "max": 1e300}, [0, 1, 2]),
         ([2**62, 2**62 + 1], {"min": 2**62 + 1}, [1]),
@@ -208,6 +211,7 @@ def test_a_condition_keeps_these_rows(column, condition, expected):
         (["01/03/2026"], MARCH, "could be"),
         (["2026-03-05", "soon"], MARCH, "data row 2: Expected a date"),
         (["9", "ten"], {"min": 5}, "data row 2: Expected a number"),
+        ([1772323200, 0], MARCH, "neither Unix times"),
         ([1], {"in": ["v7"]}, "is no number"),
         ([1], {"in": [True]}, "is no number"),
         (["7"], {"in": [7]}, "Put it in quotes"),
@@ -259,6 +263,11 @@ def test_files_of_text_read_as_their_lines_would_in_one_file(tmp_path, pieces):
         ([None], ["a"], [None, "a"]),
         (pl.Series(["a"], dtype=pl.Categorical), ["b"], ["a", "b"]),
         ([date(2026, 3, 1)], ["2026-03-02 12:00"], [datetime(2026, 3, 1), datetime(2026, 3, 2, 12)]),
+        (
+            pl.Series([datetime(2026, 3, 1, 9)]).dt.replace_time_zone("Asia/Tokyo"),
+            ["2026-03-02 12:00"],
+            [datetime(2026, 3, 1, tzinfo=UTC), datetime(2026, 3, 2, 12, tzinfo=UTC)],
+        ),
         ([[1, 0]], [[0.5, 0.5]], [[1.0, 0.0], [0.5, 0.5]]),
     ],
 )
@@ -271,7 +280,9 @@ def test_typed_files_get_a_common_type(tmp_path, first, second, expected):
     [
         ([7], ["007"], 'Column "x" holds numbers in "0", but text in "1"'),
         ([True], [1], "booleans .* numbers"),
-        ([0.5], [2**53 + 1], 'integers in "1" that are too long'),
+        ([0.5], [2**53 + 1], 'Int64 in "1", but Float64 .* rounded'),
+        (STAMPS, STAMPS.dt.replace_time_zone("Asia/Tokyo"), "Only one side has a time zone"),
+        ([{"a": 1}], [{"b": 1}], "other keys"),
         ([[1]], [["a"]], "lists of numbers .* lists of text"),
     ],
 )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import scorewell
 from benchmarks.slices import WEEKS, classified
 
 LOG = classified(np.random.default_rng(0), [0.8, 0.8, 0.8, 0.4], 1000, 1000).to_pandas()
@@ -69,3 +70,21 @@ def test_a_comparison_has_a_table_of_slices_and_a_plot_over_time(api):
     differences = [part["comparisons"][0]["difference"] for part in result["slices"]]
     assert result.to_frame("slices")["difference"].tolist() == differences
     assert ">new<" in result.plot("over_time").svg
+
+
+def test_a_report_says_which_periods_could_not_be_tested():
+    log = {"ts": ["2026-03-02"] * 100 + ["2026-03-03"] * 100, "y_true": [0, 1] * 100, "y_pred": [0, 1] * 50 + [0] * 100}
+    request = {"slices": [{"column": "ts", "every": "day"}], "metrics": ["recall"], "confidence": 0.95}
+    result = scorewell.classification(data=pd.DataFrame(log), groups="ts", **request)
+    assert result["changes"] == []
+    assert "were not tested: ts = 2026-03-02" in result.report("markdown")
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [([1772355600, 0, 1772955600], "row 2: Expected a Unix time"), (["Sun, 1 Mar"] * 3, "spelling that can be read")],
+)
+def test_a_time_that_cannot_be_read_is_pointed_at(times, message):
+    log = pd.DataFrame({"ts": times, "y_true": [0, 1, 1], "y_pred": [0, 1, 0]})
+    with pytest.raises(scorewell.Problem, match=message):
+        scorewell.classification(data=log, slices=[{"column": "ts", "every": "day"}])
