@@ -88,13 +88,15 @@ def _by_sorted_hashes(left: pl.DataFrame, right: pl.DataFrame) -> Partners:
     with borrowed(_BYTES_PER_SORTED_KEY * (left.height + right.height)):
         rows, is_crowded = _candidates(left, right)
         # Right rows that share a hash are few, unless their keys repeat.
-        crowded, unsure = np.flatnonzero(is_crowded), np.flatnonzero(is_crowded[rows])
+        crowded, unsure = np.flatnonzero(is_crowded), np.flatnonzero(is_crowded[rows] & (rows != NO_PARTNER))
         right = right.rechunk()
 
         def compare(block: slice) -> None:
-            pairs = zip(left[block], right[rows[block]], strict=True)
+            is_proposed = rows[block] != NO_PARTNER
+            proposed = block.start + np.flatnonzero(is_proposed)
+            pairs = zip(left[block].filter(is_proposed), right[rows[proposed]], strict=True)
             is_equal = pl.select(pl.all_horizontal(one == other for one, other in pairs).fill_null(False))
-            rows[block][~is_equal.to_series().to_numpy()] = NO_PARTNER
+            rows[proposed[~is_equal.to_series().to_numpy()]] = NO_PARTNER
 
         _in_blocks(left.height, compare)
     exact = _by_join(left[unsure], right[crowded])
@@ -104,7 +106,7 @@ def _by_sorted_hashes(left: pl.DataFrame, right: pl.DataFrame) -> Partners:
 
 
 def _candidates(left: pl.DataFrame, right: pl.DataFrame) -> tuple[Indices, Indices]:
-    """For each left row, a right row that has its hash if any has; and which right rows share their hash."""
+    """For each left row, a right row that has its hash, or NO_PARTNER; and which right rows share their hash."""
     # Each row's number stands in the low bits of its hash, since values sort many times as fast as indices.
     row_bits = np.uint64(2 ** max(left.height, right.height).bit_length() - 1)
 
@@ -127,7 +129,10 @@ def _candidates(left: pl.DataFrame, right: pl.DataFrame) -> tuple[Indices, Indic
         hashes = lefts[block] & ~row_bits
         first, last = np.searchsorted(rights, hashes[[0, -1]])
         positions = first + np.searchsorted(rights[first:last], hashes)
-        rows[lefts[block] & row_bits] = rights.take(positions, mode="clip") & row_bits
+        nearest = rights.take(positions, mode="clip")
+        partners = (nearest & row_bits).astype(np.int32)
+        partners[nearest ^ hashes > row_bits] = NO_PARTNER
+        rows[lefts[block] & row_bits] = partners
 
     def mark_crowded(block: slice) -> None:
         stretch = rights[block.start : block.stop + 1]

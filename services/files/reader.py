@@ -107,11 +107,13 @@ class FileReader:
         return read_delimited(file, self._options, self._limits)
 
     def _as_utf8(self, file: IO[bytes]) -> IO[bytes]:
-        """A copy without a byte-order mark, and with plain line ends."""
+        """The file or a copy, without a byte-order mark and with plain line ends."""
         encoding = self._options.encoding or "utf-8"
         if not self._options.given("encoding") and is_json(_start(file)):
             # The encoding of a dataset's first file does not hold for the JSON that is appended to it.
             encoding = "utf-8"
+        if encoding == "utf-8" and _is_plain(file):
+            return file
         try:
             text = io.TextIOWrapper(file, encoding)
         except (LookupError, ValueError):
@@ -123,6 +125,13 @@ class FileReader:
             raise Invalid.at("encoding", f"The file is not {encoding} text. {advice}") from None
         finally:
             text.detach()
+
+
+def _is_plain(file: IO[bytes]) -> bool:
+    file.seek(0)
+    is_plain = all(chunk.isascii() and b"\r" not in chunk for chunk in checked(iter(partial(file.read, _CHUNK), b"")))
+    file.seek(0)
+    return is_plain
 
 
 def _start(file: IO[bytes]) -> bytes:

@@ -1,11 +1,13 @@
 """TREC's run and qrels files, which have no header and whose cells stand between spaces or tabs."""
 
-import mmap
+import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from scorewell.schemas.queries import ReadingOptions
@@ -14,7 +16,7 @@ from scorewell.services.errors import Invalid, shown
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
 
-_BATCH_BYTES = 2**23
+_BATCH_BYTES = 2**22
 _BYTES_PER_CELL = 24
 _HEAD_LINES = 20
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -67,16 +69,20 @@ def trec_kind(start: bytes, options: ReadingOptions) -> Kind | None:
 
 def read_trec(file: IO[bytes], kind: Kind, limits: Limits) -> Table:
     """Ids stay text, so that 007 and 7 are two items, as they are for trec_eval."""
-    frame = _evenly_spaced(file, kind, limits)
-    if frame is None:
-        frame = _spaced_anyhow(file, kind, limits)
-    remarks = []
+
+    def columns(*names: str) -> pl.DataFrame:
+        frame = _evenly_spaced(file, kind, list(names), limits)
+        return _spaced_anyhow(file, kind, limits).select(names) if frame is None else frame
+
+    frame, remarks = columns("query", "item", kind.amount), []
     if kind is _QRELS and (n_negative := (frame.get_column("y_true") < 0).sum()):
         frame = frame.with_columns(pl.col("y_true").clip(0))
         remarks.append(("negative_judgements", f"Judgements below 0 were read as 0, not relevant: {n_negative:,}."))
 
+    @cache
     def read(name: str) -> pl.Series:
-        column = frame.get_column(name)
+        """A run's rank and tag are seldom used, so the file is read again for them."""
+        column = (frame if name in frame.columns else columns(name)).get_column(name)
         return column.cast(pl.Float64, strict=False) if name == "rank" else column
 
     table = Table.by_column([name for name in kind.names if name != "iteration"], frame.height, read)
@@ -89,30 +95,46 @@ def _make_room(n_lines: int, n_earlier: int, kind: Kind, limits: Limits) -> None
     reserve(_BYTES_PER_CELL * n_lines * len(kind.names))
 
 
-def _evenly_spaced(file: IO[bytes], kind: Kind, limits: Limits) -> pl.DataFrame | None:
+def _evenly_spaced(file: IO[bytes], kind: Kind, names: list[str], limits: Limits) -> pl.DataFrame | None:
     """The quick way. None unless every line is sound, and has one space between its cells, or one tab."""
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        separators = [mark for mark in " \t" if content.find(mark.encode()) >= 0]
-        has_comments = content[:1] == b"#" or (content.find(b"#") >= 0 and content.find(b"\n#") >= 0)
-    if len(separators) != 1 or has_comments:
-        return None
     schema = {name: pl.Float64 if name == kind.amount else pl.String for name in kind.names}
+    # If each line has its last cell, the number of separators shows that none has more.
+    positions = sorted({*map(kind.names.index, names), len(schema) - 1})
     batches, n_lines = [], 0
-    file.seek(0)
-    for block in checked(iter(lambda: file.read(_BATCH_BYTES) + file.readline(), b"")):
-        # No sound line is shorter than two bytes a cell.
-        if (n_ends := block.count(b"\n")) * 2 * len(schema) > len(block):
+    for block in checked(_blocks(file)):
+        separator, other = (b"\t", b" ") if b"\t" in block else (b" ", b"\t")
+        n_new = _count(block, b"\n") + (not block.endswith(b"\n"))
+        has_comments = b"#" in block and (block.startswith(b"#") or b"\n#" in block)
+        if other in block or has_comments or _count(block, separator) != n_new * (len(schema) - 1):
             return None
-        _make_room(n_ends + 1, n_lines, kind, limits)
+        _make_room(n_new, n_lines, kind, limits)
         try:
-            batch = pl.read_csv(block, has_header=False, separator=separators[0], quote_char=None, schema=schema)
+            batch = pl.read_csv(
+                block, has_header=False, separator=separator.decode(), quote_char=None, schema=schema, columns=positions
+            )
         except pl.exceptions.PolarsError:
             return None
-        if any(column.has_nulls() for column in batch) or not batch.get_column(kind.amount).is_finite().all():
+        if batch.height != n_new or any(column.has_nulls() for column in batch):
             return None
-        batches.append(batch.drop("iteration"))
-        n_lines += batch.height
-    return pl.concat(batches)
+        batches.append(batch[names])
+        n_lines += n_new
+    frame = pl.concat(batches)
+    return frame if kind.amount not in names or frame.get_column(kind.amount).is_finite().all() else None
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    """Of whole lines."""
+    start, size = 0, file.seek(0, os.SEEK_END)
+    while start < size:
+        end = file.seek(start + _BATCH_BYTES) + len(file.readline())
+        file.seek(start)
+        yield file.read(end - start)
+        start = end
+
+
+def _count(block: bytes, character: bytes) -> int:
+    # Three times as fast as the method of bytes.
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
 def _spaced_anyhow(file: IO[bytes], kind: Kind, limits: Limits) -> pl.DataFrame:

@@ -12,6 +12,7 @@ import pytest
 from scipy.stats import ttest_rel
 
 import scorewell
+from benchmarks.ranking import REQUEST, with_pytrec_eval, write_files
 from tests.helpers import close, codes
 from tests.ranking.oracles import by_query, collection, qrels_text, run_text, trec_means
 from tests.servers import BIN
@@ -104,6 +105,8 @@ def test_other_spellings(respell):
     [
         (b"1 Q0 a 1 2 x\n1 Q0 b 2 1\n", b"1 0 a 1\n", "Line 2 has 5 cells"),
         (b"1 Q0 a 1 2 x\n1 Q0 b 2 1 x y\n", b"1 0 a 1\n", "Line 2 has 7 cells"),
+        (b"1 Q0 a 1 2 x\n1 Q0 b c 2 1 x\n1 Q0 d 3 0\n", b"1 0 a 1\n", "Line 2 has 7 cells"),
+        (b"1 Q0 a 1 2 x\n1 Q0 b 2 inf x\n", b"1 0 a 1\n", 'Line 2 of this TREC run file has "inf"'),
         (b"1 Q0 a 1 2 x\n\n1 Q0 b 2 nan x\n", b"1 0 a 1\n", 'Line 3 of this TREC run file has "nan"'),
         (b"1 Q0 a 1 2 x\n", b"1 0 a 1\n1 0 b yes\n", 'Line 2 of this TREC qrels file has "yes"'),
         (b"1 Q0 a 1 2 x\n1 Q0 b 2 1 x\n1 Q0 a 3 0 x\n", b"1 0 a 1\n", "in data row 1 of .* and in data row 3 of"),
@@ -113,6 +116,13 @@ def test_other_spellings(respell):
 def test_bad_lines_are_named(run, qrels, message):
     with pytest.raises(scorewell.Problem, match=message):
         scorewell.ranking(data=run, join=qrels)
+
+
+def test_files_of_several_blocks(tmp_path):
+    run, qrels = write_files(tmp_path, 2500, 30)
+    result = scorewell.ranking(data=run, join=qrels, where={"column": "rank", "max": 100}, **REQUEST)
+    assert result["n_retrieved"] == 250_000
+    assert list(result["metrics"].values()) == close(with_pytrec_eval(run, qrels))
 
 
 def test_skip_cannot_flatter_and_ids_that_never_match_are_noted():

@@ -33,10 +33,10 @@ def read_queries(column: Column) -> Coded:
     if series.dtype != pl.String:
         return vector(series, place).labels()
     # A query's rows mostly stand together, and then few names need to be looked up.
-    starts = series.ne_missing(series.shift()).arg_true()
-    names = vector(series.gather(starts), place).labels()
-    lengths: Indices = np.diff(starts.to_numpy().astype(np.intp), append=len(series))
-    return Coded(np.repeat(names.codes, lengths), names.values, names.kind)
+    lengths, values = series.rle().struct.unnest()
+    names = values.unique().sort()
+    codes = values.cast(pl.Enum(names)).to_physical().to_numpy()
+    return Coded(np.repeat(codes, lengths.to_numpy()), names.to_list(), "string")
 
 
 def read_items(column: Column, is_used: Mask) -> pl.Series:
@@ -54,14 +54,20 @@ def read_items(column: Column, is_used: Mask) -> pl.Series:
     return series.fill_nan(None).cast(pl.Int64)
 
 
+def _hashes(queries: Coded, items: pl.Series) -> Indices:
+    hashes = np.multiply(queries.codes, _SPREADER, dtype=np.uint64, casting="unsafe")
+    hashes += items.hash().to_numpy()
+    return hashes
+
+
 def refuse_repeated_items(queries: Coded, items: pl.Series, column: Column, source: Source) -> None:
     with borrowed(_BYTES_PER_HASHED_ROW * len(items)):
-        hashes = items.hash().to_numpy() + queries.codes.astype(np.uint64) * _SPREADER
-        ordered = np.sort(hashes)
+        ordered = _hashes(queries, items)
+        ordered.sort()
         shared = ordered[1:][ordered[1:] == ordered[:-1]]
         if not len(shared):
             return
-        rows: Indices = np.flatnonzero(np.isin(hashes, shared))
+        rows: Indices = np.flatnonzero(np.isin(_hashes(queries, items), shared))
         suspects = pl.DataFrame({"row": rows, "query": queries.codes[rows], "item": items.gather(rows)}).drop_nulls()
         repeats = suspects.with_columns(first=pl.col("row").min().over("query", "item")).filter(
             pl.col("row") > pl.col("first")

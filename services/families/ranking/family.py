@@ -94,14 +94,15 @@ class RankingFamily(Family[Queries, RankingMetric]):
     def row_losses(self, rows: Queries) -> RowLosses:
         lists, metric = rows.lists, self.metric_named(rows.leading_metric)
         assert metric is not None
+        queries, firsts = np.unique(lists.places.query, return_index=True)
+        first_ranks = dict(zip(queries.tolist(), lists.places.rank[firsts].tolist(), strict=True))
 
         def outcome(query: int) -> Reply:
-            first, end = np.searchsorted(lists.places.query, [query, query + 1])
             return {
                 "query": lists.names[query],
                 "n_relevant": int(lists.n_relevant[query]),
                 "n_retrieved": int(lists.n_retrieved[query]),
-                "first_relevant_rank": int(lists.places.rank[first]) if first < end else None,
+                "first_relevant_rank": first_ranks.get(query),
             }
 
         losses = 1 - rows.values(metric.measure)

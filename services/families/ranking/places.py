@@ -17,7 +17,7 @@ from scorewell.services.inputs.arrays import Floats, Indices, Mask
 
 @dataclass(frozen=True)
 class Places:
-    """One entry for each place in a run of equal scores that holds a relevant item, by query and then by rank."""
+    """One entry for each place in a run of equal scores that holds a relevant item. A query's stand in order."""
 
     query: Indices
     # From 1.
@@ -77,49 +77,51 @@ def _offsets(lengths: Indices) -> Indices:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def best_first(query: Indices, score: Floats) -> Indices:
-    """The rows by query and then by falling score."""
-    # The queries are narrow integers, which a stable sort handles in a pass or two.
-    order = np.argsort(query, kind="stable")
-    by_query = score.take(order)
-    # A run file has each query's items in order already.
-    if ((by_query[1:] <= by_query[:-1]) | _starts_anew(query.take(order))[1:]).all():
-        return order
-    checkpoint()
+def _is_in_order(query: Indices, score: Floats) -> bool:
+    starts = _starts_anew(query)
+    return bool(((score[1:] <= score[:-1]) | starts[1:]).all() and np.bincount(query[starts]).max(initial=0) <= 1)
+
+
+def _best_first(query: Indices, score: Floats, rows: Indices) -> tuple[Indices, Indices, Floats]:
+    """These rows, their queries and their scores, with each query's rows together and by falling score."""
+    query, score = query.take(rows), score.take(rows)
+    # A run file is in order already.
+    if _is_in_order(query, score):
+        return rows, query, score
     order = np.argsort(score)[::-1]
-    return order.take(np.argsort(query.take(order), kind="stable"))
+    checkpoint()
+    # The queries are narrow integers, which a stable sort handles in a pass or two.
+    order = order.take(np.argsort(query.take(order), kind="stable"))
+    return rows.take(order), query.take(order), score.take(order)
 
 
-def _untied(order: Indices, starts_run: Mask, is_hit: Mask, items: pl.Series) -> Indices:
-    """With the runs that hold a relevant item in trec_eval's order: by the bytes of the items' names, descending."""
-    run = starts_run.cumsum() - 1
-    matters = np.zeros(len(order), bool)
-    matters[run[is_hit]] = True
-    is_alone = starts_run & np.append(starts_run[1:], True)
-    tied = np.flatnonzero(matters[run] & ~is_alone)
-    frame = pl.DataFrame({"run": run[tied], "item": items.gather(order[tied]).cast(pl.String), "row": order[tied]})
+def _untied(order: Indices, starts_run: Mask, items: pl.Series) -> Indices:
+    """With equal scores in trec_eval's order: by the bytes of the items' names, descending."""
+    tied = np.flatnonzero(~(starts_run & np.append(starts_run[1:], True)))
+    rows = order[tied]
+    frame = pl.DataFrame({"run": starts_run[tied].cumsum(), "item": items.gather(rows).cast(pl.String), "row": rows})
+    order = order.copy()
     order[tied] = frame.sort("run", "item", descending=[False, True]).get_column("row").to_numpy()
     return order
 
 
 def find_places(query: Indices, gain: Floats, score: Floats, rows: Indices, items: pl.Series | None = None) -> Places:
     """`rows` are those that were retrieved. With `items`, their names decide between equal scores."""
-    order = rows.take(best_first(query.take(rows), score.take(rows)))
+    order, query, score = _best_first(query, score, rows)
     checkpoint()
-    query = query.take(order)
     starts_query = _starts_anew(query)
-    starts_run = starts_query | _starts_anew(score.take(order))
-    is_hit = gain > 0
+    starts_run = starts_query | _starts_anew(score)
     if items is not None:
-        order = _untied(order, starts_run, is_hit.take(order), items)
+        order = _untied(order, starts_run, items)
         starts_run[:] = True
 
-    hits, run_starts = np.flatnonzero(is_hit.take(order)), np.flatnonzero(starts_run)
+    hits, run_starts = np.flatnonzero((gain > 0).take(order)), np.flatnonzero(np.append(starts_run, True))
     run_of_hit = np.searchsorted(run_starts, hits, "right") - 1
     # From here on, each array has an entry for each run that holds a relevant item.
     first_hits = np.flatnonzero(_starts_anew(run_of_hit))
     runs, n_hits = run_of_hit[first_hits], _run_lengths(first_hits, len(hits))
-    starts, n_tied = run_starts[runs], _run_lengths(run_starts, len(order))[runs]
+    starts = run_starts[runs]
+    n_tied = run_starts[runs + 1] - starts
     total_gain = np.add.reduceat(gain[order[hits]], first_hits)
     query_starts = np.flatnonzero(starts_query)
     top = query_starts[np.searchsorted(query_starts, starts, "right") - 1]
@@ -139,7 +141,7 @@ def find_places(query: Indices, gain: Floats, score: Floats, rows: Indices, item
 
 def ideal_places(query: Indices, gain: Floats, rows: Indices) -> Places:
     """Those of the best possible lists. `rows` are the relevant ones."""
-    order = rows.take(best_first(query.take(rows), gain.take(rows)))
-    query = query.take(order).astype(np.intp)
-    n_above, ones = _offsets(np.bincount(query)), np.ones(len(order), np.int8)
-    return Places(query, n_above + 1, gain.take(order), ones - 1, ones, ones, n_above)
+    _, query, gain = _best_first(query, gain, rows)
+    n_above = _offsets(_run_lengths(np.flatnonzero(_starts_anew(query)), len(rows)))
+    ones = np.ones(len(rows), np.int8)
+    return Places(query.astype(np.intp), n_above + 1, gain, ones - 1, ones, ones, n_above)
