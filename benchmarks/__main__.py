@@ -24,6 +24,8 @@ PARTS = (
     "slices",
     "ranking",
     "ranking_coverage",
+    "forecast",
+    "forecast_coverage",
     "interfaces",
     "cluster",
     "soak",

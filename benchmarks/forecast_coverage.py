@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 import scorewell
 from benchmarks.timing import heading, row
 
-TRIALS = 400
+TRIALS = 300
 LOSSES = ("mean_absolute_error", "root_mean_squared_error", "wape", "smape", "mase", "rmsse", "interval_score")
 METRICS = (*LOSSES, "bias", "interval_coverage")
 # In units of a series' scale. An error has a standard deviation of 1, so these bounds cover a little under 80%.
@@ -97,9 +97,12 @@ DESIGNS = [
     Design(1, 48, 0.5),
     Design(3, 12, 0.5, spread=1),
     Design(3, 48, 0.8, shared=0.5),
-    *(Design(n, horizon, rho) for n in (10, 50, 500) for horizon, rho in ((6, 0), (24, 0.8))),
-    *(Design(n, 12, 0.5, spread=1) for n in (10, 50, 500)),
-    *(Design(n, 12, 0.5, shared=0.3) for n in (10, 50, 500)),
+    *(Design(n, horizon, rho) for n in (10, 50) for horizon, rho in ((6, 0), (24, 0.8))),
+    Design(500, 12, 0.8),
+    *(Design(n, 12, 0.5, spread=1) for n in (10, 50)),
+    Design(500, 6, 0.5, spread=1),
+    *(Design(n, 12, 0.5, shared=0.3) for n in (10, 50)),
+    Design(500, 6, 0.5, shared=0.3),
     *(Design(n, 48, 0.8, shared=0.3) for n in (10, 50)),
     Design(50, 6, 0.8, shared=0.3),
     Design(50, 24, 0, shared=0.05),

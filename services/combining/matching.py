@@ -32,7 +32,22 @@ def find_partners(left: pl.DataFrame, right: pl.DataFrame) -> Partners:
     reserve(4 * left.height)
     if left.is_empty() or right.is_empty():
         return _by_join(left, right)
-    return _by_lookup(left, right) or _by_sorted_hashes(left, right)
+    return _by_lookup(left, right) or _within_range(left, right) or _by_sorted_hashes(left, right)
+
+
+def _within_range(left: pl.DataFrame, right: pl.DataFrame) -> Partners | None:
+    """None unless most left rows lie outside the range of the last key, as a history lies before its forecasts."""
+    one, other = left.to_series(-1), right.to_series(-1)
+    has_order = other.dtype.is_integer() or other.dtype.is_temporal() or other.dtype == pl.String
+    if left.height < max(_BLOCK_ROWS, 2 * right.height) or not has_order:
+        return None
+    bounds = pl.lit(other).min(), pl.lit(other).max()
+    is_inside = pl.select(pl.lit(one).is_between(*bounds).fill_null(False)).to_series()
+    if not 0 < is_inside.sum() < left.height / 2:
+        return None
+    inside, rows = _by_sorted_hashes(left.filter(is_inside), right), np.full(left.height, NO_PARTNER, np.int32)
+    rows[is_inside.to_numpy()] = inside.rows
+    return Partners(rows, inside.repeated)
 
 
 def _by_join(left: pl.DataFrame, right: pl.DataFrame) -> Partners:

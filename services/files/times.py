@@ -23,6 +23,7 @@ _PERIODS = (
 )
 # From 2001 to 2096. Within these years, the size of a Unix time tells its unit.
 UNIX_SECONDS = (10**9, 4 * 10**9)
+_FEW_TICKS = 1024
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,11 @@ def read_times(request: Wire, source: Source) -> Times | None:
 
 def _coded(numbers: pl.Series) -> tuple[Indices, pl.Series]:
     """Each row's position among the distinct numbers, and those."""
+    values = numbers.to_numpy()
+    if numbers.dtype.is_integer() and int(values.max()) - int(values.min()) <= max(len(values), _FEW_TICKS):
+        coded = code_numbers(values)
+        return coded.codes, pl.Series(coded.values, dtype=numbers.dtype)
     distinct = numbers.unique().sort()
-    if numbers.dtype.is_integer() and distinct[-1] - distinct[0] <= len(numbers):
-        return code_numbers(numbers.to_numpy()).codes, distinct
     return numbers.replace_strict(distinct, range(len(distinct)), return_dtype=pl.Int32).to_numpy(), distinct
 
 

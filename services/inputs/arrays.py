@@ -27,6 +27,8 @@ _PERCENTAGE = r"^[-+]?[0-9]+(\.[0-9]+|,[0-9]{1,2}|,[0-9]{4,})?\s?%$"
 EXACT_FLOATS = 2**53
 # Few enough for what is derived from them to stay in the cache.
 _BLOCK_ROWS = 2**16
+_LONG_RUN = 8
+_ROWS_FOR_ARROW = 2**20
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Coded:
 
     @classmethod
     def from_dictionary(cls, codes: Indices, dictionary: Sequence[Any], kind: Kind) -> "Coded":
-        values = sorted(set(dictionary), key=lambda value: (value is None, value))
+        distinct = set(dictionary)
+        values = [*sorted(distinct - {None}), *distinct & {None}]
         return cls(cls(codes, list(dictionary), kind).positions_in(values), values, kind)
 
     def positions_in(self, values: Sequence[Any]) -> Indices:
@@ -105,8 +108,22 @@ def code_numbers(numbers: NDArray[Any]) -> Coded:
 
 
 def factorize(strings: pl.Series) -> tuple[Indices, list[str]]:
-    distinct = strings.unique()
-    return strings.cast(pl.Enum(distinct)).to_physical().to_numpy(), distinct.to_list()
+    if len(strings) >= _BLOCK_ROWS and _LONG_RUN * len(strings.head(_BLOCK_ROWS).rle()) <= _BLOCK_ROWS:
+        # In a table that is sorted by this column, only the first text of each run needs hashing.
+        lengths, texts = strings.rle().struct.unnest()
+        codes, distinct = _by_hashing(texts)
+        return np.repeat(codes, lengths.to_numpy()), distinct
+    return _by_hashing(strings)
+
+
+def _by_hashing(strings: pl.Series) -> tuple[Indices, list[str]]:
+    if len(strings) < _ROWS_FOR_ARROW:
+        distinct = strings.unique()
+        return strings.cast(pl.Enum(distinct)).to_physical().to_numpy(), distinct.to_list()
+    # One pass where polars takes two, which on so many rows pays for importing Arrow.
+    encoded = strings.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    texts = encoded.dictionary.to_pylist()
+    return encoded.indices.to_numpy().astype(np.min_scalar_type(len(texts))), texts
 
 
 def _is_one_hot(matrix: NDArray[Any]) -> bool:

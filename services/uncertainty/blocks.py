@@ -26,7 +26,7 @@ BLOCKS = Method("time_blocks", "blocks of time", rests_on_groups=False)
 PAIRED_BLOCKS = Method("paired_time_blocks", "paired blocks of time", rests_on_groups=False)
 # The correlation of neighbouring errors that is assumed at the least, and at the most.
 _PERSISTENCE = (0.7, 0.98)
-_LEAN = 0.6
+_LEAN = 0.5
 _FEWEST_BLOCKS, _MOST_BLOCKS = 3, 40
 # Beyond this exponent a float overflows.
 _LARGEST_LOG = 700
@@ -115,7 +115,7 @@ def _of_distance(spread: _Student, perfect: float, blocks: Blocks) -> Margins:
 
     def bounds(tail: float) -> Bounds:
         reach = critical_value(tail, spread.degrees) * spread.standard_error / abs(distance)
-        better, worse = math.exp(-reach / math.sqrt(lean)), math.exp(min(reach * lean, _LARGEST_LOG))
+        better, worse = math.exp(-reach / lean), math.exp(min(reach * lean, _LARGEST_LOG))
         low, high = sorted((perfect + distance * better, perfect + distance * worse))
         return low, high
 
@@ -126,6 +126,9 @@ def block_margins(sample: Sample, metric: Metric, value: float, blocks: Blocks) 
     """Of one model's value, or of the difference of two."""
     replicates = [blocks.replicates(model, metric) for model in sample.models]
     if sample.is_paired:
+        # Equal counts of rare misses in a few blocks are chance, and do not show that two models are alike.
+        if metric.proportion is not None and is_constant(replicates[0].values - replicates[1].values, 1):
+            raise Undefined(*NO_VARIATION)
         difference = spread_of_difference(metric, 0, replicates, partial(_Student.of, blocks))
         return Margins(PAIRED_BLOCKS, difference.bounds, difference.p_value() if value else 1.0)
     values = replicates[0].values[0]

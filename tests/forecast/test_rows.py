@@ -67,6 +67,18 @@ def test_where_scores_what_a_slice_would(rows, where, part):
     assert "History" in reply.plot().svg
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_long_table_takes_the_quick_ways_to_the_same_values(shuffle):
+    frame, names = panel(2400, 434), ["mase", "wape"]
+    past = frame.filter(pl.col("y_pred").is_null()).group_by("series").agg(scale=pl.col("y_true").diff().abs().mean())
+    errors = frame.group_by("series").agg(error=(pl.col("y_true") - pl.col("y_pred")).abs().mean())
+    expected = past.join(errors, on="series").select((pl.col("error") / pl.col("scale")).mean()).item()
+    frame = frame.sample(fraction=1, shuffle=shuffle, seed=0)
+    forecasts = frame.select("series", "time", "y_pred").drop_nulls()
+    reply = forecast(frame.select("series", "time", "y_true"), join=forecasts, metrics=names)
+    assert reply["metrics"]["mase"] == close(expected)
+
+
 def test_where_chooses_among_cutoffs_and_among_series():
     cutoffs = pl.concat([FORECASTS.with_columns(cutoff=1), FORECASTS.with_columns(y_pred=0.0, cutoff=2)])
     reply = forecast(ACTUALS, join={"data": cutoffs}, where={"column": "cutoff", "in": [1]}, season=12)
