@@ -93,8 +93,8 @@ def main():
             files = f"two {suffix} files" if joined else f"one {suffix} file"
             name = f"{n_series:,} series, {files}, {'shuffled' if shuffled else 'sorted'}"
             theirs, target = partial(forecast_peer.evaluated, paths), 2 if n_series == 10_000 else None
-            compared(f"{name}, Python", partial(in_python, paths), theirs, 5, target)
-            compared(f"{name}, HTTP", over_http(Caller(server), paths), theirs, 5, target)
+            compared(f"{name}, Python", partial(in_python, paths), theirs, 3, target)
+            compared(f"{name}, HTTP", over_http(Caller(server), paths), theirs, 3, target)
             if joined and suffix == "csv":
                 script = partial(printed, sys.executable, forecast_peer.__file__, *paths)
                 compared(f"{name}, command line", partial(in_shell, paths), script, 3)

@@ -21,13 +21,11 @@ METRICS = {
     "interval_coverage": losses.coverage,
     "interval_score": losses.winkler_score,
 }
+_TYPES = {"ds": pl.Date} | dict.fromkeys(("y", "m", "m-lo-80", "m-hi-80"), pl.Float64)
 
 
 def _read(path):
     return pl.read_csv(path, schema_overrides=_TYPES) if path.suffix == ".csv" else pl.read_parquet(path)
-
-
-_TYPES = {"ds": pl.Date} | dict.fromkeys(("y", "m", "m-lo-80", "m-hi-80"), pl.Float64)
 
 
 def evaluated(paths):

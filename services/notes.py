@@ -43,7 +43,7 @@ NOTE_CODES = {
     "negative_judgements": "A qrels file has judgements below 0, which count as 0.",
     "no_scale": "A series' history is constant or too short, so `mase` and `rmsse` leave the series out.",
     "history_gaps": "A series' history lacks some times. Its scale uses only values that are a season apart.",
-    "history_filtered": "`where` or a join left rows out. The note says which history the scaled errors use.",
+    "history_filtered": "The history is only the rows that `where` and the joins kept.",
     "missing_actuals": "Some forecasts have no `y_true`, and are not scored.",
     "missing_forecasts": "Some rows that are not history lack a forecast, and are not scored.",
     "different_starts": "The models start at different times, and are compared from the latest start.",

@@ -26,6 +26,7 @@ BLOCKS = Method("time_blocks", "blocks of time", rests_on_groups=False)
 PAIRED_BLOCKS = Method("paired_time_blocks", "paired blocks of time", rests_on_groups=False)
 # The correlation of neighbouring errors that is assumed at the least, and at the most.
 _PERSISTENCE = (0.7, 0.98)
+# How lopsided the interval of a loss is. Without it, 48 very persistent errors passed a gate at its limit in 8%.
 _LEAN = 0.5
 _FEWEST_BLOCKS, _MOST_BLOCKS = 3, 40
 # Beyond this exponent a float overflows.
@@ -103,7 +104,7 @@ def _of_proportion(blocks: Blocks, values: Floats, share: float, n_rows: int) ->
         # Nothing shows how the misses cluster.
         size = float(blocks.n_blocks) if share in (0, 1) else n_rows
     else:
-        size = min(share * (1 - share) / blocks.standard_error(values) ** 2, n_rows)
+        size = min(share * (1 - share) / blocks.standard_error(values) ** 2, n_rows) or 1
     return Margins(BLOCKS, lambda tail: wilson_bounds(share, critical_value(tail, blocks.n_blocks - 1) ** 2 / size))
 
 

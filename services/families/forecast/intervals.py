@@ -170,7 +170,8 @@ class ForecastIntervals(IntervalMethods[Forecasts, Metric]):
         if rows.weight is not None or sample.n_groups != len(rows.starts):
             return 1
         means = rows.by_series(error_sizes(rows, metric)) / rows.lengths
-        spread = float(np.log(means[means > 0]).std()) if np.count_nonzero(means) >= MIN_UNITS else _UNEVEN
+        means = means[(means > 0) & np.isfinite(means)]
+        spread = float(np.log(means).std()) if len(means) >= MIN_UNITS else _UNEVEN
         return min(max((spread - _EVEN) / (_UNEVEN - _EVEN), _LEAST_UNEVENNESS), 1)
 
     def remarks(self, sample: Sample[Forecasts], method: Method) -> list[Remark]:

@@ -28,6 +28,8 @@ _DRAWABLE = 1e300
 
 def can_draw(rows: Forecasts) -> bool:
     others = [rows.history.values, *(bound for bound in (rows.lower, rows.upper) if bound is not None)]
+    if rows.times.distinct.dtype.is_float():
+        others.append(rows.times.distinct.to_numpy())
     return can_draw_values(rows) and all(np.abs(values).max(initial=0) < _DRAWABLE for values in others)
 
 
