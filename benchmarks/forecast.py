@@ -64,7 +64,9 @@ def in_shell(paths):
     request = paths[0].with_name("request.json")
     request.write_text(json.dumps(FIELDS))
     join = ["--join", paths[1]] if paths[1:] else []
-    return printed(BIN / "scorewell", "evaluate", "forecast", paths[0], *join, "--request", request, "--json")["metrics"]
+    return printed(BIN / "scorewell", "evaluate", "forecast", paths[0], *join, "--request", request, "--json")[
+        "metrics"
+    ]
 
 
 def compared(name, ours, theirs, rounds, target=None):

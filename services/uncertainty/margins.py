@@ -49,7 +49,8 @@ def wilson(sample: Sample, hits: Mask, among: Mask) -> Margins:
         else:
             size = units
         degrees = math.inf if sample.groups is None else units - 1
-    return of_proportion(share, size, degrees)
+    # Under extreme weights the share rounds to 0 or 1, and the size that follows from it to 0.
+    return of_proportion(share, size or 1, degrees)
 
 
 def wilson_bounds(share: float, pull: float) -> Bounds:
