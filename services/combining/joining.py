@@ -122,7 +122,11 @@ class _Matches:
         if right_filters := own_filters + (joined.key_filters(filters) if counts_right else []):
             is_wanted = kept_rows(right.table, right_filters)
             self.right = replace(right, table=right.table.where(is_wanted))
-            self._right_keys, unwanted_keys = all_keys.filter(is_wanted), all_keys.filter(~is_wanted)
+            is_unwanted = ~is_wanted
+            if own_filters and joined.join.unmatched == "skip":
+                # A row whose label is still missing is no partner yet, which the share of labelled rows must show.
+                is_unwanted &= _has_values(right.table, own_filters)
+            self._right_keys, unwanted_keys = all_keys.filter(is_wanted), all_keys.filter(is_unwanted)
 
         self.partners, repeated = find_partners(self._left_keys, self._right_keys)
         self.is_only_left: Mask = self.partners == NO_PARTNER
@@ -181,7 +185,8 @@ class _Matches:
             ]
             account = f"{'; '.join(filter(None, sides))}. Rows that matched: {self.n_matched:,}."
             if not self.n_matched:
-                raise Invalid.at(self._joined.pointer, f"No row has a partner: {account} Check the columns in on.")
+                advice = "Either the partners have yet to come, or on names the wrong columns."
+                raise Invalid.at(self._joined.pointer, f"No row has a partner: {account} {advice}")
             if join.unmatched != "skip":
                 advice = "To leave the others out, set unmatched to skip. To keep them with gaps, set it to keep."
                 raise Invalid.at(self._joined.pointer, f"Some rows have no partner: {account} {advice}")
@@ -195,6 +200,11 @@ class _Matches:
             )
             remarks.append(("repeated_keys", message))
         return remarks
+
+
+def _has_values(table: Table, filters: Sequence[Filter]) -> pl.Series:
+    columns = table.select(list(dict.fromkeys(each.column for each in filters)))
+    return pl.select(pl.all_horizontal(column.is_not_null() for column in columns)).to_series()
 
 
 def _without_partner(title: str, keys: pl.DataFrame, is_alone: Mask, n_alone: int) -> str:

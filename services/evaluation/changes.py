@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from scorewell.services.checkpoints import checked
+from scorewell.services.errors import listed
 from scorewell.services.families.findings import Change, SliceFindings, timelines
 from scorewell.services.metrics.metric import Direction, Metric
+from scorewell.services.notes import Notes
 from scorewell.services.uncertainty.reach import DEPTHS, Distances, Reach, depth_of, two_sided_p
 
 # After a change, a period is back to normal if it is within so many standard errors of the baseline.
@@ -65,6 +67,13 @@ def _along(periods: Sequence[SliceFindings], metric: Metric, n_tests: int, alpha
 def untested_periods(slices: Sequence[SliceFindings]) -> list[SliceFindings]:
     """Those that have rows, but no interval for any metric. A change in them goes unnoticed."""
     return [each for each in slices if each.slice.period and len(each.slice.rows) and not each.measurements.reaches]
+
+
+def note_untested_periods(slices: Sequence[SliceFindings], notes: Notes) -> None:
+    if titles := [each.slice.title for each in untested_periods(slices)]:
+        notes.add(
+            "too_little_data", f"These periods have no interval, so no change can be found in them: {listed(titles)}."
+        )
 
 
 def find_changes(slices: Sequence[SliceFindings], metrics: Sequence[Metric], confidence: float) -> list[Change] | None:

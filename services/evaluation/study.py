@@ -10,7 +10,7 @@ from scorewell.schemas.base import Wire
 from scorewell.schemas.metrics import Sampling
 from scorewell.services.checkpoints import borrowed
 from scorewell.services.errors import Invalid, pointer_to
-from scorewell.services.evaluation.changes import find_changes
+from scorewell.services.evaluation.changes import find_changes, note_untested_periods
 from scorewell.services.evaluation.gaps import find_gaps
 from scorewell.services.evaluation.slices import measure_slices, measurements, note_missing_labels
 from scorewell.services.evaluation.slicing import read_slices
@@ -135,4 +135,5 @@ class Study:
         if settings is not None:
             findings.gaps = find_gaps(slices, metrics)
             findings.changes = find_changes(slices, metrics, settings.confidence)
+            note_untested_periods(slices, notes)
         return findings

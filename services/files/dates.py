@@ -15,7 +15,11 @@ _FORMATS = (
     *("%Y-%m", "%Y/%m", "%m/%Y", "%Y%m%d", "%Y年%m月%d日"),
     *("%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y", "%B %Y", "%B-%Y"),
 )
-_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%H:%M:%S%.f UTC", "%I:%M:%S %p", "%I:%M %p")
+_CLOCKS = (
+    *("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%H:%M:%S%.f UTC", "%I:%M:%S %p", "%I:%M %p"),
+    # As Python's logging writes it.
+    "%H:%M:%S,%3f",
+)
 _TIMES_OF_DAY = ("", *(f"{mark}{clock}" for clock in _CLOCKS for mark in " T"))
 _SHAPES = {"%Y": "[12][0-9]{3}", "%y": "[0-9]{2}", "%m": "[0-9]{1,2}", "%d": "[0-9]{1,2}", "%B": "[A-Za-z]{3,9}"}
 _DATETIME = pl.Datetime("us")

@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from scorewell.schemas.decisions import GateRequest
-from scorewell.services.errors import Invalid, listed, pointer_to
+from scorewell.services.errors import Invalid, NoRows, listed, pointer_to
 from scorewell.services.inputs.body import reserve_for_objects
 from scorewell.services.inputs.json_objects import refuse_repeated_keys
 from scorewell.services.inputs.records import is_records, json_column, read_records
@@ -83,8 +83,10 @@ def _from_columns_body(content: dict[str, Any], limits: Limits) -> Table:
         if len(cells) != n_rows:
             detail = f"This has {len(cells):,} rows, but the first column has {n_rows:,}."
             raise Invalid.at(pointer_to("/columns", name), detail)
+    if n_rows is None:
+        raise Invalid.at("/columns", "There are no columns, and so no rows.")
     if not n_rows:
-        raise Invalid.at("/columns", "The columns hold no rows.")
+        raise NoRows.at("/columns", "The columns hold no rows.")
 
     def column(name: str) -> pl.Series:
         return json_column("", columns[name], pointer_to("/columns", name), limits)

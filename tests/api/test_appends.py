@@ -60,7 +60,6 @@ def test_json_files_and_forms_add_up_to_the_whole_table(server):
         (MORE | {"y_score": [0.5]}, ["/columns/y_score", "1 rows"]),
         (MORE | {"y_score": 0.5}, ["/columns/y_score", "array"]),
         (MORE | {"y_score": [0.5, "high"]}, ["/columns/y_score/1"]),
-        ({name: [] for name in MORE}, ["no rows"]),
         ({}, ["no rows"]),
     ],
 )
@@ -155,6 +154,7 @@ def test_a_day_without_rows_changes_nothing_but_an_empty_body_is_refused(server)
     path, before = f"/datasets/{dataset}/rows", server.get(f"/datasets/{dataset}")
     reply = server.post(path, content=b"id,y_true,y_score\n", headers={"Idempotency-Key": "sunday"})
     assert (reply["first_row"], reply["n_appended"], reply["notes"][0]["code"]) == (2, 0, "skipped_rows")
+    assert server.post(path, {"columns": {name: [] for name in MORE}})["n_appended"] == 0
     assert "empty" in server.post(path, content=b"", status=422)["detail"]
     assert server.get(f"/datasets/{dataset}") == before
     assert append(server, dataset, MORE, key="sunday")["n_rows"] == 4

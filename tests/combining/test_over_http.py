@@ -281,3 +281,22 @@ def test_files_may_write_their_headers_in_another_case(server):
 def test_slices_that_only_look_alike_get_a_note(server):
     files = [MERGED[:100].assign(model="S\u00fcd"), MERGED[100:].assign(model="Su\u0308d")]
     assert "similar_labels" in codes(server.post(METRICS, **form({"slices": ["model"]}, data=files)))
+
+
+def test_labels_that_are_still_null_count_as_not_yet_there(server):
+    labels = LABELS.assign(y_true=LABELS["y_true"].where(LABELS["id"] % 4 == 0).astype("Int64"))
+    request = {"join": [TRUTH | {"unmatched": "skip"}], "where": [{"column": "y_true", "in": [0, 1]}]}
+    request["slices"] = [{"column": "ts", "every": "year"}]
+    assert server.post(METRICS, **form(request, data=LOG, truth=labels))["slices"][0]["labelled_share"] == 0.25
+
+
+def test_times_may_be_written_as_pythons_logging_does(server):
+    logged = MERGED.assign(ts=MERGED["ts"].dt.strftime("%F %T,123"))
+    assert server.post(METRICS, **form({"where": MARCH}, data=logged))["n_samples"] == len(IN_MARCH)
+
+
+def test_a_period_that_cannot_be_tested_is_named(server):
+    request = {"groups": "model", "slices": [{"column": "ts", "every": "month"}], "metrics": ["recall"]}
+    reply = server.post(METRICS, **form(request | {"confidence": 0.95}, data=MERGED))
+    assert reply["changes"] == []
+    assert 'no change can be found in them: "ts = 2026-03-01"' in reply["notes"][-1]["message"]
