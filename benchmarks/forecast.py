@@ -64,9 +64,8 @@ def in_shell(paths):
     request = paths[0].with_name("request.json")
     request.write_text(json.dumps(FIELDS))
     join = ["--join", paths[1]] if paths[1:] else []
-    return printed(BIN / "scorewell", "evaluate", "forecast", paths[0], *join, "--request", request, "--json")[
-        "metrics"
-    ]
+    reply = printed(BIN / "scorewell", "evaluate", "forecast", paths[0], *join, "--request", request, "--json")
+    return reply["metrics"]
 
 
 def compared(name, ours, theirs, rounds, target=None):
