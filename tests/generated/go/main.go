@@ -104,7 +104,7 @@ func echo(folder string) {
 			"OutOfFold":            &api.OutOfFold{},
 			"Problem":              &api.Problem{},
 			"RegressionBundle":     &api.RegressionBundle{},
-			"ForecastBundle":     &api.ForecastBundle{},
+			"ForecastBundle":       &api.ForecastBundle{},
 			"Splits":               &api.Splits{},
 			"ThresholdChoice":      &api.ThresholdChoice{},
 		}[strings.Split(filepath.Base(path), ".")[0]]
