@@ -10,10 +10,10 @@ import polars as pl
 
 from scorewell.schemas.base import Condition
 from scorewell.services.checkpoints import borrowed
-from scorewell.services.combining.numbered_times import numbers_as_times
 from scorewell.services.combining.stacking import kind_of
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import ISO, as_times, is_dated, read_times, written_dates
+from scorewell.services.files.numbered_times import numbers_as_times
 from scorewell.services.inputs.arrays import Place
 from scorewell.services.inputs.source import BYTES_PER_CELL
 from scorewell.services.inputs.table import Bounds, Table

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from scorewell.services.combining.numbered_times import from_unix, unix_ticks
 from scorewell.services.files.dates import ISO, is_dated, read_times, written_dates
+from scorewell.services.files.numbered_times import from_unix, unix_ticks
 from scorewell.services.inputs.table import Bounds
 
 # By kind of value: "number", "text" or "time". Text and numbers that stand for times have two.

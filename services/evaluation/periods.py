@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from scorewell.schemas.slices import Every
-from scorewell.services.combining.numbered_times import TICKS_PER_SECOND, numbers_as_times, unix_span, unix_ticks
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import ISO, as_times, is_dated, mostly_dates, read_times, written_dates
+from scorewell.services.files.numbered_times import TICKS_PER_SECOND, numbers_as_times, unix_span, unix_ticks
 from scorewell.services.inputs.arrays import Coded, Place
 from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.table import column_type

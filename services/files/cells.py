@@ -37,7 +37,7 @@ class _Column:
 
     @classmethod
     def examine(cls, text: pl.Series) -> "_Column":
-        column = cls(text, text.set(text.is_in(GAP_MARKS).fill_null(False), None))
+        column = cls(text, as_gaps(text, text.is_in(GAP_MARKS)))
         present = column.values.drop_nulls()
         if present.is_empty() or not _all_match(present.head(1), _START_OF_NUMBER):
             return column
@@ -51,6 +51,11 @@ class _Column:
             if mark not in column.marks and _all_match(present, spelling):
                 column.marks.add(mark)
         return column
+
+
+def as_gaps(column: pl.Series, is_gap: pl.Series) -> pl.Series:
+    """Most columns have none, and then nothing is copied."""
+    return column.set(is_gap.fill_null(False), None) if is_gap.any() else column
 
 
 def _all_match(values: pl.Series, pattern: str) -> bool:
@@ -148,7 +153,7 @@ def without_separators(numbers: pl.Series, decimal: str) -> pl.Series:
 def _as_words(column: _Column, options: ReadingOptions) -> pl.Series:
     if _stays_as_it_is(column.text, options) or column.values.null_count() == len(column.values):
         return column.text
-    if not column.values.str.contains("^(?i:true|false)$").all():
+    if not _all_match(column.values, "^(?i:true|false)$"):
         return column.text
     return column.values.str.to_lowercase() == "true"
 
@@ -160,4 +165,4 @@ def without_marks(column: pl.Series, marks: list[str]) -> pl.Series:
     # A column of floats spells the mark -999 as -999.0.
     if numbers := pl.Series(marks).cast(pl.Float64, strict=False).drop_nulls().to_list():
         marked |= column.str.replace(r",0+$", "").cast(pl.Float64, strict=False).is_in(numbers)
-    return column.set(marked.fill_null(False), None)
+    return as_gaps(column, marked)

@@ -5,7 +5,7 @@ import polars as pl
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import checked
 from scorewell.services.errors import Invalid
-from scorewell.services.files.cells import type_columns, without_marks
+from scorewell.services.files.cells import as_gaps, type_columns, without_marks
 from scorewell.services.files.dates import with_dates
 from scorewell.services.files.header import Header, column_names, extent
 from scorewell.services.files.options import untyped_column_names
@@ -20,7 +20,7 @@ def table_from_cells(
 ) -> Table:
     """`cells` holds every row below the header, empty ones too, so that positions give line numbers."""
     stripped = pl.select(pl.lit(column).str.strip_chars().alias(str(place)) for place, column in enumerate(cells))
-    cells = [column.set(column == "", None) for column in stripped]
+    cells = [as_gaps(column, column == "") for column in stripped]
     _refuse_stray_rows(cells, header)
     filled = pl.select(pl.any_horizontal(column.is_not_null() for column in cells)).to_series()
     texts = []

@@ -21,8 +21,6 @@ _PERIODS = (
     r"^\d{4}-?W\d\d$",
     r"^\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d$",
 )
-# From 2001 to 2096. Within these years, the size of a Unix time tells its unit.
-UNIX_SECONDS = (10**9, 4 * 10**9)
 _FEW_TICKS = 1024
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from scorewell.services.files.dates import as_times, written_dates
-from scorewell.services.files.times import UNIX_SECONDS
+from scorewell.services.files.numbered_times import TICKS_PER_SECOND, from_unix, unix_ticks
 from scorewell.services.inputs.arrays import EXACT_FLOATS, Indices
 
 _HOUR = 3600 * 10**6
@@ -95,10 +95,9 @@ def _of_numbers(numbers: pl.Series) -> Calendar:
         return _of_months(whole // 100, whole % 100)
     if whole.is_between(19000101, 20991231).all() and (days := as_times(written_dates(whole))) is not None:
         return _of_datetimes(days)
-    first, last = UNIX_SECONDS
-    for per_second in (1, 10**3):
-        if whole.is_between(first * per_second, last * per_second).all():
-            return _of_datetimes((whole * (10**6 // per_second)).cast(pl.Datetime("us")))
+    # Finer ticks stay numbers, since datetimes could round two of them to one.
+    if (ticks := unix_ticks(whole.min(), whole.max())) and ticks <= TICKS_PER_SECOND["us"]:
+        return _of_datetimes(from_unix(whole, ticks))
     return Calendar(whole.to_numpy(), {})
 
 

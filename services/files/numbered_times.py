@@ -5,14 +5,15 @@ from typing import Any
 import polars as pl
 
 from scorewell.services.files.dates import as_times, written_dates
-from scorewell.services.files.times import UNIX_SECONDS
 
+# From 2001 to 2096. Within these years, the size of a Unix time tells its unit.
+_UNIX_SECONDS = (10**9, 4 * 10**9)
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def unix_span(ticks: int) -> tuple[int, int]:
     """The least and the greatest Unix time with so many ticks to a second."""
-    first, last = UNIX_SECONDS
+    first, last = _UNIX_SECONDS
     return first * ticks, last * ticks
 
 
