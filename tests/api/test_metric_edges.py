@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from scorewell.services.families.choosing import all_synonyms
-from tests.helpers import METRICS, close, codes, digits
+from scorewell.services.families.choosing import all_metrics, all_synonyms
+from tests.helpers import close, codes, digits
 
 CLASSES, VALUES = "/metrics/classification", "/metrics/regression"
 CHURN = {"y_true": ["churn", "stay", "churn", "stay"], "y_score": [0.9, 0.2, 0.7, 0.4]}
@@ -220,7 +220,7 @@ def test_the_text_report_keeps_labels_as_text(server):
 def test_a_synonym_leads_to_its_metric_not_to_the_nearest_spelling(server):
     body = {"y_true": [0, 1], "y_pred": [0, 1], "metrics": ["Sensitivity"]}
     assert 'Nearest: "recall"' in server.post("/metrics/classification", body, 422)["detail"]
-    assert set(all_synonyms().values()) <= METRICS.keys()
+    assert set(all_synonyms().values()) <= {metric.name for metric in all_metrics()}
 
 
 def test_a_value_in_place_of_an_object_is_told_the_fields(server):
