@@ -9,7 +9,7 @@ import polars as pl
 
 from scorewell.services.files.amounts import read_amounts, spelling_of, written_amounts
 from scorewell.services.inputs.arrays import Coded, Floats, Place
-from scorewell.services.inputs.columns import column_array
+from scorewell.services.inputs.columns import numbers_with_gaps
 from scorewell.services.inputs.table import Table, column_type
 
 _DIGITS_OF_A_FLOAT = 17
@@ -19,14 +19,9 @@ def amounts(series: pl.Series, table: Table, place: Place) -> Floats:
     """NaN stands for a missing value."""
     if column_type(series.dtype) == "string" and (spelling := spelling_of(series, table, place)):
         series = read_amounts(written_amounts(series), spelling)
-    if series.dtype.is_numeric() or not series.count():
-        numbers: Floats = series.cast(pl.Float64).to_numpy()
-        place.refuse(np.isinf(numbers), "Expected a finite number.")
-        return numbers
-    # This points at a cell that is no number.
-    filled = series.fill_null(strategy="forward").fill_null(strategy="backward")
-    numbers = column_array(filled, place, lambda _: None).numbers()
-    return np.where(series.is_null().to_numpy(), np.nan, numbers)
+    numbers: Floats = numbers_with_gaps(series, place).values
+    place.refuse(np.isinf(numbers), "Expected a finite number.")
+    return numbers
 
 
 def binned(numbers: Floats, edges: Sequence[float]) -> Coded:
