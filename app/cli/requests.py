@@ -70,7 +70,7 @@ def _joins(
     for number, join in enumerate(joins, 1):
         if "on" in join:
             join["on"] = [name.strip() for name in join["on"].split(",")]
-        elif not defaults.key:
+        elif not defaults.join_rules.key:
             raise Invalid.at("--join", "Name the key that both tables have, as in --on id.")
         part = f"join {number}"
         paths[part] = join.pop("join")

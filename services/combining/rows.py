@@ -37,7 +37,7 @@ def table_of(
         if table is not None and open_dataset is not no_datasets:
             raise Invalid.at("/dataset", "Send a file or name a dataset, not both.")
         table = open_dataset(request.dataset, "/dataset")
-    joins = defaults.for_table(table).joins(request, parts)
+    joins, rules = defaults.joins(request, table, parts), defaults.join_rules
     if unused := [part for part in parts if part != DATA and all(join.part != part for join in joins)]:
         detail = f"No join names the part {shown(unused[0])}. The request's own rows go in parts called data."
         raise Invalid.at("", detail)
@@ -51,14 +51,14 @@ def table_of(
     for number, join in enumerate(joins):
         pointer = f"/join/{number}"
         joined = Joined.of(join, pointer, columns, *_other_table(join, pointer, parts, open_dataset))
-        planned.append(replace(joined, key_repeats=defaults.names_only_whole(joined.left_on)))
+        planned.append(replace(joined, key_repeats=rules.key_repeats(joined.left_on)))
         columns = replace(columns, names=[*columns.names, *planned[-1].added])
     filters = [
         Filter(condition, columns.find(condition.column, f"/where/{number}/column"), f"/where/{number}")
         for number, condition in enumerate(request.where or ())
     ]
     combined = _combined(table, planned, filters)
-    if not defaults.has_context or not (filters or any(join.unmatched == "skip" for join in joins)):
+    if not rules.has_context or not (filters or any(join.unmatched == "skip" for join in joins)):
         return combined
     if any(joined.keeps_all for joined in planned):
         # Such a join leaves a gap where a partner fails a condition, which would pass for a missing value.

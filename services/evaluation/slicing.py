@@ -15,9 +15,9 @@ from scorewell.services.errors import Invalid, pointer_to, shown
 from scorewell.services.evaluation.bins import amounts, binned, quantile_edges
 from scorewell.services.evaluation.periods import periods
 from scorewell.services.families.slice import CROSS, Part, Period, Slice
-from scorewell.services.inputs.arrays import Coded, Floats, Indices, Place, code_numbers
+from scorewell.services.inputs.arrays import Coded, Floats, Indices, Place
 from scorewell.services.inputs.body import decode, validate
-from scorewell.services.inputs.categories import column_categories
+from scorewell.services.inputs.categories import column_categories, crossed
 from scorewell.services.inputs.inline import inline_series
 from scorewell.services.inputs.source import BYTES_PER_CELL, Source
 from scorewell.services.inputs.spelling import note_similar
@@ -203,18 +203,12 @@ def _coded(series: pl.Series, cut: Cut, place: Place, table: Table, source: Sour
 def _crossed(
     columns: Sequence[Coded], pointer: str, source: Source, n_earlier: int
 ) -> tuple[Indices, list[tuple[Any, ...]]]:
-    """Each row's position among the combinations of values, which are ordered by the first column first."""
-    first, *others = columns
+    def check_count(n_slices: int) -> None:
+        source.limits.check("max_slices", n_earlier + n_slices, pointer, "slices")
+
     # Bins always have a value for missing numbers, which may have no rows.
-    source.limits.check("max_slices", n_earlier + len(first.values) - (None in first.values), pointer, "slices")
-    codes, combinations = first.codes, [(value,) for value in first.values]
-    for column in checked(others):
-        width = len(column.values)
-        pairs = code_numbers(codes.astype(np.int64) * width + column.codes)
-        source.limits.check("max_slices", n_earlier + len(pairs.values), pointer, "slices")
-        codes = pairs.codes
-        combinations = [(*combinations[pair // width], column.values[pair % width]) for pair in pairs.values]
-    return codes.astype(np.min_scalar_type(len(combinations)), copy=False), combinations
+    check_count(len(columns[0].values) - (None in columns[0].values))
+    return crossed(columns, check_count)
 
 
 def _slice(by: str, cuts: Sequence[Cut], values: Sequence[Any], rows: Indices, labelled_share: float | None) -> Slice:

@@ -9,6 +9,7 @@ from typing import Any, Generic
 from scorewell.schemas.base import RowsRequest, Wire
 from scorewell.schemas.metrics import AnyBundle, Sampling
 from scorewell.services.families.findings import Details, Findings
+from scorewell.services.families.join_rules import JoinRules
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits
@@ -43,12 +44,9 @@ class Family(ABC, Generic[FamilyRows, FamilyMetric]):
     reply: type[AnyBundle]
     # The fields of the request that belong to one model, and so stand under `models` when there are several.
     output_fields: tuple[str, ...] = ("y_pred",)
-    # Where the family's rows are each made of several of the table's: the field that tells those apart, and then the
-    # fields that name a row within one. Joins are on their columns by default, and keep the rows of both sides.
+    # The fields that together name a row of the table. Joins are on their columns by default.
     key_fields: tuple[str, ...] = ()
-    # True where rows that are not scored still matter, as a forecast's history does. Joins on the last of `key_fields`
-    # then keep the rows of both sides, and the table remembers what `where` and `skip` left out.
-    has_context: bool = False
+    join_rules: type[JoinRules] = JoinRules
     # Reading options for the family's files, where the request does not set them.
     reading_defaults: Mapping[str, Any] = {}
 

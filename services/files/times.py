@@ -61,7 +61,8 @@ class Times:
 
 
 def read_times(request: Wire, source: Source) -> Times | None:
-    column = source.table_column(request, "time")
+    is_one_column = len(source.columns_of(request, "time")) == 1
+    column = source.required_column(request, "time").series if is_one_column else None
     if column is not None and is_dated(column) and not column.has_nulls():
         codes, distinct = _coded(column.to_physical())
         dates = as_times(distinct.cast(column.dtype))

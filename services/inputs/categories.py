@@ -1,12 +1,14 @@
 """A column as the values to slice by, in their own order. A missing value is one more category, None."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from scorewell.services.inputs.arrays import Array, Coded, Place, code_numbers
+from scorewell.services.checkpoints import checked
+from scorewell.services.inputs.arrays import Array, Coded, Indices, Place, code_numbers
 from scorewell.services.inputs.table import column_type
 
 # A band as pandas.cut and R's cut write it, such as (18, 30].
@@ -47,6 +49,21 @@ def column_categories(series: pl.Series, place: Place) -> Coded:
     if series.null_count():
         values.append(None)
     return Coded(codes.to_numpy().astype(np.min_scalar_type(len(values))), values, "string")
+
+
+def crossed(
+    columns: Sequence[Coded], check_count: Callable[[int], None] = lambda _: None
+) -> tuple[Indices, list[tuple[Any, ...]]]:
+    """Each row's position among the combinations of values that occur, and those, ordered by the first column first."""
+    first, *others = columns
+    codes, combinations = first.codes, [(value,) for value in first.values]
+    for column in checked(others):
+        width = len(column.values)
+        pairs = code_numbers(codes.astype(np.int64) * width + column.codes)
+        check_count(len(pairs.values))
+        codes = pairs.codes
+        combinations = [(*combinations[pair // width], column.values[pair % width]) for pair in pairs.values]
+    return codes.astype(np.min_scalar_type(len(combinations)), copy=False), combinations
 
 
 def _whole_if_possible(series: pl.Series, place: Place) -> pl.Series:

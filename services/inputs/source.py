@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from scorewell.schemas.base import Reply, Wire
 from scorewell.services.checkpoints import reserve
-from scorewell.services.errors import Invalid
+from scorewell.services.errors import Invalid, pointer_to
 from scorewell.services.inputs.arrays import Array, Coded, Floats, Indices, Place
 from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.columns import numbers_with_gaps
@@ -27,7 +27,7 @@ from scorewell.services.notes import Notes
 
 # A column, its sorted copy and what is derived from them.
 BYTES_PER_CELL = 32
-_SELF_NAMED = ("y_true", "y_pred", "y_score", "sample_weight", "groups", "query", "item")
+_SELF_NAMED = ("y_true", "y_pred", "y_score", "sample_weight", "groups")
 # These hold a model's outputs or their truth, so a row may be a list, and columns may have names.
 _LABEL_FIELDS = ("y_true", "y_pred", "y")
 _OUTPUT_FIELDS = (*_LABEL_FIELDS, "y_score")
@@ -44,6 +44,10 @@ class Column(NamedTuple):
     series: pl.Series
     place: Place
 
+    def numbers(self) -> Floats:
+        """NaN where one is missing."""
+        return numbers_with_gaps(self.series, self.place).numbers(gaps=True)
+
 
 class Source:
     def __init__(self, limits: Limits, table: Table | None = None, label_separator: str | None = None) -> None:
@@ -56,6 +60,8 @@ class Source:
         self.gathering: Gathering | None = None
         # The fields that mean the column of their own name unless the request sets them.
         self.self_named = set(_SELF_NAMED)
+        # Those of a model that mean a column such as new.y_pred, which a join under the model's name brings.
+        self.model_named: set[str] = set()
         # Set by `judge_only`: for each row, the row whose cells it shows.
         self._stand_ins: Indices | None = None
         self._first: tuple[str, int] | None = None
@@ -103,28 +109,6 @@ class Source:
     def columns_of(self, request: Wire, field: str, parent: str = "") -> list[str]:
         return self.column_names(self._value(request, field, parent), f"{parent}/{field}")
 
-    def table_column(self, request: Wire, field: str, parent: str = "") -> pl.Series | None:
-        """The field's column as the table holds it, unchecked. None unless the field names exactly one."""
-        names, pointer = self.columns_of(request, field, parent), f"{parent}/{field}"
-        if len(names) != 1:
-            return None
-        self.roles.setdefault(names[0], field)
-        return self._select(names[0], pointer).to_series()
-
-    def with_gaps(self, request: Wire, field: str, parent: str = "") -> Array | None:
-        """One number a row, which is NaN where it is missing."""
-        value, pointer = self._value(request, field, parent), f"{parent}/{field}"
-        if value is None:
-            return None
-        if self.table is None:
-            array = inline_array(value, Place(pointer), gaps=True)
-        elif (column := self.table_column(request, field, parent)) is not None:
-            array = numbers_with_gaps(column, Place(pointer, [column.name]))
-        else:
-            raise Invalid.at(pointer, "Expected the name of one column.")
-        self._count(array, pointer)
-        return Array(array.place, "number", array.numbers(gaps=True))
-
     def judge_only(self, rows: Indices, n_rows: int) -> None:
         """Keeps these rows, in this order. The others only give context, as a forecast's history does.
 
@@ -136,6 +120,9 @@ class Source:
             self.table, self._selected = replace(self.table.take(self._stand_ins), without_partner=None), None
 
     def _value(self, request: Wire, field: str, parent: str = "") -> Any:
+        if self.table and parent and field in self.model_named and not request.given(field):
+            own = (name for name in self.table.names if pointer_to("/models", name) == f"{parent}.{field}")
+            return next(own, None)
         if not self.table or parent or field not in self.self_named or field in request.model_fields_set:
             return getattr(request, field)
         column = self.table.lookup(field, f"/{field}")

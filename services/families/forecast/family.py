@@ -12,6 +12,7 @@ from scorewell.services.errors import Invalid, listed
 from scorewell.services.families.family import Family, PlotKind
 from scorewell.services.families.findings import Details, Findings
 from scorewell.services.families.forecast.intervals import ForecastIntervals
+from scorewell.services.families.forecast.join_rules import ForecastJoinRules
 from scorewell.services.families.forecast.metrics import BOUND_METRICS, FORECAST, POINT_METRICS, SCALED_METRICS
 from scorewell.services.families.forecast.reader import read_forecasts
 from scorewell.services.families.forecast.rows import Forecasts
@@ -86,7 +87,7 @@ class ForecastFamily(Family[Forecasts, Metric]):
     reply = ForecastBundle
     output_fields = ("y_pred", "y_lower", "y_upper")
     key_fields = ("series", "time")
-    has_context = True
+    join_rules = ForecastJoinRules
     metrics = (*SCALED_METRICS, *POINT_METRICS, *BOUND_METRICS, *REGRESSION_METRICS)
     headlines = _HEADLINES
     synonyms = _SYNONYMS

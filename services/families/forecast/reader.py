@@ -7,13 +7,13 @@ import numpy as np
 from scorewell.schemas.base import Wire
 from scorewell.schemas.forecast import ForecastRequest
 from scorewell.services.checkpoints import reserve
-from scorewell.services.errors import Invalid, pointer_to
+from scorewell.services.errors import Invalid
 from scorewell.services.families.forecast.history import History
 from scorewell.services.families.forecast.rows import Forecasts
 from scorewell.services.families.forecast.timetable import Timetable
 from scorewell.services.families.forecast.unfiltered import unfiltered_history
 from scorewell.services.inputs.arrays import Array, Floats, Indices, Mask, Place
-from scorewell.services.inputs.source import Source
+from scorewell.services.inputs.source import Column, Source
 from scorewell.services.metrics.options import read_options
 
 # The order of the rows, the history and the work on its scales.
@@ -24,12 +24,13 @@ _BOUNDS = ("y_lower", "y_upper")
 def read_forecasts(request: ForecastRequest, models: dict[str, Wire], source: Source) -> list[Forecasts]:
     """`models` are the parts of the request that hold forecasts, by their pointers."""
     _refuse_idle_fields(request)
-    source.self_named |= {"time", "series", *(_BOUNDS if request.given("level") else ())}
+    bound_fields = _BOUNDS if request.given("level") else ()
+    source.self_named |= {"time", "series", *bound_fields}
+    source.model_named |= {"y_pred", *bound_fields}
     source.need(request, "y_true")
     source.skip_empty_rows(request, "time")
-    models = _with_own_columns(request, models, source)
-    truth = _numbers(source, request, "y_true")
-    forecasts = [_numbers(source, model, "y_pred", pointer) for pointer, model in models.items()]
+    truth = _numbers(source.required_column(request, "y_true"))
+    forecasts = [_numbers(source.required_column(model, "y_pred", pointer)) for pointer, model in models.items()]
     bounds = [_bounds(source, model, pointer) for pointer, model in models.items()]
     level = _level(request, any(bounds))
     reserve(_BYTES_PER_ROW * len(truth))
@@ -81,31 +82,14 @@ def _refuse_idle_fields(request: ForecastRequest) -> None:
         raise Invalid.at("/groups", "groups has no effect where only time is resampled.")
 
 
-def _with_own_columns(request: ForecastRequest, models: dict[str, Wire], source: Source) -> dict[str, Wire]:
-    """A model called new finds the columns of a join with that name, such as new.y_pred."""
-    names = getattr(request, "models", None)
-    if not names or source.table is None:
-        return models
-    fields, found = ("y_pred", *(_BOUNDS if request.given("level") else ())), dict(models)
-    for name in names:
-        model = models[pointer_to("/models", name)]
-        columns = {field: f"{name}.{field}" for field in fields if not model.given(field)}
-        present = {field: column for field, column in columns.items() if column in source.table.names}
-        found[pointer_to("/models", name)] = model.model_copy(update=present)
-    return found
-
-
-def _numbers(source: Source, part: Wire, field: str, pointer: str = "") -> Array:
-    source.need(part, field, pointer)
-    array = source.with_gaps(part, field, pointer)
-    assert array is not None
-    return array
+def _numbers(column: Column) -> Array:
+    return Array(column.place, "number", column.numbers())
 
 
 def _bounds(source: Source, model: Wire, pointer: str) -> tuple[Array, Array] | None:
-    lower, upper = (source.with_gaps(model, field, pointer) for field in _BOUNDS)
+    lower, upper = (source.column(model, field, pointer) for field in _BOUNDS)
     if lower is not None and upper is not None:
-        return lower, upper
+        return _numbers(lower), _numbers(upper)
     if lower is None and upper is None:
         return None
     raise Invalid.at(f"{pointer}/{_BOUNDS[upper is None]}", "A prediction interval needs both y_lower and y_upper.")
@@ -138,8 +122,7 @@ def _refuse_repeats(timetable: Timetable, request: ForecastRequest, source: Sour
         return
     advice = "If the rows are of several series, name those in series. " if timetable.names == [None] else ""
     advice += "Of forecasts from several cutoffs or models, choose one for each time with where."
-    column = source.table_column(request, "time")
-    place = Place("/time", [] if column is None else [column.name])
+    place = Place("/time", source.columns_of(request, "time"))
     timetable.refuse(place, repeats, f"An earlier row is also for {{}} (repeats in all: {len(repeats):,}). {advice}")
 
 

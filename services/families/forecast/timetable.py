@@ -9,7 +9,8 @@ import numpy as np
 from scorewell.schemas.forecast import ForecastRequest
 from scorewell.services.errors import MAX_FAULTS, Invalid, shown
 from scorewell.services.files.times import Times, read_times
-from scorewell.services.inputs.arrays import Coded, Indices, Mask, Place, code_numbers
+from scorewell.services.inputs.arrays import Coded, Indices, Mask, Place
+from scorewell.services.inputs.categories import crossed
 from scorewell.services.inputs.source import Source
 from scorewell.services.wording import spelt
 
@@ -99,11 +100,6 @@ def _read_series(request: ForecastRequest, source: Source) -> Coded | None:
     if len(names) < 2:
         array = source.optional(request, "series")
         return None if array is None else array.labels()
-    first, *others = (source.required(request.model_copy(update={"series": name}), "series").labels() for name in names)
-    codes, labels = first.codes, [spelt(value) for value in first.values]
-    for column in others:
-        width = len(column.values)
-        pairs = code_numbers(codes.astype(np.int64) * width + column.codes)
-        codes = pairs.codes
-        labels = [f"{labels[pair // width]} & {spelt(column.values[pair % width])}" for pair in pairs.values]
-    return Coded(codes, labels, "string")
+    columns = [source.required(request.model_copy(update={"series": name}), "series").labels() for name in names]
+    codes, combinations = crossed(columns)
+    return Coded(codes, [" & ".join(map(spelt, values)) for values in combinations], "string")

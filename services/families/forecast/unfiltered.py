@@ -35,9 +35,8 @@ class _WholeTables:
                 source = Source(self._source.limits, table)
                 if number not in self._timetables:
                     self._timetables[number] = Timetable.read(self._request, source)
-                array = source.with_gaps(self._request.model_copy(update={"y_true": column}), "y_true")
-                assert array is not None
-                return self._timetables[number], self._timetables[number].sorted(array.values)
+                found = source.required_column(self._request.model_copy(update={"y_true": column}), "y_true")
+                return self._timetables[number], self._timetables[number].sorted(found.numbers())
         return None
 
 

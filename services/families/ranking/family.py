@@ -12,6 +12,7 @@ from scorewell.schemas.ranking import RankingBundle, RankingPlotRequest, Ranking
 from scorewell.services.families.family import Family, PlotKind
 from scorewell.services.families.findings import Details, Findings
 from scorewell.services.families.ranking.intervals import RankingIntervals
+from scorewell.services.families.ranking.join_rules import RankingJoinRules
 from scorewell.services.families.ranking.metrics import (
     COMMON_NAMES,
     RANKING,
@@ -71,6 +72,7 @@ class RankingFamily(Family[Queries, RankingMetric]):
     reply = RankingBundle
     output_fields = ("y_score",)
     key_fields = ("query", "item")
+    join_rules = RankingJoinRules
     reading_defaults = _READING_DEFAULTS
     metrics = RANKING_METRICS
     further_metric_names = COMMON_NAMES

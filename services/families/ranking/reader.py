@@ -22,7 +22,7 @@ from scorewell.services.families.ranking.places import Places, find_places, idea
 from scorewell.services.families.ranking.rows import Lists, Queries
 from scorewell.services.inputs.arrays import Array, Coded, Floats, Indices, Mask, Place
 from scorewell.services.inputs.gathering import Gathering
-from scorewell.services.inputs.source import Column, Source
+from scorewell.services.inputs.source import Source
 from scorewell.services.notes import Notes, Remark
 
 _BYTES_PER_SORTED_ROW = 64
@@ -40,14 +40,6 @@ def _has_any(queries: Coded, rows: Mask) -> Mask:
     found = np.zeros(len(queries.values), bool)
     found[queries.codes[rows]] = True
     return found
-
-
-def _scores(model: Wire, pointer: str, source: Source) -> Column:
-    """A model that names no scores has those of the table that was joined under its name."""
-    name = pointer.removeprefix("/models/").replace("~1", "/").replace("~0", "~")
-    if pointer and source.table and not model.given("y_score") and f"{name}.y_score" in source.table.names:
-        model = model.model_copy(update={"y_score": f"{name}.y_score"})
-    return source.required_column(model, "y_score", pointer)
 
 
 def _items(request: RankingRequest, queries: Coded, is_used: Mask, source: Source) -> pl.Series | None:
@@ -143,11 +135,13 @@ def _leading_metric(names: list[str] | None) -> str:
 
 def read_rankings(request: RankingRequest, models: dict[str, Wire], source: Source) -> list[Queries]:
     """`models` are the parts of the request that hold scores, by their pointers."""
+    source.self_named |= {"query", "item"}
+    source.model_named |= {"y_score"}
     truth = source.required_column(request, "y_true")
     true = read_numbers(truth)
     truth.place.refuse(true < 0, "A relevance is 0 or more. Write 0 for an item that is not relevant.")
     queries = read_queries(source.required_column(request, "query"))
-    scores = [read_numbers(_scores(model, pointer, source)) for pointer, model in models.items()]
+    scores = [read_numbers(source.required_column(model, "y_score", pointer)) for pointer, model in models.items()]
     is_unjudged, is_retrieved = np.isnan(true), np.logical_or.reduce([~np.isnan(score) for score in scores])
     items = _items(request, queries, is_retrieved | ~is_unjudged, source)
 
