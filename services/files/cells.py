@@ -1,5 +1,6 @@
 """Columns of text as typed columns. A type is decided by every cell, never by the first few."""
 
+import re
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -38,19 +39,30 @@ class _Column:
     @classmethod
     def examine(cls, text: pl.Series) -> "_Column":
         column = cls(text, as_gaps(text, text.is_in(GAP_MARKS)))
-        present = column.values.drop_nulls()
-        if present.is_empty() or not _all_match(present.head(1), _START_OF_NUMBER):
+        first = _first_values(column.values)
+        if first.is_empty() or not re.match(_START_OF_NUMBER, first[0]):
             return column
-        # A leading zero makes a code, such as 007, that a number would change.
-        if present.str.contains(r"^0\d+$").any():
-            return column
-        column.plain = _plain_numbers(column.values)
-        if column.plain is not None:
-            column.marks = {".", ","} if column.plain.dtype.is_integer() else {"."}
+        plain, marks = _plain_numbers(column.values), set()
+        if plain is not None:
+            marks = {".", ","} if plain.dtype.is_integer() else {"."}
         for mark, spelling in NUMBER_SPELLINGS.items():
-            if mark not in column.marks and _all_match(present, spelling):
-                column.marks.add(mark)
+            if mark not in marks and _all_match(column.values, spelling):
+                marks.add(mark)
+        if marks and not _has_codes(column.values, plain):
+            column.plain, column.marks = plain, marks
         return column
+
+
+def _has_codes(values: pl.Series, plain: pl.Series | None) -> bool:
+    """A leading zero makes a code, such as 007, that a number would change."""
+    if plain is not None and plain.dtype.is_float():
+        values = values.filter(plain == plain.floor())
+    return bool(values.str.contains(r"^0\d+$").any())
+
+
+def _first_values(values: pl.Series) -> pl.Series:
+    start = values.is_not_null().arg_max() if values.has_nulls() else 0
+    return values.slice(start or 0, _FIRST_CELLS).drop_nulls()
 
 
 def as_gaps(column: pl.Series, is_gap: pl.Series) -> pl.Series:
@@ -59,7 +71,7 @@ def as_gaps(column: pl.Series, is_gap: pl.Series) -> pl.Series:
 
 
 def _all_match(values: pl.Series, pattern: str) -> bool:
-    return all(part.str.contains(pattern).all() for part in (values.head(_FIRST_CELLS), values))
+    return all(part.str.contains(pattern).all() for part in (_first_values(values), values))
 
 
 def _plain_numbers(values: pl.Series) -> pl.Series | None:
@@ -75,7 +87,7 @@ def _plain_numbers(values: pl.Series) -> pl.Series | None:
 
 def _cast_all(values: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
     """None unless every value is of this type."""
-    for part in (values.head(_FIRST_CELLS), values):
+    for part in (_first_values(values), values):
         numbers = part.cast(dtype, strict=False)
         if numbers.null_count() > part.null_count():
             return None

@@ -1,23 +1,19 @@
-"""CSV and its relatives. Arrow splits the lines into cells of text."""
+"""CSV and its relatives: finding the delimiter, the header and the width from the first lines."""
 
 import csv
-import mmap
 import re
 from collections import Counter
 from dataclasses import replace
 from itertools import groupby, islice
-from typing import IO, Any
-
-import polars as pl
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
+from typing import IO
 
 from scorewell.schemas.queries import ReadingOptions
-from scorewell.services.checkpoints import checked, reserve
+from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid, NoRows, shown
 from scorewell.services.files import aligned
-from scorewell.services.files.grid import BYTES_PER_TEXT_CELL, table_from_cells
+from scorewell.services.files.grid import stripped, table_from_cells
 from scorewell.services.files.header import HEAD_ROWS, Header, find_header, is_number
+from scorewell.services.files.splitting import ADVICE, LONGEST_LINE, Splitter
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
 
@@ -28,7 +24,6 @@ _BYTES_PER_COLUMN = 12_000
 _DELIMITERS = ";\t|,"
 _QUOTED_CELL = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 _ID_NAME = re.compile(r"(^|[_ .-])(id|index|row)$", re.IGNORECASE)
-_ADVICE = "Check that line's delimiters and quotes, or set delimiter."
 
 
 def _delimiter(lines: list[str], given: str | None) -> str | None:
@@ -60,10 +55,10 @@ def _delimiter(lines: list[str], given: str | None) -> str | None:
 def _head(file: IO[bytes]) -> list[str]:
     lines: list[str] = []
     while len(lines) < HEAD_ROWS and file.tell() < _HEAD_BYTES:
-        line = file.readline(2 * _HEAD_BYTES)
+        line = file.readline(LONGEST_LINE)
         if not line:
             break
-        if len(line) == 2 * _HEAD_BYTES:
+        if len(line) == LONGEST_LINE:
             raise Invalid.at("/data", f"Line {len(lines) + 1} is longer than 8 MB.")
         lines.append(line.decode())
     return lines
@@ -94,9 +89,9 @@ def read_delimited(file: IO[bytes], options: ReadingOptions, limits: Limits) -> 
     width = _width(rows, header)
     file.seek(sum(len(line.encode()) for line in lines[:n_lines_above]))
     if spaced_cell:
-        cells = aligned.split_lines(file, spaced_cell, width, header.n_rows, limits)
+        cells = stripped(aligned.split_lines(file, spaced_cell, width, header.n_rows, limits))
     else:
-        cells = _unquote(_split_lines(file, delimiter, width, header.n_rows, limits), file, delimiter)
+        cells = Splitter(delimiter, width, header.n_rows, limits).cells(file)
     return table_from_cells(cells, header, options, commas_separate=delimiter == ",")
 
 
@@ -107,7 +102,7 @@ def _width(rows: list[list[str]], header: Header) -> int:
     width = len(names) if len(names) in widths else max(widths, key=lambda width: widths[width])
     if any(names[width:]):
         detail = f"Line {header.n_rows + 1} has {width} cells, but the header has {len(names)}."
-        raise Invalid.at("/data", f"{detail} {_ADVICE}")
+        raise Invalid.at("/data", f"{detail} {ADVICE}")
     return width
 
 
@@ -120,7 +115,7 @@ def _split_head(lines: list[str], delimiter: str) -> tuple[list[list[str]], list
             head.append([cell.strip() for cell in row])
             line_ends.append(reader.line_num)
     except csv.Error:
-        raise Invalid.at("/data", f"Line {reader.line_num:,} has a cell of over 128 KB. {_ADVICE}") from None
+        raise Invalid.at("/data", f"Line {reader.line_num:,} has a cell of over 128 KB. {ADVICE}") from None
     return head, line_ends
 
 
@@ -139,70 +134,3 @@ def _has_row_names(rows: list[list[str]], column_names: list[str], delimiter: st
     # Between commas, a decimal comma also makes one cell too many.
     counts_rows = len(names) > 2 and names == [str(number + 1) for number in range(len(names))]
     return delimiter != "," or counts_rows
-
-
-def _unquote(cells: list[pl.Series], file: IO[bytes], delimiter: str) -> list[pl.Series]:
-    if not _has_quotes(file):
-        return cells
-    cells = [_unquoted(column) for column in cells]
-    if any(column.str.contains("\n", literal=True).any() for column in cells):
-        _check_quotes(file, delimiter)
-    return cells
-
-
-def _split_lines(file: IO[bytes], delimiter: str, width: int, n_skipped: int, limits: Limits) -> list[pl.Series]:
-    ragged = []
-
-    def on_other_width(row: Any) -> str:
-        if row.text.replace(delimiter, "").strip():
-            ragged.append(row)
-        return "error" if ragged else "skip"
-
-    names = [str(position) for position in range(width)]
-    batches, n_rows = [], 0
-    try:
-        for batch in arrow_csv.open_csv(
-            file,
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2 * _HEAD_BYTES),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_other_width,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ):
-            batches.append(pl.DataFrame(batch))
-            n_rows += batch.num_rows
-            reserve(BYTES_PER_TEXT_CELL * batch.num_rows * width)
-            limits.check("max_cells", n_rows * width, "/data", "cells or more")
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise Invalid.at("/data", "A quote is never closed, or a line is longer than 8 MB.") from None
-        line, found = n_skipped + ragged[0].number, ragged[0].actual_columns
-        raise Invalid.at(
-            "/data", f"Line {line:,} has {found} cells, but the table has {width} columns. {_ADVICE}"
-        ) from None
-    return pl.concat(batches).get_columns()
-
-
-def _has_quotes(file: IO[bytes]) -> bool:
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(b'"') >= 0
-
-
-def _check_quotes(file: IO[bytes], delimiter: str) -> None:
-    """Arrow lets a stray quote take the following lines into its cell. A strict reading tells that from a real one."""
-    file.seek(0)
-    reader = csv.reader(map(bytes.decode, file), delimiter=delimiter, strict=True)
-    line = 0
-    try:
-        for _ in checked(reader):
-            line = reader.line_num
-    except csv.Error:
-        raise Invalid.at("/data", f"Line {line + 1:,} opens a quote that is not properly closed.") from None
-
-
-def _unquoted(column: pl.Series) -> pl.Series:
-    """After a delimiter and a space, Arrow takes quotes for text."""
-    return column.str.replace(r'^ +"(.*)" *$', "$1") if column.str.starts_with(" ").any() else column

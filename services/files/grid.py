@@ -1,5 +1,8 @@
 """The cells below a header, from a text file or a sheet, as a table."""
 
+from functools import reduce
+from operator import and_, or_
+
 import polars as pl
 
 from scorewell.schemas.queries import ReadingOptions
@@ -15,14 +18,18 @@ from scorewell.services.inputs.table import Table, is_row_index
 BYTES_PER_TEXT_CELL = 48
 
 
+def stripped(cells: list[pl.Series]) -> list[pl.Series]:
+    """Without the spaces around them. A cell that is then empty is null."""
+    frame = pl.select(pl.lit(column).str.strip_chars().alias(str(place)) for place, column in enumerate(cells))
+    return [as_gaps(column, column == "") for column in frame]
+
+
 def table_from_cells(
     cells: list[pl.Series], header: Header, options: ReadingOptions, *, commas_separate: bool
 ) -> Table:
-    """`cells` holds every row below the header, empty ones too, so that positions give line numbers."""
-    stripped = pl.select(pl.lit(column).str.strip_chars().alias(str(place)) for place, column in enumerate(cells))
-    cells = [as_gaps(column, column == "") for column in stripped]
+    """`cells` are `stripped`, and hold the empty rows below the header too, so that positions give line numbers."""
     _refuse_stray_rows(cells, header)
-    filled = pl.select(pl.any_horizontal(column.is_not_null() for column in cells)).to_series()
+    filled = _is_filled(cells)
     texts = []
     for name, column in checked(zip(column_names(header, len(cells)), cells, strict=True)):
         is_unnamed = header.names is None or is_row_index(name)
@@ -40,29 +47,37 @@ def table_from_cells(
     table.from_text = True
     if header.n_title_rows:
         table.remarks.append(("skipped_rows", f"Lines of text above the table were skipped: {header.n_title_rows}."))
-    n_rows_to_last_filled = int(filled.arg_true()[-1]) + 1 if filled.any() else 0
-    n_empty = n_rows_to_last_filled - table.n_rows
-    if n_empty > 0:
+    if n_empty := _n_empty_inside(filled):
         table.remarks.append(("skipped_rows", f"Empty rows inside the table were skipped: {n_empty:,}."))
     return table
+
+
+def _n_empty_inside(filled: pl.Series) -> int:
+    """Empty rows at the end do not count."""
+    if filled.all() or not filled.any():
+        return 0
+    positions = filled.arg_true()
+    return int(positions[-1]) + 1 - len(positions)
 
 
 def _refuse_stray_rows(cells: list[pl.Series], header: Header) -> None:
     if header.names is None:
         return
 
-    def refuse(is_stray: pl.Expr, problem: str) -> None:
-        rows = pl.select(is_stray).to_series().arg_true()
-        if not rows.is_empty():
-            raise Invalid.at("/data", f"Line {header.n_rows + rows[0] + 1:,} {problem}.")
+    def refuse(is_stray: pl.Series, problem: str) -> None:
+        if is_stray.any():
+            raise Invalid.at("/data", f"Line {header.n_rows + is_stray.arg_true()[0] + 1:,} {problem}.")
 
     n_named = extent(header.names)
-    is_filled = [column.is_not_null() for column in cells[n_named:]]
-    if is_filled:
-        refuse(pl.any_horizontal(is_filled), f"has more cells than the header's {n_named}")
-    equals_name = [
-        column == name for column, name in zip(cells, header.names, strict=False) if name and not name.isdecimal()
-    ]
-    if equals_name:
+    if unnamed := cells[n_named:]:
+        refuse(_is_filled(unnamed), f"has more cells than the header's {n_named}")
+    named = [(column, name) for column, name in zip(cells, header.names, strict=False) if name and not name.isdecimal()]
+    # One column that never holds its name shows that no row repeats the header.
+    if named and all((column == name).any() for column, name in named):
         problem = "repeats the header. Remove it, or if the file has no header set header to false"
-        refuse(pl.all_horizontal(equals_name), problem)
+        refuse(reduce(and_, (column == name for column, name in named)), problem)
+
+
+def _is_filled(cells: list[pl.Series]) -> pl.Series:
+    """For each row, whether any of its cells is."""
+    return reduce(or_, (column.is_not_null() for column in cells))

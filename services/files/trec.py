@@ -1,18 +1,16 @@
 """TREC's run and qrels files, which have no header and whose cells stand between spaces or tabs."""
 
-import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import IO
 
-import numpy as np
 import polars as pl
 
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import checked, reserve
 from scorewell.services.errors import Invalid, shown
+from scorewell.services.files import even_lines
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
 
@@ -101,40 +99,20 @@ def _evenly_spaced(file: IO[bytes], kind: Kind, names: list[str], limits: Limits
     # If each line has its last cell, the number of separators shows that none has more.
     positions = sorted({*map(kind.names.index, names), len(schema) - 1})
     batches, n_lines = [], 0
-    for block in checked(_blocks(file)):
-        separator, other = (b"\t", b" ") if b"\t" in block else (b" ", b"\t")
-        n_new = _count(block, b"\n") + (not block.endswith(b"\n"))
-        has_comments = b"#" in block and (block.startswith(b"#") or b"\n#" in block)
-        if other in block or has_comments or _count(block, separator) != n_new * (len(schema) - 1):
+    for block in even_lines.blocks(file):
+        text = block.text
+        separator, other = ("\t", b" ") if b"\t" in text else (" ", b"\t")
+        has_comments = b"#" in text and (text.startswith(b"#") or b"\n#" in text)
+        if other in text or has_comments:
             return None
-        _make_room(n_new, n_lines, kind, limits)
-        try:
-            batch = pl.read_csv(
-                block, has_header=False, separator=separator.decode(), quote_char=None, schema=schema, columns=positions
-            )
-        except pl.exceptions.PolarsError:
-            return None
-        if batch.height != n_new or any(column.has_nulls() for column in batch):
+        _make_room(block.n_lines, n_lines, kind, limits)
+        batch = block.split(separator, schema, positions)
+        if batch is None or any(column.has_nulls() for column in batch):
             return None
         batches.append(batch[names])
-        n_lines += n_new
+        n_lines += block.n_lines
     frame = pl.concat(batches)
     return frame if kind.amount not in names or frame.get_column(kind.amount).is_finite().all() else None
-
-
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    """Of whole lines."""
-    start, size = 0, file.seek(0, os.SEEK_END)
-    while start < size:
-        end = file.seek(start + _BATCH_BYTES) + len(file.readline())
-        file.seek(start)
-        yield file.read(end - start)
-        start = end
-
-
-def _count(block: bytes, character: bytes) -> int:
-    # Three times as fast as the method of bytes.
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
 def _spaced_anyhow(file: IO[bytes], kind: Kind, limits: Limits) -> pl.DataFrame:

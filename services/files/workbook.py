@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 from scorewell.schemas.queries import ReadingOptions
 from scorewell.services.checkpoints import checked, checkpoint, reserve
 from scorewell.services.errors import Invalid, Unsupported, listed, unknown
-from scorewell.services.files.grid import table_from_cells
+from scorewell.services.files.grid import stripped, table_from_cells
 from scorewell.services.files.header import HEAD_ROWS, find_header
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
@@ -38,7 +38,7 @@ def read_workbook(file: IO[bytes], options: ReadingOptions, limits: Limits, chec
     if len(rows) == header.n_rows:
         raise Invalid.at("/data", "The file holds a header, but no rows.")
     cells = [_column(column, options.decimal or ".") for column in checked(zip(*rows[header.n_rows :], strict=True))]
-    return table_from_cells(cells, header, options, commas_separate=False)
+    return table_from_cells(stripped(cells), header, options, commas_separate=False)
 
 
 def _check_archive(file: IO[bytes], limits: Limits, check_size: Callable[[int], None]) -> None:
