@@ -12,6 +12,7 @@ from scorewell.services.inputs.label_checks import GAP_MARKS
 
 # Most tests that fail do so on these, which saves a pass over the rest.
 _FIRST_CELLS = 100
+_ROWS_FOR_THREADS = 10_000
 # The letter is that of "inf".
 _START_OF_NUMBER = r"^[-+\d.,iI]"
 _SPACES = " \u00a0\u202f'"
@@ -61,8 +62,10 @@ def _has_codes(values: pl.Series, plain: pl.Series | None) -> bool:
 
 
 def _first_values(values: pl.Series) -> pl.Series:
-    start = values.is_not_null().arg_max() if values.has_nulls() else 0
-    return values.slice(start or 0, _FIRST_CELLS).drop_nulls()
+    if not values.has_nulls():
+        return values.head(_FIRST_CELLS)
+    start = values.is_not_null().arg_max() or 0
+    return values.slice(start, _FIRST_CELLS).drop_nulls()
 
 
 def as_gaps(column: pl.Series, is_gap: pl.Series) -> pl.Series:
@@ -71,7 +74,9 @@ def as_gaps(column: pl.Series, is_gap: pl.Series) -> pl.Series:
 
 
 def _all_match(values: pl.Series, pattern: str) -> bool:
-    return all(part.str.contains(pattern).all() for part in (_first_values(values), values))
+    # A call of polars has a fixed cost, which is most of the time on a small file.
+    first_match = all(re.match(pattern, value) for value in _first_values(values).to_list())
+    return first_match and values.str.contains(pattern).all()
 
 
 def _plain_numbers(values: pl.Series) -> pl.Series | None:
@@ -102,7 +107,9 @@ def type_columns(
     def examine(text: pl.Series) -> _Column:
         return _Column(text, text) if _stays_as_it_is(text, options) else _Column.examine(text)
 
-    columns = map_in_threads(lambda position: examine(texts[position]), len(texts), pl.thread_pool_size())
+    is_short = all(len(text) < _ROWS_FOR_THREADS for text in texts)
+    n_threads = 1 if is_short else pl.thread_pool_size()
+    columns = map_in_threads(lambda position: examine(texts[position]), len(texts), n_threads)
     # A column such as 0,25 or 0.25 shows how the file writes numbers; one such as 1,250 does not.
     shown_marks = {mark for column in columns if len(column.marks) == 1 for mark in column.marks}
     if commas_separate and not shown_marks:

@@ -1,6 +1,7 @@
 """Columns of text as dates: in the spelling that `date_format` gives, or in one that can be told from the values."""
 
 import re
+from functools import cache
 
 import polars as pl
 
@@ -86,9 +87,12 @@ def mostly_dates(text: pl.Series) -> str | None:
 
 
 def _has_shape(values: pl.Series, date_format: str) -> bool:
-    return all(part.str.contains(_shape(date_format)).all() for part in (values.head(1), values))
+    # The first value rules out nearly every format, and a call of polars has a fixed cost.
+    shape = _shape(date_format)
+    return re.match(shape, values[0]) is not None and values.str.contains(shape).all()
 
 
+@cache
 def _shape(date_format: str) -> str:
     """A parser is lenient: it takes 1.2.3 for a day in the year 1."""
     pattern = re.sub("%.", lambda code: _SHAPES[code[0]], date_format.replace(".", r"\."))
