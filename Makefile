@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+# An installed package has its bytecode. Without it, each command that is tested or timed would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test lint bench docs lock
 

@@ -4,6 +4,7 @@ Python's own exit code for a crash is 1, which CI would read as a failed gate. S
 library, and all else loads inside `main`.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -45,9 +46,13 @@ def _run() -> int:
         return 0 if ending.code == 0 else _ERROR
     # Stopping the command, like Ctrl-C, must also stop its workers and remove its files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # What loads stays for good, so looking for garbage in it, now or at the exit, would only take time.
+    gc.disable()
     # Only now, so that --help is quick.
     from scorewell.app.cli.commands import run
 
+    gc.freeze()
+    gc.enable()
     return run(arguments)
 
 
