@@ -131,10 +131,8 @@ class _Matches:
         self.partners, repeated = find_partners(self._left_keys, self._right_keys)
         self.is_only_left: Mask = self.partners == NO_PARTNER
         self.n_matched = len(self.partners) - int(np.count_nonzero(self.is_only_left))
-        # The last one takes the marks of the rows without a partner.
-        is_taken = np.zeros(self._right_keys.height + 1, bool)
-        is_taken[self.partners] = True
-        self._is_taken = is_taken[:-1]
+        self._is_taken = np.zeros(self._right_keys.height, bool)
+        self._is_taken[self.partners[~self.is_only_left]] = True
         self._refuse_repeats(repeated)
         if own_filters and not joined.keeps_all:
             # A row whose partner fails a condition is left out by that condition.

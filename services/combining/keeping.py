@@ -19,8 +19,9 @@ def with_gaps(left: Side, right: Side, partners: Indices, alone: Indices, keys: 
     n_left, n_rows = left.table.n_rows, keys.height
     reserve(_BYTES_PER_ROW * n_rows * keys.width)
     key_columns = dict(zip(left.on, keys, strict=True))
-    right_rows = np.concatenate([partners, alone])
-    positions = pl.Series(right_rows).set(pl.Series(right_rows == NO_PARTNER), None).cast(pl.UInt32)
+    right_rows = np.concatenate([partners, alone], dtype=partners.dtype)
+    # NO_PARTNER is negative, and so becomes null.
+    positions = pl.Series(right_rows).cast(pl.UInt32, strict=False)
 
     def left_column(name: str) -> pl.Series:
         if name in key_columns:

@@ -84,7 +84,7 @@ def _plain(key: pl.Series, other: pl.Series, side: Side, pointer: str) -> pl.Ser
     if key.dtype.is_nested() or key.dtype == pl.Object:
         raise Invalid.at(pointer, f"Column {shown(key.name)} of {side.title} holds {kind_of(key)}, which are no keys.")
     if is_dated(key):
-        return read_times(key, ISO)
+        return key if key.dtype == other.dtype == pl.Date else read_times(key, ISO)
     if kind_of(key) == "text":
         times = as_times(key, side.table.date_format) if is_dated(other) else None
         return key.cast(pl.String) if times is None else times

@@ -1,6 +1,6 @@
 """Finding each row's partner by its key. Only the keys are joined; other columns are fetched later, by position.
 
-polars' own join is the plain way. On millions of rows, the two others take a fraction of its time and memory.
+polars' own join is the plain way. On millions of rows, the others take a fraction of its time and memory.
 """
 
 from collections.abc import Callable
@@ -32,7 +32,22 @@ def find_partners(left: pl.DataFrame, right: pl.DataFrame) -> Partners:
     reserve(4 * left.height)
     if left.is_empty() or right.is_empty():
         return _by_join(left, right)
-    return _by_lookup(left, right) or _within_range(left, right) or _by_sorted_hashes(left, right)
+    return _by_lookup(left, right) or _within_range(left, right) or _by_hashes(left, right)
+
+
+def _by_hashes(left: pl.DataFrame, right: pl.DataFrame) -> Partners:
+    return _row_by_row(left, right) or _by_sorted_hashes(left, right)
+
+
+def _row_by_row(left: pl.DataFrame, right: pl.DataFrame) -> Partners | None:
+    """None unless both sides have the same distinct keys in the same order, as files written from one table do."""
+    if any(key.has_nulls() for key in right) or not left.head().equals(right.head()) or not left.equals(right):
+        return None
+    with borrowed(_BYTES_PER_SORTED_KEY * right.height):
+        hashes = np.sort(right.hash_rows().to_numpy())
+        if (hashes[1:] == hashes[:-1]).any():
+            return None
+    return Partners(np.arange(left.height, dtype=np.int32), np.empty(0, np.int32))
 
 
 def _within_range(left: pl.DataFrame, right: pl.DataFrame) -> Partners | None:
@@ -45,7 +60,7 @@ def _within_range(left: pl.DataFrame, right: pl.DataFrame) -> Partners | None:
     is_inside = pl.select(pl.lit(one).is_between(*bounds).fill_null(False)).to_series()
     if not 0 < is_inside.sum() < left.height / 2:
         return None
-    inside, rows = _by_sorted_hashes(left.filter(is_inside), right), np.full(left.height, NO_PARTNER, np.int32)
+    inside, rows = _by_hashes(left.filter(is_inside), right), np.full(left.height, NO_PARTNER, np.int32)
     rows[is_inside.to_numpy()] = inside.rows
     return Partners(rows, inside.repeated)
 

@@ -10,7 +10,7 @@ import polars as pl
 from scorewell.schemas.base import Wire
 from scorewell.services.errors import Invalid, shown
 from scorewell.services.files.dates import as_times, is_dated
-from scorewell.services.inputs.arrays import Array, Indices, code_numbers
+from scorewell.services.inputs.arrays import Array, Indices, code_on_grid
 from scorewell.services.inputs.source import Source
 
 # A year and then its month, quarter or week, at a fixed width. Such text sorts as the times do.
@@ -21,7 +21,6 @@ _PERIODS = (
     r"^\d{4}-?W\d\d$",
     r"^\d{4}-\d\d-\d\d/\d{4}-\d\d-\d\d$",
 )
-_FEW_TICKS = 1024
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,8 @@ class Times:
     def of_coded(cls, codes: Indices, values: pl.Series) -> "Times":
         """Many rows share few times, so only `values` are read and sorted. `codes` are positions in them."""
         few = cls.of(values)
-        return cls(few.codes.take(codes), few.distinct)
+        is_in_order = np.array_equal(few.codes, np.arange(len(few)))
+        return cls(codes.astype(np.int32) if is_in_order else few.codes.take(codes), few.distinct)
 
     def spelt(self, code: int) -> str:
         return str(self.distinct[int(code)]).removesuffix(" 00:00:00")
@@ -85,9 +85,7 @@ def read_times(request: Wire, source: Source) -> Times | None:
 
 def _coded(numbers: pl.Series) -> tuple[Indices, pl.Series]:
     """Each row's position among the distinct numbers, and those."""
-    values = numbers.to_numpy()
-    if numbers.dtype.is_integer() and int(values.max()) - int(values.min()) <= max(len(values), _FEW_TICKS):
-        coded = code_numbers(values)
+    if numbers.dtype.is_integer() and (coded := code_on_grid(numbers.to_numpy())) is not None:
         return coded.codes, pl.Series(coded.values, dtype=numbers.dtype)
     distinct = numbers.unique().sort()
     return numbers.replace_strict(distinct, range(len(distinct)), return_dtype=pl.Int32).to_numpy(), distinct

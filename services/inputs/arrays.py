@@ -28,6 +28,7 @@ EXACT_FLOATS = 2**53
 # Few enough for what is derived from them to stay in the cache.
 _BLOCK_ROWS = 2**16
 _LONG_RUN = 8
+_FEW_STEPS = 1024
 _ROWS_FOR_ARROW = 2**20
 
 
@@ -69,8 +70,9 @@ class Coded:
 
     @classmethod
     def from_dictionary(cls, codes: Indices, dictionary: Sequence[Any], kind: Kind) -> "Coded":
-        distinct = set(dictionary)
-        values = [*sorted(distinct - {None}), *distinct & {None}]
+        # Unlike a set, this keeps the order, and what is in order already sorts at once.
+        distinct = dict.fromkeys(dictionary)
+        values = [*sorted(value for value in distinct if value is not None), *distinct.keys() & {None}]
         return cls(cls(codes, list(dictionary), kind).positions_in(values), values, kind)
 
     def positions_in(self, values: Sequence[Any]) -> Indices:
@@ -89,7 +91,7 @@ class Coded:
 
 def code_numbers(numbers: NDArray[Any]) -> Coded:
     low, high = numbers.min().item(), numbers.max().item()
-    if numbers.dtype.kind == "f" or high - low > max(len(numbers), 1024) or high >= 2**63:
+    if numbers.dtype.kind == "f" or high - low > max(len(numbers), _FEW_STEPS) or high >= 2**63:
         values, codes = np.unique(numbers, return_inverse=True)
         return Coded(codes, values.tolist(), "number")
     if high - low <= 1:
@@ -107,11 +109,38 @@ def code_numbers(numbers: NDArray[Any]) -> Coded:
     return Coded(np.concatenate([lookup.take(block) for block in offsets()]), (values + low).tolist(), "number")
 
 
+def code_on_grid(integers: NDArray[Any]) -> Coded | None:
+    """None unless they lie a few whole steps apart, as days do even in microseconds. Those need no hash or sort."""
+    low, high = integers.min().item(), integers.max().item()
+    most_steps = max(len(integers), _FEW_STEPS)
+    if high - low <= most_steps:
+        return code_numbers(integers)
+    if high >= 2**63 or high - low >= 2**63:
+        return None
+    # The first rows show the step where each series stands together, and a spread of rows where each time does.
+    sample = np.r_[integers[:_FEW_STEPS], integers[:: len(integers) // _FEW_STEPS + 1], high]
+    step = int(np.gcd.reduce(sample.astype(np.int64) - low))
+    if (high - low) // step > most_steps:
+        return None
+    steps = np.empty(len(integers), np.min_scalar_type((high - low) // step))
+    for start in range(0, len(integers), _BLOCK_ROWS):
+        offsets = np.subtract(integers[start : start + _BLOCK_ROWS], low, dtype=np.int64, casting="unsafe")
+        whole = offsets // step
+        if not np.array_equal(whole * step, offsets):
+            return None
+        steps[start : start + _BLOCK_ROWS] = whole
+    coded = code_numbers(steps)
+    return Coded(coded.codes, [low + step * n_steps for n_steps in coded.values], "number")
+
+
 def factorize(strings: pl.Series) -> tuple[Indices, list[str]]:
     if len(strings) >= _BLOCK_ROWS and _LONG_RUN * len(strings.head(_BLOCK_ROWS).rle()) <= _BLOCK_ROWS:
         # In a table that is sorted by this column, only the first text of each run needs hashing.
         lengths, texts = strings.rle().struct.unnest()
-        codes, distinct = _by_hashing(texts)
+        if texts.is_sorted():
+            codes, distinct = np.arange(len(texts), dtype=np.min_scalar_type(len(texts))), texts.to_list()
+        else:
+            codes, distinct = _by_hashing(texts)
         return np.repeat(codes, lengths.to_numpy()), distinct
     return _by_hashing(strings)
 

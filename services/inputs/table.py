@@ -126,7 +126,7 @@ class Table:
         return self._some_rows(int(kept.sum()), lambda frame: frame.filter(kept), lambda row: kept.arg_true()[row])
 
     def take(self, rows: NDArray[Any]) -> "Table":
-        positions = pl.Series(rows.astype("uint32"))
+        positions = pl.Series(rows.astype("uint32", copy=False))
         return self._some_rows(len(rows), lambda frame: frame.rechunk()[positions], positions.__getitem__)
 
     def _some_rows(

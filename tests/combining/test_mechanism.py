@@ -289,3 +289,19 @@ def test_typed_files_get_a_common_type(tmp_path, first, second, expected):
 def test_types_that_do_not_fit_are_refused_by_file_and_column(tmp_path, first, second, message):
     with pytest.raises(Invalid, match=message):
         read(tmp_path, {"x": first}, {"x": second})
+
+
+@pytest.mark.parametrize(
+    ("keys", "partners", "repeated"),
+    [(["b", "a", "c"], [0, 1, 2], []), (["b", None, "c"], [0, NO_PARTNER, 2], []), (["b", "a", "b"], None, [0, 2])],
+)
+def test_the_same_keys_in_the_same_order_still_show_their_gaps_and_repeats(keys, partners, repeated):
+    found = find_partners(pl.DataFrame({"id": keys}), pl.DataFrame({"id": keys}))
+    assert sorted(found.repeated) == repeated
+    assert repeated or found.rows.tolist() == partners
+
+
+def test_keys_that_begin_in_the_same_order_need_not_end_so():
+    keys = pl.DataFrame({"id": list("abcdefghijkl")})
+    order = [*range(10), 11, 10]
+    assert find_partners(keys[order], keys).rows.tolist() == order

@@ -70,26 +70,30 @@ class History:
     def _naive_errors(self, season_before: Indices) -> tuple[Floats, Indices]:
         """Their sizes, which are 0 in rows without a value one season earlier; and how many each series has."""
         season, series, time, values = self.season, self.series, self.time, self.values
-        wanted, errors, is_paired = season_before.take(time), np.zeros(len(time)), np.zeros(len(time), bool)
+        wanted, errors, is_paired = season_before.take(time), np.empty(len(time)), np.zeros(len(time), bool)
         # Without gaps, that value stands `season` rows up. Only the other rows are searched for.
         is_paired[season:] = (time[:-season] == wanted[season:]) & (series[:-season] == series[season:])
+        others = np.flatnonzero(~is_paired)
+        their_series = series.take(others)
+        n_pairs = np.diff(self.edges) - np.bincount(their_series, minlength=self.n_series)
+        first_times = time.take(self.edges[:-1], mode="clip")
         with np.errstate(over="ignore"):
-            np.subtract(values[season:], values[:-season], out=errors[season:], where=is_paired[season:])
-            others = np.flatnonzero(~is_paired)
-            others = others[wanted[others] >= time[self.edges[series[others]]]]
+            np.subtract(values[season:], values[:-season], out=errors[season:])
+            errors[others] = 0
+            others = others[wanted.take(others) >= first_times.take(their_series)]
             if len(others):
                 keys = series.astype(np.int64) * len(season_before) + time
                 sought = keys[others] - time[others] + wanted[others]
                 partners = np.searchsorted(keys, sought)
                 is_found = keys[partners] == sought
                 errors[others[is_found]] = values[others[is_found]] - values[partners[is_found]]
-                is_paired[others[is_found]] = True
-        return np.abs(errors, out=errors), self._totals(is_paired, np.int64)
+                n_pairs += np.bincount(series[others[is_found]], minlength=self.n_series)
+        return np.abs(errors, out=errors), n_pairs
 
-    def _totals(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-        totals: np.ndarray = np.zeros(self.n_series, dtype)
+    def _totals(self, values: Floats) -> Floats:
+        totals = np.zeros(self.n_series)
         is_filled = np.diff(self.edges) > 0
-        totals[is_filled] = np.add.reduceat(values, self.edges[:-1][is_filled], dtype=dtype)
+        totals[is_filled] = np.add.reduceat(values, self.edges[:-1][is_filled])
         return totals
 
     def _means(self, errors: Floats, n_pairs: Indices) -> tuple[Floats, Floats]:

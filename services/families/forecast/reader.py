@@ -9,11 +9,12 @@ from scorewell.schemas.forecast import ForecastRequest
 from scorewell.services.checkpoints import reserve
 from scorewell.services.errors import Invalid
 from scorewell.services.families.forecast.history import History
+from scorewell.services.families.forecast.outputs import Outputs
 from scorewell.services.families.forecast.rows import Forecasts
 from scorewell.services.families.forecast.timetable import Timetable
 from scorewell.services.families.forecast.unfiltered import unfiltered_history
-from scorewell.services.inputs.arrays import Array, Floats, Indices, Mask, Place
-from scorewell.services.inputs.source import Column, Source
+from scorewell.services.inputs.arrays import Floats, Indices, Mask, Place
+from scorewell.services.inputs.source import Source
 from scorewell.services.metrics.options import read_options
 
 # The order of the rows, the history and the work on its scales.
@@ -29,34 +30,34 @@ def read_forecasts(request: ForecastRequest, models: dict[str, Wire], source: So
     source.model_named |= {"y_pred", *bound_fields}
     source.need(request, "y_true")
     source.skip_empty_rows(request, "time")
-    truth = _numbers(source.required_column(request, "y_true"))
-    forecasts = [_numbers(source.required_column(model, "y_pred", pointer)) for pointer, model in models.items()]
+    truth = source.required_column(request, "y_true").numbers()
+    forecasts = [Outputs.of(source.required_column(model, "y_pred", pointer)) for pointer, model in models.items()]
     bounds = [_bounds(source, model, pointer) for pointer, model in models.items()]
     level = _level(request, any(bounds))
     reserve(_BYTES_PER_ROW * len(truth))
     timetable = Timetable.read(request, source)
     _refuse_repeats(timetable, request, source)
 
-    has_actual = timetable.sorted(~np.isnan(truth.values))
+    actuals = timetable.sorted(truth)
+    has_actual = ~np.isnan(actuals)
     is_before, is_scored = _divided(timetable, has_actual, forecasts, request, source)
     history = unfiltered_history(request, source, timetable, forecasts)
     if history is None:
-        past = np.flatnonzero(is_before & has_actual)
-        series, time = timetable.series.take(past), timetable.time.take(past)
-        values = truth.values.take(timetable.in_request(past))
+        is_past = is_before & has_actual
+        series, time, values = timetable.series[is_past], timetable.time[is_past], actuals[is_past]
         history = History(len(timetable.names), timetable.times, request.season, series, time, values)
 
     entries = np.flatnonzero(is_scored)
     entries, weight = _weighted(entries, timetable.in_request(entries), len(truth), request, source)
     rows = timetable.in_request(entries)
-    true, series, time = truth.values[rows], timetable.series[entries], timetable.time[entries]
+    true, series, time = (column.take(entries) for column in (actuals, timetable.series, timetable.time))
     found = []
     for forecast, pair in zip(forecasts, bounds, strict=True):
         lower, upper = _checked_bounds(pair, timetable, entries) if pair else (None, None)
         found.append(
             Forecasts(
                 true=true,
-                pred=forecast.values[rows],
+                pred=forecast.at(rows),
                 weight=weight,
                 options=read_options(request),
                 series=series,
@@ -82,14 +83,10 @@ def _refuse_idle_fields(request: ForecastRequest) -> None:
         raise Invalid.at("/groups", "groups has no effect where only time is resampled.")
 
 
-def _numbers(column: Column) -> Array:
-    return Array(column.place, "number", column.numbers())
-
-
-def _bounds(source: Source, model: Wire, pointer: str) -> tuple[Array, Array] | None:
+def _bounds(source: Source, model: Wire, pointer: str) -> tuple[Outputs, Outputs] | None:
     lower, upper = (source.column(model, field, pointer) for field in _BOUNDS)
     if lower is not None and upper is not None:
-        return _numbers(lower), _numbers(upper)
+        return Outputs.of(lower), Outputs.of(upper)
     if lower is None and upper is None:
         return None
     raise Invalid.at(f"{pointer}/{_BOUNDS[upper is None]}", "A prediction interval needs both y_lower and y_upper.")
@@ -108,10 +105,10 @@ def _level(request: ForecastRequest, has_bounds: bool) -> float | None:
     return level / 100 if level > 1 else level
 
 
-def _checked_bounds(pair: tuple[Array, Array], timetable: Timetable, entries: Indices) -> tuple[Floats, Floats]:
-    lower, upper = (array.values[timetable.in_request(entries)] for array in pair)
-    for array, values in zip(pair, (lower, upper), strict=True):
-        timetable.refuse(array.place, entries[np.isnan(values)], "The forecast for {} has no bound here.")
+def _checked_bounds(pair: tuple[Outputs, Outputs], timetable: Timetable, entries: Indices) -> tuple[Floats, Floats]:
+    lower, upper = (bound.at(timetable.in_request(entries)) for bound in pair)
+    for bound, values in zip(pair, (lower, upper), strict=True):
+        timetable.refuse(bound.place, entries[np.isnan(values)], "The forecast for {} has no bound here.")
     timetable.refuse(pair[0].place, entries[lower > upper], "For {}, y_lower is above y_upper.")
     return lower, upper
 
@@ -127,10 +124,10 @@ def _refuse_repeats(timetable: Timetable, request: ForecastRequest, source: Sour
 
 
 def _divided(
-    timetable: Timetable, has_actual: Mask, forecasts: Sequence[Array], request: ForecastRequest, source: Source
+    timetable: Timetable, has_actual: Mask, forecasts: Sequence[Outputs], request: ForecastRequest, source: Source
 ) -> tuple[Mask, Mask]:
     """Which rows come before their series' start, and which are scored. The notes account for all others."""
-    offered = [timetable.sorted(~np.isnan(forecast.values)) for forecast in forecasts]
+    offered = [timetable.sorted(forecast.is_given) for forecast in forecasts]
     by_all, by_any = np.logical_and.reduce(offered), np.logical_or.reduce(offered)
     starts = np.maximum.reduce([timetable.first_times(each) for each in offered])
     # A series that no model forecasts has no start, and no history to keep.

@@ -53,12 +53,12 @@ class Timetable:
     def first_times(self, has: Mask) -> Indices:
         """For each series, the first time at which `has` holds. Where it never does, one past the last time."""
         found, entries = np.full(len(self.names), len(self.times.distinct), np.int32), np.flatnonzero(has)
-        np.minimum.at(found, self.series[entries], self.time[entries])
+        np.minimum.at(found, self.series.take(entries), self.time.take(entries))
         return found
 
     def last_times(self, has: Mask) -> Indices:
         found, entries = np.full(len(self.names), -1, np.int32), np.flatnonzero(has)
-        np.maximum.at(found, self.series[entries], self.time[entries])
+        np.maximum.at(found, self.series.take(entries), self.time.take(entries))
         return found
 
     def repeats(self) -> Indices:
@@ -79,11 +79,12 @@ class Timetable:
 
 def _order(series: Indices, time: Indices, n_times: int) -> Indices | None:
     """None where the rows are in order already."""
+    is_later = (series[1:] > series[:-1]) | ((series[1:] == series[:-1]) & (time[1:] >= time[:-1]))
+    if is_later.all():
+        return None
     keys = series.astype(np.int64)
     keys *= n_times
     keys += time
-    if (keys[1:] >= keys[:-1]).all():
-        return None
     n_bits = len(keys).bit_length()
     if int(keys.max()).bit_length() + n_bits > 63:
         return np.argsort(keys, kind="stable")

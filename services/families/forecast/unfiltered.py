@@ -7,8 +7,9 @@ import numpy as np
 from scorewell.schemas.forecast import ForecastRequest
 from scorewell.services.errors import Invalid
 from scorewell.services.families.forecast.history import History
+from scorewell.services.families.forecast.outputs import Outputs
 from scorewell.services.families.forecast.timetable import Timetable
-from scorewell.services.inputs.arrays import Array, Floats, Indices
+from scorewell.services.inputs.arrays import Floats, Indices, Mask
 from scorewell.services.inputs.source import Source
 
 _ONLY_KEPT_ROWS = (
@@ -46,16 +47,16 @@ def _codes_among(names: Sequence[object], wanted: Sequence[object]) -> Indices:
     return np.array([position.get(name, len(wanted)) for name in names])
 
 
-def _first_forecasts(forecasts: Timetable, values: Floats, actuals: Timetable) -> Indices:
+def _first_forecasts(forecasts: Timetable, is_given: Mask, actuals: Timetable) -> Indices:
     """For each series of `actuals`, the position among its times at which these forecasts start."""
     positions = actuals.times.distinct.search_sorted(forecasts.times.distinct).to_numpy()
     never = len(actuals.times.distinct)
-    starts = np.append(positions, never)[forecasts.first_times(~np.isnan(values))]
+    starts = np.append(positions, never)[forecasts.first_times(is_given)]
     return np.append(starts, never)[_codes_among(actuals.names, forecasts.names)]
 
 
 def _history(
-    tables: _WholeTables, column: str, kept: Timetable, forecasts: Sequence[Array], season: int
+    tables: _WholeTables, column: str, kept: Timetable, forecasts: Sequence[Outputs], season: int
 ) -> History | None:
     found = tables.read(column)
     if found is None:
@@ -63,8 +64,10 @@ def _history(
     actuals, values = found
     by_model = []
     for forecast in forecasts:
-        views = [(kept, kept.sorted(forecast.values)), tables.read(forecast.place.columns[0])]
-        starts = [_first_forecasts(timetable, offered, actuals) for timetable, offered in filter(None, views)]
+        starts = [_first_forecasts(kept, kept.sorted(forecast.is_given), actuals)]
+        if (whole := tables.read(forecast.place.columns[0])) is not None:
+            timetable, offered = whole
+            starts.append(_first_forecasts(timetable, ~np.isnan(offered), actuals))
         by_model.append(np.minimum.reduce(starts))
     series = actuals.for_each_row(_codes_among(actuals.names, kept.names))
     is_before = actuals.time < actuals.for_each_row(np.maximum.reduce(by_model))
@@ -75,7 +78,7 @@ def _history(
 
 
 def unfiltered_history(
-    request: ForecastRequest, source: Source, kept: Timetable, forecasts: Sequence[Array]
+    request: ForecastRequest, source: Source, kept: Timetable, forecasts: Sequence[Outputs]
 ) -> History | None:
     """None where the rows that were kept are all there is to go by."""
     if source.table is None or not source.table.whole_tables:
