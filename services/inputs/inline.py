@@ -77,6 +77,10 @@ def inline_categories(value: Any, place: Place, limits: Limits) -> Coded:
     return array_categories(read_list(found, place))
 
 
+def inline_numbers(value: Any, place: Place) -> pl.Series:
+    return pl.Series(inline_array(value, place, gaps=True).numbers(gaps=True), nan_to_null=True)
+
+
 def inline_column(value: Any, place: Place, limits: Limits) -> pl.Series:
     """As `inline_series`, but infinity is left for the caller to refuse, and ids may use all 64 bits."""
     if isinstance(value, InMemory) and (column := _as_it_is(value)) is not None:

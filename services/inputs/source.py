@@ -19,7 +19,13 @@ from scorewell.services.inputs.categories import column_categories
 from scorewell.services.inputs.columns import numbers_with_gaps
 from scorewell.services.inputs.from_table import named_columns, table_array, without_empty_rows
 from scorewell.services.inputs.gathering import Gathering
-from scorewell.services.inputs.inline import inline_array, inline_categories, inline_column, inline_outputs
+from scorewell.services.inputs.inline import (
+    inline_array,
+    inline_categories,
+    inline_column,
+    inline_numbers,
+    inline_outputs,
+)
 from scorewell.services.inputs.table import Table, is_row_index
 from scorewell.services.inputs.text_lists import may_be_list, unpacked
 from scorewell.services.limits import Limits
@@ -154,12 +160,15 @@ class Source:
         assert array is not None
         return array
 
-    def column(self, request: Wire, field: str, parent: str = "") -> Column | None:
+    def column(self, request: Wire, field: str, parent: str = "", *, of_numbers: bool = False) -> Column | None:
+        """An inline array may hold any one kind of value, unless it is `of_numbers`."""
         value, pointer = self._value(request, field, parent), f"{parent}/{field}"
         if value is None:
             return None
         if self.table is None:
-            found = Column(inline_column(value, Place(pointer), self.limits), Place(pointer))
+            place = Place(pointer)
+            series = inline_numbers(value, place) if of_numbers else inline_column(value, place, self.limits)
+            found = Column(series, place)
             reserve(BYTES_PER_CELL * len(found.series))
         else:
             found = self._one_column(value, pointer)
@@ -167,9 +176,9 @@ class Source:
         self.check_length(len(found.series), pointer)
         return found
 
-    def required_column(self, request: Wire, field: str, parent: str = "") -> Column:
+    def required_column(self, request: Wire, field: str, parent: str = "", *, of_numbers: bool = False) -> Column:
         self.need(request, field, parent)
-        found = self.column(request, field, parent)
+        found = self.column(request, field, parent, of_numbers=of_numbers)
         assert found is not None
         return found
 

@@ -209,3 +209,16 @@ def test_the_client_sends_large_arrays_with_gaps(server):
     expected = forecast(frame, level=0.8)["metrics"]
     assert scorewell.Client(server.url).forecast(**arrays, level=0.8)["metrics"] == expected
     assert scorewell.forecast(**arrays, level=0.8)["metrics"] == expected
+
+
+def test_text_among_inline_forecasts_is_blamed_and_not_the_gaps_before_it():
+    with pytest.raises(scorewell.Problem, match=r"^422: /y_pred/2: Found a string among numbers"):
+        scorewell.forecast(time=[1, 2, 3, 4], y_true=[1, 3, 2, 5], y_pred=[None, None, "3", 4])
+
+
+@pytest.mark.parametrize("column", ["y_pred", "y_lower"])
+def test_nan_in_a_column_of_outputs_is_a_gap_and_infinity_is_refused(column):
+    with_nan = FRAME.with_columns(pl.col(column).fill_null(float("nan")))
+    assert forecast(with_nan, level=80)["metrics"] == forecast(FRAME, level=80)["metrics"]
+    with pytest.raises(scorewell.Problem, match="Expected a finite number"):
+        forecast(FRAME.with_columns(pl.col(column).fill_null(float("inf"))), level=80)

@@ -30,8 +30,11 @@ def read_forecasts(request: ForecastRequest, models: dict[str, Wire], source: So
     source.model_named |= {"y_pred", *bound_fields}
     source.need(request, "y_true")
     source.skip_empty_rows(request, "time")
-    truth = source.required_column(request, "y_true").numbers()
-    forecasts = [Outputs.of(source.required_column(model, "y_pred", pointer)) for pointer, model in models.items()]
+    truth = source.required_column(request, "y_true", of_numbers=True).numbers()
+    forecasts = [
+        Outputs.of(source.required_column(model, "y_pred", pointer, of_numbers=True))
+        for pointer, model in models.items()
+    ]
     bounds = [_bounds(source, model, pointer) for pointer, model in models.items()]
     level = _level(request, any(bounds))
     reserve(_BYTES_PER_ROW * len(truth))
@@ -84,7 +87,7 @@ def _refuse_idle_fields(request: ForecastRequest) -> None:
 
 
 def _bounds(source: Source, model: Wire, pointer: str) -> tuple[Outputs, Outputs] | None:
-    lower, upper = (source.column(model, field, pointer) for field in _BOUNDS)
+    lower, upper = (source.column(model, field, pointer, of_numbers=True) for field in _BOUNDS)
     if lower is not None and upper is not None:
         return Outputs.of(lower), Outputs.of(upper)
     if lower is None and upper is None:
