@@ -13,6 +13,8 @@ import scorewell
 from benchmarks.timing import heading, row
 
 TRIALS = 300
+# Constants were chosen on the seeds 1 and 2, so the published figures use another.
+SEED = 20
 LOSSES = ("mean_absolute_error", "root_mean_squared_error", "wape", "smape", "mase", "rmsse", "interval_score")
 METRICS = (*LOSSES, "bias", "interval_coverage")
 # In units of a series' scale. An error has a standard deviation of 1, so these bounds cover a little under 80%.
@@ -107,7 +109,14 @@ DESIGNS = [
     Design(50, 6, 0.8, shared=0.3),
     Design(50, 24, 0, shared=0.05),
     Design(50, 24, 0.5, spread=1, shared=0.3),
-    Design(50, 3, 0.5, shared=0.3),
+    Design(50, 6, 0.5, shared=0.05),
+    *(Design(50, 3, 0.5, shared=shared) for shared in (0, 0.05, 0.3)),
+    # No constant was chosen on these.
+    Design(200, 4, 0.3, shared=0.15),
+    Design(20, 5, 0.7, spread=0.5, shared=0.5),
+    Design(100, 30, 0.85, shared=0.2),
+    Design(100, 1),
+    Design(100, 2, 0.5),
 ]
 
 
@@ -116,12 +125,12 @@ def _holds(interval, value):
     return (low is None or low <= value) and (high is None or value <= high)
 
 
-def simulate(design, n_trials=TRIALS, metrics=METRICS, n_resamples=200):
+def simulate(design, n_trials=TRIALS, metrics=METRICS, n_resamples=200, seed=SEED):
     """Shares of the trials, by metric. `covered` is among those with an interval, and the others among all."""
-    truth, rng = design.truth(), np.random.default_rng(1)
+    truth, rng = design.truth(), np.random.default_rng(seed)
     found = {kind: {name: [] for name in metrics} for kind in ("given", "covered", "alarm", "pass", "degradation")}
-    for seed in range(n_trials):
-        reply = scorewell.compare(**design.request(rng), metrics=metrics, random_state=seed, n_resamples=n_resamples)
+    for trial in range(n_trials):
+        reply = scorewell.compare(**design.request(rng), metrics=metrics, random_state=trial, n_resamples=n_resamples)
         for comparison in reply["comparisons"]:
             name, p_value = comparison["metric"], comparison["p_value"]
             found["alarm"][name].append(p_value is not None and p_value < 0.05)

@@ -48,6 +48,7 @@ NOTE_CODES = {
     "missing_forecasts": "Some rows that are not history lack a forecast, and are not scored.",
     "different_starts": "The models start at different times, and are compared from the latest start.",
     "shared_shocks": "The series err together, so the interval also allows for other times, or there is none.",
+    "few_times": "So few times cannot rule out that the series err together, so the interval is widened.",
     "these_times_only": "The interval allows for other series, but not for other times.",
     "rare_class": "A class has fewer rows than there are folds.",
     "class_missing_from_train": "A training set lacks a class.",

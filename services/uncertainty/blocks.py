@@ -45,6 +45,8 @@ class Blocks:
     n_blocks: int
     n_times: int
     persistence: float
+    # Of a loss at one time. The size of a normal error has about 1.
+    skew: float = 1
 
     @classmethod
     def of(cls, times: Indices, n_times: int, correlation: float) -> "Blocks":
@@ -112,7 +114,7 @@ def _of_distance(spread: _Student, perfect: float, blocks: Blocks) -> Margins:
     """A loss is skewed, so its interval is one for the logarithm of its distance from a perfect score."""
     distance = spread.centre - perfect
     # A calm stretch looks both better and steadier than the long run, so a short one leans further to the worse side.
-    lean = 1 + _LEAN * math.sqrt(variance_of_mean(blocks.n_times, blocks.persistence))
+    lean = 1 + _LEAN * blocks.skew * math.sqrt(variance_of_mean(blocks.n_times, blocks.persistence))
 
     def bounds(tail: float) -> Bounds:
         reach = critical_value(tail, spread.degrees) * spread.standard_error / abs(distance)

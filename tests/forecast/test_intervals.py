@@ -21,12 +21,19 @@ def of_design(design, **fields):
 
 @pytest.mark.parametrize(
     "design",
-    [Design(1, 48, 0.8), Design(3, 12, 0.5, spread=1), Design(30, 6, 0.8), Design(30, 12, 0.5, shared=0.3)],
+    [
+        Design(1, 48, 0.8),
+        Design(3, 12, 0.5, spread=1),
+        Design(30, 6, 0.8),
+        Design(30, 12, 0.5, shared=0.3),
+        Design(50, 3, 0.5, shared=0.3),
+    ],
     ids=str,
 )
 def test_coverage_and_false_alarms(design):
     # A short run: a share has a standard error of 1.5 to 2 points.
     found = simulate(design, 100, ("mase", "wape", "bias"), n_resamples=100)
+    assert min(found["given"].values()) == 1
     assert min(found["covered"].values()) >= 0.89
     assert np.mean(list(found["covered"].values())) <= 0.99
     for kind in ("alarm", "pass", "degradation"):
@@ -52,7 +59,10 @@ def test_every_metric_has_an_interval_around_its_value(n_series, method, weighte
         (Design(3, 5), {}, "too_little_data", False),
         (Design(3, 50), {"resample": "series"}, "too_little_data", False),
         (Design(50, 5), {"resample": "time"}, "too_little_data", False),
-        (Design(200, 5, shared=0.5), {}, "shared_shocks", False),
+        (Design(2000, 2, shared=0.5), {}, "shared_shocks", False),
+        (Design(200, 5, shared=0.5), {}, "shared_shocks", True),
+        (Design(200, 2), {}, "these_times_only", True),
+        (Design(200, 24), {"resample": "series"}, "these_times_only", True),
         (Design(200, 24, shared=0.5), {}, "shared_shocks", True),
         (Design(200, 24, shared=0.5), {"resample": "series"}, "these_times_only", True),
         (Design(200, 1), {}, "these_times_only", True),
@@ -64,11 +74,46 @@ def test_what_the_rows_cannot_show_is_said(design, fields, code, has_interval):
     assert (reply["intervals"]["bias"] is not None) == has_interval
 
 
+def bias_of(errors, **fields):
+    """`errors` have a row for each series, and a column for each time."""
+    series, time = np.indices(errors.shape).reshape(2, -1)
+    rows = {"y_true": np.zeros(errors.size), "y_pred": errors.ravel(), "series": series, "time": time}
+    return scorewell.forecast(**rows, metrics=["bias"], **SURE, **fields)
+
+
+def width(reply):
+    return reply["intervals"]["bias"]["high"] - reply["intervals"]["bias"]["low"]
+
+
+def test_shocks_that_the_test_misses_still_widen_the_interval():
+    errors = np.random.default_rng(0).normal(size=(100, 3))
+    errors += [0, 0.2, 0] - errors.mean(0)
+    reply = bias_of(errors)
+    assert codes(reply) == {"few_times"}
+    assert width(reply) > 2 * width(bias_of(errors, resample="series"))
+
+
+@pytest.mark.parametrize(("horizon", "most"), [(1, 1), (2, 1), (3, 1.9), (6, 1.3)])
+def test_independent_series_keep_a_useful_interval_on_a_short_horizon(horizon, most):
+    panels = np.random.default_rng(0).normal(size=(40, 60, horizon))
+    replies = [(bias_of(errors), bias_of(errors, resample="series")) for errors in panels]
+    ratios = [width(default) / width(plain) for default, plain in replies if default["intervals"]["bias"]]
+    assert len(ratios) >= 34
+    assert 1 <= np.median(ratios) <= most
+
+
+def test_an_interval_at_one_time_holds_the_bias_of_all_series_at_that_time():
+    rng = np.random.default_rng(0)
+    shocks = rng.normal(size=100)
+    intervals = [bias_of(shock + rng.normal(size=(50, 1)))["intervals"]["bias"] for shock in shocks]
+    assert 89 <= sum(each["low"] <= shock <= each["high"] for each, shock in zip(intervals, shocks, strict=True)) <= 99
+
+
 def test_errors_that_grow_with_the_horizon_are_no_shared_shock():
     frame = panel(200, horizon=12)
     frame = frame.with_columns(y_pred=pl.col("y_true") + (pl.col("y_pred") - pl.col("y_true")) * pl.col("horizon"))
     reply = forecast(frame, metrics=["mase"], **SURE)
-    assert not reply["notes"]
+    assert codes(reply) <= {"few_times"}
     assert reply["intervals"]["mase"]["high"] < 1.1 * reply["metrics"]["mase"]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -20,12 +21,19 @@ from scorewell.services.uncertainty.margins import Margins, critical_value
 from scorewell.services.uncertainty.methods import IntervalMethods
 from scorewell.services.uncertainty.sample import MIN_UNITS, Sample
 
-# From this many series on, they are resampled even where there are enough times.
+# From this many series on, they are resampled even where there are enough times. docs/forecasts.md has the reasons
+# for this and the other constants that were chosen by simulation.
 _MANY_SERIES = 10
-# Three blocks of two.
+# Three blocks of two, where blocks are all that an interval rests on.
 _FEWEST_TIMES = 6
-# The level of the test for shocks that the series share.
+# To allow for shared shocks. At one time a shock cannot be told from a bias. Two leave one degree of freedom, and
+# Student's t of 12.7 would make the intervals of independent series useless.
+_FEWEST_SHOCKS = 3
+# The level of the test for shared shocks. It only chooses how they are allowed for, since it often misses them.
 _SHOCK_LEVEL = 0.05
+# Over many series a loss grows with the square of their shock. A squared normal error has a skew of 2.8, where its
+# size has 1.
+_SHOCK_SKEW = 2.8
 # The standard deviation of the logarithm of the series' mean errors: what chance gives a short horizon, and from
 # where the whole allowance for few units applies.
 _EVEN, _UNEVEN = 0.35, 0.7
@@ -38,11 +46,17 @@ _SHOCKS = Remark(
     + _ASK_FOR_SERIES,
 )
 _SHOCKS_AT_FEW_TIMES = Remark(
-    "shared_shocks", f"The series err together, and then an interval needs {_FEWEST_TIMES} times. {_ASK_FOR_SERIES}"
+    "shared_shocks", f"The series err together, and then an interval needs {_FEWEST_SHOCKS} times. {_ASK_FOR_SERIES}"
+)
+_POSSIBLE_SHOCKS = Remark(
+    "few_times",
+    "So few times cannot rule out that the series err together. The interval is widened for other times. "
+    + _ASK_FOR_SERIES,
 )
 _THESE_TIMES = Remark(
     "these_times_only",
-    "The interval allows for other series, but not for other times, at which the series might all err together.",
+    "The interval is for other series like these at these very times. It says nothing about other times, at which "
+    "the series might all err together.",
 )
 
 
@@ -53,11 +67,11 @@ class _Course:
     n_times: int
     blocks: Blocks
     persistence: float
-    # Of the errors, or of the models' difference, whichever shows the most.
+    # Of the errors, or of the models' difference: whichever shows shocks most clearly, or else their mean.
     togetherness: float
     shares_shocks: bool
-    # False where the series are too short for the test to be trusted.
-    can_show_shocks: bool
+    # The times of the longest series.
+    longest: int
 
     @classmethod
     def of(cls, sample: Sample[Forecasts]) -> "_Course":
@@ -76,8 +90,8 @@ class _Course:
         persistence = max(each.persistence for each in found[:2])
         blocks = Blocks.of(times.codes, len(times.values), persistence)
         shares_shocks = clearest.p_value * len(found) < _SHOCK_LEVEL
-        can_show_shocks = bool(rows.lengths.max() >= _FEWEST_TIMES)
-        return cls(len(times.values), blocks, persistence, clearest.togetherness, shares_shocks, can_show_shocks)
+        togetherness = clearest.togetherness if shares_shocks else fmean(each.togetherness for each in found)
+        return cls(len(times.values), blocks, persistence, togetherness, shares_shocks, int(rows.lengths.max()))
 
 
 @dataclass(frozen=True)
@@ -98,6 +112,30 @@ class _OtherTimes:
         low, high = self.over_time.bounds(tail)
         below, above = (math.sqrt(self.share) * max(reach, 0) for reach in (value - low, high - value))
         return value - math.hypot(value - bounds[0], below), value + math.hypot(bounds[1] - value, above)
+
+
+@dataclass(frozen=True)
+class _PossibleShocks:
+    """Togetherness that the test puts down to chance. Large shocks look like that when a few happen to be alike.
+
+    Blocks would also count errors that only grow with the horizon, and make the intervals of such series far too wide.
+    """
+
+    togetherness: float
+    degrees: int
+    remark: Remark | None = _POSSIBLE_SHOCKS
+
+    def grown(self, times: float) -> "_PossibleShocks":
+        return self
+
+    def widen(self, value: float, bounds: Bounds, tail: float) -> Bounds:
+        # What the series share rests on few times, so it takes Student's t where the rest takes the normal quantile.
+        doubt = critical_value(tail, self.degrees) / critical_value(tail) if tail < 0.5 else 1
+        # Chance explains a togetherness of 1. Taking off all of that covers down to 91% on three times, and taking
+        # off 1 / doubt^2, which is the plain t interval, covers 99% for independent series. This gives 94% to 98%.
+        shared = max(self.togetherness - 1 / doubt, 0)
+        stretch = math.sqrt(1 + shared * doubt**2)
+        return value - stretch * (value - bounds[0]), value + stretch * (bounds[1] - value)
 
 
 @dataclass(frozen=True)
@@ -157,7 +195,7 @@ class ForecastIntervals(IntervalMethods[Forecasts, Metric]):
         if n_units < MIN_UNITS:
             needs = f"{MIN_UNITS} series" if wanted else f"{MIN_UNITS} series or {_FEWEST_TIMES} times"
             raise Undefined("too_little_data", f"An interval needs at least {needs}.")
-        if wanted is None and course.shares_shocks and not has_times:
+        if wanted is None and course.shares_shocks and course.n_times < _FEWEST_SHOCKS:
             raise Undefined(*_SHOCKS_AT_FEW_TIMES)
         return super().by_formula(sample, metric, value)
 
@@ -178,18 +216,21 @@ class ForecastIntervals(IntervalMethods[Forecasts, Metric]):
         if method.is_final or not method.rests_on_groups:
             return []
         course = _Course.of(sample)
-        is_unheeded = course.shares_shocks and sample.rows.resample == "series"
-        return [_THESE_TIMES] if is_unheeded or not course.can_show_shocks else []
+        is_too_short = course.longest < _FEWEST_SHOCKS and not course.shares_shocks
+        return [_THESE_TIMES] if sample.rows.resample == "series" or is_too_short else []
 
     def allowances(self, sample: Sample[Forecasts], metric: Metric, method: Method) -> list[Allowance | None]:
         course = _Course.of(sample)
         if not method.rests_on_groups:
             may_lack_misses = metric.name == "interval_score" and not sample.is_paired
             return [_UnseenMisses.of(sample.rows, course)] if may_lack_misses else []
-        if sample.rows.resample or not course.shares_shocks:
+        if sample.rows.resample:
             return []
+        if not course.shares_shocks:
+            can_show_shocks = course.longest >= _FEWEST_SHOCKS
+            return [_PossibleShocks(course.togetherness, course.longest - 1)] if can_show_shocks else []
         try:
-            over_time = block_margins(sample, metric, _value(sample, metric), course.blocks)
+            over_time = block_margins(sample, metric, _value(sample, metric), replace(course.blocks, skew=_SHOCK_SKEW))
         except Undefined as reason:
             if reason.remark.code == "no_variation":
                 return []
