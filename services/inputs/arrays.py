@@ -72,16 +72,16 @@ class Coded:
     def from_dictionary(cls, codes: Indices, dictionary: Sequence[Any], kind: Kind) -> "Coded":
         # Unlike a set, this keeps the order, and what is in order already sorts at once.
         distinct = dict.fromkeys(dictionary)
-        values = [*sorted(value for value in distinct if value is not None), *distinct.keys() & {None}]
+        gap = [distinct.pop(None)] if None in distinct else []
+        values = sorted(distinct) + gap
         return cls(cls(codes, list(dictionary), kind).positions_in(values), values, kind)
 
     def positions_in(self, values: Sequence[Any]) -> Indices:
-        position = {value: index for index, value in enumerate(values)}
-        lookup = [position[value] for value in self.values]
         narrow = np.min_scalar_type(len(values))
-        if lookup == list(range(len(lookup))):
+        if self.values == list(values[: len(self.values)]):
             return self.codes.astype(narrow, copy=False)
-        return np.array(lookup, narrow).take(self.codes)
+        position = {value: index for index, value in enumerate(values)}
+        return np.array([position[value] for value in self.values], narrow).take(self.codes)
 
     def take(self, rows: Indices) -> "Coded":
         """These rows, without the values that none of them has."""
@@ -134,15 +134,34 @@ def code_on_grid(integers: NDArray[Any]) -> Coded | None:
 
 
 def factorize(strings: pl.Series) -> tuple[Indices, list[str]]:
-    if len(strings) >= _BLOCK_ROWS and _LONG_RUN * len(strings.head(_BLOCK_ROWS).rle()) <= _BLOCK_ROWS:
-        # In a table that is sorted by this column, only the first text of each run needs hashing.
-        lengths, texts = strings.rle().struct.unnest()
-        if texts.is_sorted():
-            codes, distinct = np.arange(len(texts), dtype=np.min_scalar_type(len(texts))), texts.to_list()
-        else:
-            codes, distinct = _by_hashing(texts)
-        return np.repeat(codes, lengths.to_numpy()), distinct
-    return _by_hashing(strings)
+    if len(strings) < _BLOCK_ROWS:
+        return _by_hashing(strings)
+    return _by_runs(strings) or _by_cycle(strings) or _by_hashing(strings)
+
+
+def _by_runs(strings: pl.Series) -> tuple[Indices, list[str]] | None:
+    """In a table that is sorted by this column, only the first text of each run needs a code."""
+    if _LONG_RUN * len(strings.head(_BLOCK_ROWS).rle()) > _BLOCK_ROWS:
+        return None
+    lengths, texts = strings.rle().struct.unnest()
+    if texts.is_sorted():
+        codes, distinct = np.arange(len(texts), dtype=np.min_scalar_type(len(texts))), texts.to_list()
+    else:
+        codes, distinct = _by_hashing(texts)
+    return np.repeat(codes, lengths.to_numpy()), distinct
+
+
+def _by_cycle(strings: pl.Series) -> tuple[Indices, list[str]] | None:
+    """None unless the texts come round in one order, as the times do where every series has the same."""
+    returns = (strings[1:_BLOCK_ROWS] == strings[0]).arg_true()
+    if returns.is_empty():
+        return None
+    length = returns[0] + 1
+    # Most columns fail in their first rows.
+    if not all(part[length:].equals(part[:-length]) for part in (strings.head(_BLOCK_ROWS), strings)):
+        return None
+    codes, distinct = _by_hashing(strings.head(length))
+    return np.tile(codes, len(strings) // length + 1)[: len(strings)], distinct
 
 
 def _by_hashing(strings: pl.Series) -> tuple[Indices, list[str]]:

@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -222,3 +223,16 @@ def test_nan_in_a_column_of_outputs_is_a_gap_and_infinity_is_refused(column):
     assert forecast(with_nan, level=80)["metrics"] == forecast(FRAME, level=80)["metrics"]
     with pytest.raises(scorewell.Problem, match="Expected a finite number"):
         forecast(FRAME.with_columns(pl.col(column).fill_null(float("inf"))), level=80)
+
+
+def test_long_and_uneven_histories_with_gaps_give_the_scales_of_a_join_with_last_season():
+    rng, lengths = np.random.default_rng(0), [1, 150_000, 1, 40, 70_000, 9, 30_000, 1]
+    steps = np.concatenate([np.arange(-length, 0) for length in lengths])
+    columns = {"series": np.repeat(range(8), lengths), "time": steps, "y_true": rng.normal(size=len(steps))}
+    frame = pl.DataFrame(columns).filter((steps == -1) | (rng.random(len(steps)) < 0.9))
+    past, last = frame.filter(pl.col("time") < -1), frame.filter(time=-1)
+    pairs = past.join(past.with_columns(pl.col("time") + 3), on=["series", "time"])
+    scales = pairs.group_by("series").agg(scale=(pl.col("y_true") - pl.col("y_true_right")).abs().mean())
+    scored = last.join(scales, on="series")
+    reply = forecast(frame.with_columns(y_pred=pl.when(time=-1).then(0.0)), season=3, metrics=["mase"])
+    assert reply["metrics"]["mase"] == close((scored["y_true"].abs() / scored["scale"]).mean())

@@ -40,3 +40,12 @@ def test_a_text_has_one_code_however_its_runs_stand(runs):
     codes, distinct = factorize(pl.Series(texts))
     assert sorted(distinct) == ["a", "b", "c"]
     assert np.array_equal(np.array(distinct)[codes], texts)
+
+
+@pytest.mark.parametrize("last", ["a", "b", "new"])
+@pytest.mark.parametrize("cycle", ["cab", "abac", "cbba"])
+def test_a_text_has_one_code_whether_or_not_a_cycle_holds_to_the_end(cycle, last):
+    texts = [*cycle * 30_000, cycle[0], last]
+    codes, distinct = factorize(pl.Series(texts))
+    assert sorted(distinct) == sorted(set(texts))
+    assert np.array(distinct)[codes].tolist() == texts

@@ -1,16 +1,21 @@
 """What the series did before their first forecasts, and the scale that this gives their errors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
+from scorewell.services.checkpoints import checked
 from scorewell.services.families.forecast.calendar import Calendar
 from scorewell.services.files.times import Times
 from scorewell.services.inputs.arrays import Floats, Indices, Mask
 
 # The step is told from this many rows, spread over all series.
 _SAMPLED_ROWS = 20_000
+# Few enough for what is derived from them to stay in the cache.
+_ROWS_OF_A_PART = 2**16
 
 
 @dataclass(frozen=True)
@@ -63,9 +68,19 @@ class History:
         step = _commonest(ticks[later] - ticks[earlier])
         first, last = (self.time.take(ends, mode="clip") for ends in (self.edges[:-1], self.edges[1:] - 1))
         has_gaps = (lengths > 0) & (ticks[last] - ticks[first] != (lengths - 1) * step)
-        errors, n_pairs = self._naive_errors(_positions_before(ticks, self.season * step))
+        season_before = _positions_before(ticks, self.season * step)
+        by_part = [part._means(*part._naive_errors(season_before)) for part in checked(self._parts())]
+        absolute, root_square, n_pairs = map(np.concatenate, zip(*by_part, strict=True))
         spelt_step = calendar.spelt(_commonest(calendar.ticks[later] - calendar.ticks[earlier]))
-        return Scales(*self._means(errors, n_pairs), n_pairs, has_gaps, spelt_step)
+        return Scales(absolute, root_square, n_pairs, has_gaps, spelt_step)
+
+    def _parts(self) -> Iterator["History"]:
+        """Each holds some whole series, numbered from 0, and at least one row."""
+        later_starts = np.setdiff1d(self.series[::_ROWS_OF_A_PART], self.series[0]).tolist()
+        for first, end in pairwise([0, *later_starts, self.n_series]):
+            rows = slice(self.edges[first], self.edges[end])
+            series = self.series[rows] - first
+            yield History(end - first, self.times, self.season, series, self.time[rows], self.values[rows])
 
     def _naive_errors(self, season_before: Indices) -> tuple[Floats, Indices]:
         """Their sizes, which are 0 in rows without a value one season earlier; and how many each series has."""
@@ -96,13 +111,13 @@ class History:
         totals[is_filled] = np.add.reduceat(values, self.edges[:-1][is_filled])
         return totals
 
-    def _means(self, errors: Floats, n_pairs: Indices) -> tuple[Floats, Floats]:
+    def _means(self, errors: Floats, n_pairs: Indices) -> tuple[Floats, Floats, Indices]:
         with np.errstate(all="ignore"):
             absolute = self._totals(errors) / n_pairs
             absolute[(absolute == 0) | np.isinf(absolute)] = np.nan
             # In units of their mean size, the squares neither overflow nor vanish.
             errors /= np.repeat(absolute, np.diff(self.edges))
-            return absolute, absolute * np.sqrt(self._totals(np.square(errors, out=errors)) / n_pairs)
+            return absolute, absolute * np.sqrt(self._totals(np.square(errors, out=errors)) / n_pairs), n_pairs
 
 
 def _commonest(gaps: Indices) -> int:
