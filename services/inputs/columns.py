@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -35,13 +35,24 @@ def column_array(series: pl.Series, place: Place, room: Room) -> Array:
     return vector(series, place)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _SomeRows(Place):
+    """The place of some cells of a column. A fault names its row in the whole column."""
+
+    rows: Indices
+
+    def fault(self, detail: str, row: int | None = None, column: int | None = None) -> tuple[str, str]:
+        return super().fault(detail, None if row is None else int(self.rows[row]), column)
+
+
 def numbers_with_gaps(series: pl.Series, place: Place) -> Array:
     """A missing value becomes NaN."""
     if series.dtype.is_numeric() or not series.count():
         return Array(place, "number", series.cast(pl.Float64, strict=False).to_numpy())
-    # Text is percentages, or has a stray word. Gaps take the value above them, so that the first fault is a true cell.
-    numbers = vector(series.forward_fill().backward_fill(), place).numbers()
-    return Array(place, "number", np.where(series.is_null().to_numpy(), np.nan, numbers))
+    # Text is percentages, or has a stray word.
+    rows, numbers = series.is_not_null().arg_true().to_numpy(), np.full(len(series), np.nan)
+    numbers[rows] = vector(series.drop_nulls(), _SomeRows(place.pointer, place.columns, rows=rows)).numbers()
+    return Array(place, "number", numbers)
 
 
 def vector(series: pl.Series, place: Place) -> Array:

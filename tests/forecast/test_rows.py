@@ -1,6 +1,7 @@
 """Which rows are history, which are scored, and what is refused."""
 
 import json
+import re
 from datetime import date
 
 import numpy as np
@@ -236,3 +237,9 @@ def test_long_and_uneven_histories_with_gaps_give_the_scales_of_a_join_with_last
     scored = last.join(scales, on="series")
     reply = forecast(frame.with_columns(y_pred=pl.when(time=-1).then(0.0)), season=3, metrics=["mase"])
     assert reply["metrics"]["mase"] == close((scored["y_true"].abs() / scored["scale"]).mean())
+
+
+def test_a_stray_word_in_a_column_of_forecasts_is_blamed_and_not_the_gaps_around_it():
+    with pytest.raises(scorewell.Problem) as refusal:
+        forecast(FRAME.with_columns(FRAME["y_pred"].cast(pl.String).scatter([24, 29], "oops")))
+    assert re.findall(r'data row (\d+): "oops"', str(refusal.value)) == ["25", "30"]
