@@ -1,14 +1,12 @@
 """Requests and replies of /metrics/ranking."""
 
-from typing import Annotated, Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from scorewell.schemas.base import Bulk, Items, Labels, SliceValue, Wire
+from scorewell.schemas.base import Items, Labels, NumbersWithGaps, SliceValue, Wire
 from scorewell.schemas.decisions import Model
 from scorewell.schemas.metrics import AnyBundle, Mistakes, Sampling
-
-NumbersWithGaps = Annotated[Any, Bulk(list[float | None])]
 
 
 class RankingRequest(Mistakes, Sampling):

@@ -40,6 +40,7 @@ NOTE_CODES = {
     "no_relevant_items": "Queries without a relevant item, or without any judgement, were left out.",
     "missing_queries": "Nothing was retrieved for some judged queries, which score 0 or are left out.",
     "unjudged_items": "Some retrieved items have no judgement, and count as not relevant.",
+    "ranks_as_scores": "The column of `y_score` seems to hold ranks, which puts each list in reverse.",
     "negative_judgements": "A qrels file has judgements below 0, which count as 0.",
     "no_scale": "A series' history is constant or too short, so `mase` and `rmsse` leave the series out.",
     "history_gaps": "A series' history lacks some times. Its scale uses only values that are a season apart.",

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from typing import IO
 
 import polars as pl
@@ -18,7 +19,7 @@ _BATCH_BYTES = 2**22
 _BYTES_PER_CELL = 24
 _HEAD_LINES = 20
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_ITERATION = r"[Qq]?\d+(?:\.\d+)?"
+_ITERATION = r"(?:[Qq]?\d+(?:\.\d+)?|ITER|iter)"
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,14 @@ _RUN = Kind(
     "run",
     ("query", "iteration", "item", "rank", "y_score", "tag"),
     "y_score",
-    possible=rf"\S+ {_ITERATION} \S+ {_NUMBER} \S+ \S+",
+    possible=rf"\S+ (?:{_ITERATION} \S+ {_NUMBER} \S+ \S+|Q0 \S+ {_NUMBER} .+)",
     certain=rf"\S+ Q0 \S+ {_NUMBER} {_NUMBER} \S+",
 )
 _QRELS = Kind(
     "qrels",
     ("query", "iteration", "item", "y_true"),
     "y_true",
-    possible=rf"\S+ {_ITERATION} \S+ [-+]?\d+(?:\.0*)?",
+    possible=rf"\S+ (?:{_ITERATION} \S+ [-+]?\d+(?:\.0*)?|Q?0 \S+ L?{_NUMBER})",
     certain=rf"\S+ (?:Q0 \S+|0 (?!{_NUMBER} )\S+) -?\d+",
 )
 
@@ -54,8 +55,8 @@ def trec_kind(start: bytes, options: ReadingOptions) -> Kind | None:
     is_other_table = any(map(options.given, ("header", "delimiter", "decimal")))
     if options.trec is False or (is_other_table and not options.given("trec")):
         return None
-    lines = (" ".join(line.split()) for line in start.decode(errors="replace").split("\n", _HEAD_LINES)[:_HEAD_LINES])
-    head = [line for line in lines if line and not line.startswith("#")]
+    lines = (" ".join(line.split()) for line in start.decode(errors="replace").split("\n"))
+    head = list(islice((line for line in lines if line and not line.startswith("#")), _HEAD_LINES))
     for kind in (_RUN, _QRELS) if head else ():
         # The first line is enough, and a later one that differs gets a message that names it.
         if options.trec and re.fullmatch(kind.possible, head[0]):
@@ -68,11 +69,15 @@ def trec_kind(start: bytes, options: ReadingOptions) -> Kind | None:
 def read_trec(file: IO[bytes], kind: Kind, limits: Limits) -> Table:
     """Ids stay text, so that 007 and 7 are two items, as they are for trec_eval."""
 
-    def columns(*names: str) -> pl.DataFrame:
+    def columns(*names: str) -> tuple[pl.DataFrame, int]:
         frame = _evenly_spaced(file, kind, list(names), limits)
-        return _spaced_anyhow(file, kind, limits).select(names) if frame is None else frame
+        return _spaced_anyhow(file, kind, list(names), limits) if frame is None else (frame, 0)
 
-    frame, remarks = columns("query", "item", kind.amount), []
+    frame, n_comments = columns("query", "item", kind.amount)
+    remarks = []
+    # A query's id could start with # too.
+    if n_comments:
+        remarks.append(("skipped_rows", f"Lines that start with # were skipped as comments: {n_comments:,}."))
     if kind is _QRELS and (n_negative := (frame.get_column("y_true") < 0).sum()):
         frame = frame.with_columns(pl.col("y_true").clip(0))
         remarks.append(("negative_judgements", f"Judgements below 0 were read as 0, not relevant: {n_negative:,}."))
@@ -80,7 +85,7 @@ def read_trec(file: IO[bytes], kind: Kind, limits: Limits) -> Table:
     @cache
     def read(name: str) -> pl.Series:
         """A run's rank and tag are seldom used, so the file is read again for them."""
-        column = (frame if name in frame.columns else columns(name)).get_column(name)
+        column = (frame if name in frame.columns else columns(name)[0]).get_column(name)
         return column.cast(pl.Float64, strict=False) if name == "rank" else column
 
     table = Table.by_column([name for name in kind.names if name != "iteration"], frame.height, read)
@@ -115,8 +120,9 @@ def _evenly_spaced(file: IO[bytes], kind: Kind, names: list[str], limits: Limits
     return frame if kind.amount not in names or frame.get_column(kind.amount).is_finite().all() else None
 
 
-def _spaced_anyhow(file: IO[bytes], kind: Kind, limits: Limits) -> pl.DataFrame:
-    batches, n_lines, width = [], 0, len(kind.names)
+def _spaced_anyhow(file: IO[bytes], kind: Kind, names: list[str], limits: Limits) -> tuple[pl.DataFrame, int]:
+    """With the number of comments."""
+    batches, n_lines, n_comments, width = [], 0, 0, len(kind.names)
     file.seek(0)
     for block in checked(iter(partial(file.readlines, _BATCH_BYTES), [])):
         _make_room(len(block), n_lines, kind, limits)
@@ -136,6 +142,7 @@ def _spaced_anyhow(file: IO[bytes], kind: Kind, limits: Limits) -> pl.DataFrame:
             line, cell = wrong.select("line", kind.amount).row(0)
             detail = f"Line {line:,} of this TREC {kind.title} file has {shown(cell)} as its {kind.amount}"
             raise Invalid.at("/data", f"{detail}, which is not a finite number.")
-        batches.append(batch.with_columns(amounts).drop("line", "iteration"))
+        batches.append(batch.with_columns(amounts).select(names))
         n_lines += len(block)
-    return pl.concat(batches)
+        n_comments += int(text.str.contains(r"^\s*#").sum())
+    return pl.concat(batches), n_comments

@@ -92,6 +92,7 @@ def test_missing_queries_can_be_left_out_as_trec_eval_does_without_c():
         lambda text: text.replace(b"\n", b" \n"),
         lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
         lambda text: b"# 0 a 1\n\n" + text.replace(b"\n", b"\n\n").rstrip(),
+        lambda text: b"# A long licence\n" * 30 + text.replace(b" Q0 ", b" ITER "),
         lambda text: text.replace(b" 0 ", b" 4.5 ").replace(b" Q0 ", b" 0 ").replace(b" 0\n", b" -2\n"),
     ],
 )
@@ -103,6 +104,9 @@ def test_other_spellings(respell):
 @pytest.mark.parametrize(
     ("run", "qrels", "message"),
     [
+        (b"1 Q0 a 1 2\n", b"1 0 a 1\n", "Line 1 has 5 cells"),
+        (b"1 Q0 a 1 2 my run\n", b"1 0 a 1\n", "Line 1 has 7 cells"),
+        (b"1 Q0 a 1 2 x\n", b"1 0 a L1\n", 'Line 1 of this TREC qrels file has "L1"'),
         (b"1 Q0 a 1 2 x\n1 Q0 b 2 1\n", b"1 0 a 1\n", "Line 2 has 5 cells"),
         (b"1 Q0 a 1 2 x\n1 Q0 b 2 1 x y\n", b"1 0 a 1\n", "Line 2 has 7 cells"),
         (b"1 Q0 a 1 2 x\n1 Q0 b c 2 1 x\n1 Q0 d 3 0\n", b"1 0 a 1\n", "Line 2 has 7 cells"),
@@ -116,6 +120,36 @@ def test_other_spellings(respell):
 def test_bad_lines_are_named(run, qrels, message):
     with pytest.raises(scorewell.Problem, match=message):
         scorewell.ranking(data=run, join=qrels)
+
+
+def test_the_first_judgement_may_be_a_fraction():
+    result = scorewell.ranking(data=b"1 Q0 a 1 2 x\n", join=b"1 0 a 0.5\n", metrics=["dcg"])
+    assert result["metrics"] == {"dcg": 0.5}
+
+
+def test_a_query_that_reads_as_a_comment_is_not_dropped_in_silence():
+    result = scorewell.ranking(data=b"1 Q0 a 1 2 x\n#tea Q0 a 1 2 x\n\n", join=b"1 0 a 1\n")
+    assert "skipped as comments: 1." in messages(result)
+
+
+def test_a_baseline_whose_queries_are_named_otherwise_lets_nothing_pass():
+    models = MODELS | {"old": {"data": b"3 Q0 d1 1 2 x\n"}}
+    rules = [{"metric": "map", "max_degradation": 0}]
+    with pytest.raises(scorewell.Problem, match=r'/models/old/y_score: No query has both .* such as "3"'):
+        scorewell.gate(task="ranking", data=FILES["qrels"], models=models, baseline="old", rules=rules)
+
+
+@pytest.mark.parametrize(("ranks", "is_noted"), [([1, 2], True), ([-1, -2], False), ([1, 1.5], False)])
+def test_ranks_in_place_of_scores_are_noted(ranks, is_noted):
+    frame = pd.DataFrame({"query": "tea", "y_true": [1, 0], "rank": ranks})
+    assert ("ranks_as_scores" in codes(scorewell.ranking(data=frame, y_score="rank"))) == is_noted
+
+
+def test_ids_that_read_as_fractions_can_be_kept_as_text():
+    table = b"query,item,y_score,y_true\n1,2101.001,3,0\n1,2101.0010,2,1\n"
+    with pytest.raises(scorewell.Problem, match="text_columns"):
+        scorewell.ranking(data=table)
+    assert scorewell.ranking(data=table, text_columns=["item"])["metrics"]["mrr"] == 0.5
 
 
 def test_files_of_several_blocks(tmp_path):

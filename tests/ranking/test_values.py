@@ -42,6 +42,7 @@ def test_every_metric_has_an_oracle():
 @given(by_id(st.integers(-1, 3)), by_id(SCORES), st.booleans())
 def test_trec_files_equal_pytrec_eval(qrels, run, run_first):
     assume(any(max(judged.values()) > 0 for judged in qrels.values()))
+    assume(qrels.keys() & run.keys())
     # pytrec_eval can crash on a query whose judgements are all negative.
     assume(all(max(judged.values()) >= 0 for judged in qrels.values()))
     data, join = (run_text(run), qrels_text(qrels)) if run_first else (qrels_text(qrels), run_text(run))
@@ -121,6 +122,7 @@ BODY = {"query": ["a", "a", "b", "b"], "item": [1, 2, 1, 2], "y_true": [1, 0, 0,
         ({"y_score": [None] * 4, "missing_queries": "skip"}, "Nothing was retrieved for any query"),
         ({"metrics": ["ndcg@0"]}, "/metrics/0"),
         ({"metrics": ["P_10"]}, "precision@10"),
+        ({"metrics": ["P@5"]}, "precision@10"),
         ({"metrics": ["roc_auc"]}, "this is ranking"),
         ({"sample_weight": [1, 1, 1, 2]}, '/sample_weight: The value varies within query "b"'),
         ({"sample_weight": [1, 1, None, None]}, 'missing in every row of query "b"'),

@@ -1,11 +1,13 @@
 """The columns of a ranking, checked. Unlike other families' columns, most of them may have gaps."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from scorewell.services.checkpoints import borrowed
 from scorewell.services.errors import Invalid, shown
-from scorewell.services.inputs.arrays import Coded, Floats, Indices, Mask
+from scorewell.services.inputs.arrays import Coded, Floats, Indices, Mask, Place
 from scorewell.services.inputs.columns import numbers_with_gaps, vector
 from scorewell.services.inputs.source import Column, Source
 
@@ -13,6 +15,7 @@ _BYTES_PER_HASHED_ROW = 32
 # Odd, and with its bits well mixed.
 _SPREADER = np.uint64(0x9E3779B97F4A7C15)
 _MISSING = "The value is missing."
+_NAME_OF_RANKS = re.compile(r"(rank|position)$", re.IGNORECASE)
 
 
 def read_numbers(column: Column) -> Floats:
@@ -25,14 +28,28 @@ def is_missing(series: pl.Series) -> Mask:
     return (series.fill_nan(None) if series.dtype.is_float() else series).is_null().to_numpy()
 
 
+def _ids(series: pl.Series, place: Place) -> Coded:
+    hint = "To keep ids such as 2101.0010 as they are written, name the column in text_columns."
+    return vector(series, place).labels(hint if place.columns else "")
+
+
+def look_like_ranks(scores: Floats, place: Place) -> bool:
+    """The name alone does not show it, since some search engines call their score rank."""
+    if not any(_NAME_OF_RANKS.search(name) for name in place.columns):
+        return False
+    given = scores[~np.isnan(scores)]
+    return len(given) > 0 and given.min() in (0, 1) and not (given % 1).any()
+
+
 def read_queries(column: Column) -> Coded:
     series, place = column
     if series.is_empty():
         raise place.invalid("There are no rows.")
     place.refuse(is_missing(series), _MISSING)
     if series.dtype != pl.String:
-        return vector(series, place).labels()
+        return _ids(series, place)
     # A query's rows mostly stand together, and then few names need to be looked up.
+    # `factorize` has this shortcut too, but its names pass through Python, which takes up to four times as long.
     lengths, values = series.rle().struct.unnest()
     names = values.unique().sort()
     codes = values.cast(pl.Enum(names)).to_physical().to_numpy()
@@ -50,7 +67,7 @@ def read_items(column: Column, is_used: Mask) -> pl.Series:
         vector(series.head(1), place)
         return series.cast(pl.String)
     # One gap turns a data frame's ids into floats.
-    vector(series.fill_nan(None).fill_null(0), place).labels()
+    _ids(series.fill_nan(None).fill_null(0), place)
     return series.fill_nan(None).cast(pl.Int64)
 
 

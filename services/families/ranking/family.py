@@ -14,6 +14,7 @@ from scorewell.services.families.findings import Details, Findings
 from scorewell.services.families.ranking.intervals import RankingIntervals
 from scorewell.services.families.ranking.join_rules import RankingJoinRules
 from scorewell.services.families.ranking.metrics import (
+    COMMON_CUTOFFS,
     COMMON_NAMES,
     RANKING,
     RANKING_METRICS,
@@ -53,13 +54,13 @@ def _drawing(models: Mapping[str, Findings]) -> Drawing:
 
 
 _HEADLINES = {"ranking": ("ndcg@10", "map", "mrr")}
-_SYNONYMS = {
+_SYNONYMS: dict[str, Sequence[str]] = {
     "ndcg": ("ndcg_score",),
     "dcg": ("dcg_score",),
     "mrr": ("recip_rank",),
     "hit_rate": ("success",),
-    "ndcg@10": ("ndcg_cut_10",),
-    "precision@10": ("p_10", "p@10"),
+    "ndcg@10": [f"ndcg_cut_{cutoff}" for cutoff in COMMON_CUTOFFS],
+    "precision@10": [f"p{mark}{cutoff}" for mark in "_@" for cutoff in COMMON_CUTOFFS],
 }
 _PLOTS = {"ranking": PlotKind(RankingPlotRequest, _drawing)}
 _READING_DEFAULTS = {"trec": True}

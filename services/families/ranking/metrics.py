@@ -13,7 +13,7 @@ from scorewell.services.metrics.rows import Value
 RANKING = ("ranking",)
 _NAME = re.compile(r"([a-z_]+)(?:@([1-9][0-9]{0,8}))?")
 _USUAL = ("ndcg", "map", "mrr", "ndcg@10", "precision@10", "recall@10", "hit_rate@10")
-_COMMON_CUTOFFS = (1, 3, 5, 10, 20, 50, 100, 1000)
+COMMON_CUTOFFS = (1, 3, 5, 10, 20, 50, 100, 1000)
 
 
 def dcg(lists: Lists, cutoff: int | None) -> Floats:
@@ -94,4 +94,4 @@ def metric_named(name: str) -> RankingMetric | None:
 
 
 RANKING_METRICS = tuple(filter(None, map(metric_named, dict.fromkeys([*_KINDS, *_USUAL]))))
-COMMON_NAMES = tuple(f"{kind}@{cutoff}" for kind in _KINDS for cutoff in _COMMON_CUTOFFS)
+COMMON_NAMES = tuple(f"{kind}@{cutoff}" for kind in _KINDS for cutoff in COMMON_CUTOFFS)

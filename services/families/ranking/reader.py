@@ -10,8 +10,9 @@ import polars as pl
 from scorewell.schemas.base import Wire
 from scorewell.schemas.ranking import RankingRequest
 from scorewell.services.checkpoints import borrowed, checked, reserve
-from scorewell.services.errors import Invalid, listed
+from scorewell.services.errors import Invalid, listed, shown
 from scorewell.services.families.ranking.columns import (
+    look_like_ranks,
     read_items,
     read_numbers,
     read_queries,
@@ -42,6 +43,18 @@ def _has_any(queries: Coded, rows: Mask) -> Mask:
     return found
 
 
+def _scores(model: Wire, pointer: str, source: Source) -> Floats:
+    column = source.required_column(model, "y_score", pointer)
+    scores = read_numbers(column)
+    if look_like_ranks(scores, column.place):
+        source.notes.add(
+            "ranks_as_scores",
+            f"Column {shown(column.place.columns[0])} seems to hold ranks, but the highest y_score comes first, so "
+            "the lists are judged in reverse. Send the scores, or the ranks with a minus sign.",
+        )
+    return scores
+
+
 def _items(request: RankingRequest, queries: Coded, is_used: Mask, source: Source) -> pl.Series | None:
     """The items, if they are to decide between equal scores."""
     column = source.column(request, "item")
@@ -54,12 +67,28 @@ def _items(request: RankingRequest, queries: Coded, is_used: Mask, source: Sourc
     return items if request.ties == "trec" else None
 
 
-def _counted_queries(request: RankingRequest, queries: Coded, true: Floats, is_retrieved: Mask, notes: Notes) -> Mask:
-    """`is_retrieved` is by any of the models, so that all are judged on the same queries."""
+def _refuse_other_queries(queries: Coded, is_judged: Mask, is_answered: Mask, pointer: str) -> None:
+    """Such a model would score 0, and as a baseline it would let any other pass."""
+    if is_answered.any() and not (is_answered & is_judged).any():
+        raise Invalid.at(
+            f"{pointer}/y_score",
+            f"No query has both scores and judgements. Queries with scores: {_some(queries.values, is_answered)}. "
+            f"With judgements: {_some(queries.values, is_judged)}. Check that both name their queries alike.",
+        )
+
+
+def _counted_queries(
+    request: RankingRequest, queries: Coded, true: Floats, retrieved: dict[str, Mask], notes: Notes
+) -> Mask:
+    """`retrieved` has each model's rows, by its pointer. All models are judged on the same queries."""
     counts, is_judged = _has_any(queries, true > 0), _has_any(queries, ~np.isnan(true))
-    is_answered = _has_any(queries, is_retrieved)
     if not counts.any():
         raise Invalid.at("/y_true", "No item is relevant, which leaves no query to judge. Relevant is above 0.")
+    is_answered = np.zeros_like(counts)
+    for pointer, rows in retrieved.items():
+        own = _has_any(queries, rows)
+        _refuse_other_queries(queries, is_judged, own, pointer)
+        is_answered |= own
     if (unjudged := is_answered & ~is_judged).any():
         notes.add("no_relevant_items", f"Queries without judgements were left out: {_some(queries.values, unjudged)}.")
     if (hopeless := is_judged & ~counts).any():
@@ -141,13 +170,12 @@ def read_rankings(request: RankingRequest, models: dict[str, Wire], source: Sour
     true = read_numbers(truth)
     truth.place.refuse(true < 0, "A relevance is 0 or more. Write 0 for an item that is not relevant.")
     queries = read_queries(source.required_column(request, "query"))
-    scores = [read_numbers(source.required_column(model, "y_score", pointer)) for pointer, model in models.items()]
-    is_unjudged, is_retrieved = np.isnan(true), np.logical_or.reduce([~np.isnan(score) for score in scores])
+    scores = [_scores(model, pointer, source) for pointer, model in models.items()]
+    retrieved = {pointer: ~np.isnan(score) for pointer, score in zip(models, scores, strict=True)}
+    is_unjudged, is_retrieved = np.isnan(true), np.logical_or.reduce(list(retrieved.values()))
     items = _items(request, queries, is_retrieved | ~is_unjudged, source)
 
-    gathering = Gathering.of("query", queries).only(
-        _counted_queries(request, queries, true, is_retrieved, source.notes)
-    )
+    gathering = Gathering.of("query", queries).only(_counted_queries(request, queries, true, retrieved, source.notes))
     weight = _weights(request, gathering, source)
     if weight is not None:
         gathering, weight = gathering.only(weight > 0), weight[weight > 0]
