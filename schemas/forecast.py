@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from scorewell.schemas.base import Count, Items, Labels, NumbersWithGaps, names_from
+from scorewell.schemas.decisions import Model
 from scorewell.schemas.metrics import AnyBundle, Mistakes, RegressionOptions, Sampling
 from scorewell.schemas.splits import Time
 
@@ -26,6 +27,17 @@ class ForecastRequest(Mistakes, RegressionOptions, Sampling):
     )
     metrics: Items[Annotated[str, names_from("forecast")]] | None = Field(
         None, description="Default: the usual ones that apply."
+    )
+
+
+class ForecastModel(Model):
+    y_lower: NumbersWithGaps = None
+    y_upper: NumbersWithGaps = None
+
+
+class ForecastPlotRequest(ForecastRequest):
+    models: dict[str, ForecastModel] | None = Field(
+        None, min_length=1, description="Several models, to draw in one plot."
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from .fields import Body
 
 CURVES = ("roc", "precision_recall", "calibration", "gain")
-_OF_SEVERAL_MODELS = (*CURVES, "ranking")
+_OF_SEVERAL_MODELS = (*CURVES, "ranking", "forecast")
 _OF_CLASSES = (*CURVES, "confusion_matrix")
 KINDS_BY_TASK = {
     "binary": _OF_CLASSES,

@@ -158,3 +158,9 @@ def test_weekly_series_on_different_days_of_the_week():
     reply = forecast(frame.with_columns(time=date(2024, 1, 1) + days), season=4)
     assert reply["metrics"] == close(forecast(frame, time="step", season=4)["metrics"])
     assert "history_gaps" not in codes(reply)
+
+
+def test_sizes_too_large_to_add_up_do_not_hide_the_errors():
+    reply = bundle("forecast", time=[1, 2], y_true=[1.5e308] * 2, y_pred=[1e308] * 2, metrics=["smape", "wape"])
+    assert reply["metrics"] == {"smape": close(0.4), "wape": None}
+    assert "overflow" in codes(reply)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from scorewell.schemas.base import Reply, Wire
-from scorewell.schemas.forecast import ForecastBundle, ForecastRequest
+from scorewell.schemas.forecast import ForecastBundle, ForecastPlotRequest, ForecastRequest
 from scorewell.services.errors import Invalid, listed
 from scorewell.services.families.family import Family, PlotKind
 from scorewell.services.families.findings import Details, Findings
@@ -77,7 +77,7 @@ def _drawing(models: Mapping[str, Findings[ForecastDetails]]) -> Drawing | None:
 
 _HEADLINES = {"forecast": ("mase", "wape", "bias", "interval_coverage")}
 _SYNONYMS = {"interval_coverage": ("coverage",), "interval_score": ("winkler_score",), "wape": ("wmape", "nd")}
-_PLOTS = {"forecast": PlotKind(ForecastRequest, _drawing)}
+_PLOTS = {"forecast": PlotKind(ForecastPlotRequest, _drawing)}
 
 
 class ForecastFamily(Family[Forecasts, Metric]):

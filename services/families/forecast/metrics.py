@@ -19,12 +19,15 @@ FORECAST = ("forecast",)
 
 def wape(rows: Forecasts) -> Value:
     size = rows.mean_of("size", lambda: np.abs(rows.true))
-    return only_if(size > 0, rows.mean(rows.absolute_error) / size, "zero_target", "y_true is zero in every row.")
+    # A total that overflows would make any error look like 0.
+    share = rows.mean(rows.absolute_error) / np.where(np.isinf(size), np.nan, size)
+    return only_if(size > 0, share, "zero_target", "y_true is zero in every row.")
 
 
 def _symmetric_errors(rows: Forecasts) -> Floats:
-    size = np.abs(rows.true) + np.abs(rows.pred)
-    return 2 * np.divide(rows.absolute_error, size, out=np.zeros(len(rows)), where=size > 0)
+    # Halved first, since the sum could overflow.
+    size = np.abs(rows.true) / 2 + np.abs(rows.pred) / 2
+    return np.divide(rows.absolute_error, size, out=np.zeros(len(rows)), where=size > 0)
 
 
 def _scaled_errors(rows: Forecasts, scales: Floats) -> Floats:

@@ -12,6 +12,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from scorewell.services.families.forecast.calendar import Calendar
 from scorewell.services.families.forecast.rows import Forecasts
 from scorewell.services.families.regression.value_plots import can_draw_values
 from scorewell.services.files.times import Times
@@ -23,6 +24,7 @@ _HISTORY = "#9aa5b1"
 _LEAST_HISTORY = 24
 # Fewer points than this get a dot each.
 _FEW_POINTS = 30
+_LONE_BAND_WIDTH = 6
 _DRAWABLE = 1e300
 
 
@@ -47,8 +49,16 @@ def _chosen(rows: Forecasts) -> dict[int, str]:
     return {series: why for pair in pairs for series, why in zip(pair, ("large", f"high {measure}"), strict=True)}
 
 
+def _periods(rows: Forecasts) -> pl.Series | None:
+    """All the times, if they have no place on an axis: text such as 2024-Q1, or numbers such as 202403."""
+    distinct = rows.times.distinct
+    if distinct.dtype.is_temporal() or (distinct.dtype.is_numeric() and not Calendar.of(distinct).units):
+        return None
+    return pl.concat([distinct, rows.history.times.distinct]).unique().sort()
+
+
 def _places(times: Times, codes: np.ndarray, periods: pl.Series | None) -> np.ndarray:
-    """Where some times lie on the axis. `periods` are all those that are only text, such as 2024-Q1."""
+    """Where some times lie on the axis."""
     values = times.distinct.gather(codes)
     return values.to_numpy() if periods is None else periods.search_sorted(values).to_numpy()
 
@@ -59,8 +69,9 @@ def _mark_times(axes: Axes, rows: Forecasts, periods: pl.Series | None) -> None:
         axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         return
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.ticklabel_format(axis="x", useOffset=False, scilimits=(-5, 10))
     if periods is not None:
-        names = dict(enumerate(periods))
+        names = dict(enumerate(map(spelt, periods)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda place, _: names.get(place, "")))
 
 
@@ -78,13 +89,16 @@ def _draw_series(
     style: dict[str, Any] = {"marker": "." if length < _FEW_POINTS else "", "ms": 4}
     entries: dict[Any, str] = {}
     if len(past):
-        (line,) = axes.plot(_places(history.times, history.time[past], periods), history.values[past], color=_HISTORY)
+        earlier = _places(history.times, history.time[past], periods)
+        (line,) = axes.plot(earlier, history.values[past], color=_HISTORY, marker="." if len(past) == 1 else "")
         entries[line] = "History"
     entries[axes.plot(x, first.true[own], color=INK, lw=1.2, zorder=3, **style)[0]] = "Actual"
     for (name, rows), colour in zip(models.items(), cycle(COLOURS)):
         entries[axes.plot(x, rows.pred[own], color=colour, **style)[0]] = short(name) or "Forecast"
         if rows.lower is not None and rows.upper is not None and rows.level is not None:
-            band = axes.fill_between(x, rows.lower[own], rows.upper[own], color=colour, alpha=0.17, lw=0)
+            # The band of a single time has no width, so only its edge can show it.
+            edge = _LONE_BAND_WIDTH if length == 1 else 0
+            band = axes.fill_between(x, rows.lower[own], rows.upper[own], color=colour, alpha=0.17, lw=edge)
             entries[band] = f"{short(name)} {100 * rows.level:g}% interval".strip()
     _mark_times(axes, first, periods)
     axes.grid()
@@ -93,9 +107,7 @@ def _draw_series(
 
 def draw_forecasts(figure: Figure, models: Mapping[str, Forecasts]) -> None:
     first = next(iter(models.values()))
-    chosen, periods = _chosen(first), None
-    if first.times.distinct.dtype == pl.String:
-        periods = pl.concat([first.times.distinct, first.history.times.distinct]).unique().sort()
+    chosen, periods = _chosen(first), _periods(first)
     n_lines, n_columns = math.ceil(len(chosen) / 2), min(len(chosen), 2)
     figure.set_size_inches(8, 3.4 if n_lines == 1 else 2.2 * n_lines)
     legend: dict[str, Any] = {}
