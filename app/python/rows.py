@@ -24,7 +24,7 @@ from scorewell.services.combining.files import File, read_parts
 from scorewell.services.combining.rows import table_of
 from scorewell.services.errors import Invalid
 from scorewell.services.files.options import FOR_EVERY_FORMAT, apply_to_typed, with_lists_split
-from scorewell.services.files.reader import FileReader
+from scorewell.services.files.reader import ARROW_STARTS, FileReader
 from scorewell.services.inputs.body import from_memory, validate
 from scorewell.services.inputs.source import Source
 from scorewell.services.inputs.table import Table
@@ -126,8 +126,8 @@ def _opened(data: Any, resources: ExitStack) -> IO[bytes]:
         data = frame_file(data)
     if isinstance(data, str | os.PathLike):
         file: IO[bytes] = resources.enter_context(Path(data).open("rb"))
-        # Only some of a Parquet file's columns are read. Other formats are read whole, or mapped into memory.
-        if file.seekable() and os.pread(file.fileno(), 4, 0) == b"PAR1":
+        # An Arrow file stays mapped into memory, and a result must not change with the caller's file.
+        if file.seekable() and not os.pread(file.fileno(), 8, 0).startswith(ARROW_STARTS):
             return file
     elif isinstance(data, bytes):
         file = io.BytesIO(data)

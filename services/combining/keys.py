@@ -8,7 +8,7 @@ import polars as pl
 from scorewell.services.checkpoints import borrowed
 from scorewell.services.combining.stacking import kind_of
 from scorewell.services.errors import Invalid, shown
-from scorewell.services.files.dates import ISO, as_times, is_dated, read_times
+from scorewell.services.files.dates import ISO, are_spelt_differently, as_times, is_dated, read_times
 from scorewell.services.inputs.arrays import EXACT_FLOATS
 from scorewell.services.inputs.table import Bounds, Table
 
@@ -86,7 +86,8 @@ def _plain(key: pl.Series, other: pl.Series, side: Side, pointer: str) -> pl.Ser
     if is_dated(key):
         return key if key.dtype == other.dtype == pl.Date else read_times(key, ISO)
     if kind_of(key) == "text":
-        times = as_times(key, side.table.date_format) if is_dated(other) else None
+        are_dates = is_dated(other) or (kind_of(other) == "text" and are_spelt_differently(key, other))
+        times = as_times(key, side.table.date_format) if are_dates else None
         return key.cast(pl.String) if times is None else times
     if key.dtype.is_decimal():
         whole = key.cast(pl.Int128)

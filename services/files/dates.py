@@ -81,9 +81,21 @@ def _may_hold_dates(series: pl.Series, preferred: str | None) -> bool:
 def mostly_dates(text: pl.Series) -> str | None:
     """The format that fits most of the first values, if one does."""
     first = written_dates(text.head(_FIRST_VALUES)).drop_nulls()
-    shaped = [name for name in _FORMATS if first.str.contains(_shape(name)).sum() > _MOST * len(first)]
+    values = first.to_list()
+    n_shaped = {name: sum(bool(re.match(_shape(name), value)) for value in values) for name in _FORMATS}
+    shaped = [name for name in _FORMATS if n_shaped[name] > _MOST * len(first)]
     n_read = {name: _in_format(first, name).count() for name in shaped}
     return max((name for name in shaped if n_read[name] > _MOST * len(first)), key=n_read.__getitem__, default=None)
+
+
+def are_spelt_differently(one: pl.Series, other: pl.Series) -> bool:
+    """Whether both columns of text hold dates, which their first values write in two ways."""
+
+    def outline(text: pl.Series) -> str:
+        first = text.head(_FIRST_VALUES).drop_nulls().first() or ""
+        return re.sub("[0-9]+", "0", re.sub("[0-9]{4}|[A-Za-z]{3,}", "long", str(first)))
+
+    return outline(one) != outline(other) and all(mostly_dates(text) for text in (one, other))
 
 
 def _has_shape(values: pl.Series, date_format: str) -> bool:

@@ -21,6 +21,8 @@ from scorewell.services.files.typed import read_arrow_table, read_parquet_table
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
 
+# Of a file, and of a stream.
+ARROW_STARTS = (b"ARROW1", b"\xff\xff\xff\xff")
 _CHUNK = 2**20
 _BYTES_PER_BYTE = 3
 _CELL_OPTIONS = ("decimal", "header")
@@ -48,7 +50,7 @@ class FileReader:
             reserve(_BYTES_PER_BYTE * os.fstat(file.fileno()).st_size)
         if start.startswith(b"PAR1"):
             table = self._parquet(file)
-        elif start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+        elif start.startswith(ARROW_STARTS):
             table = self._arrow(file, is_stream=not start.startswith(b"ARROW1"))
         elif start.startswith(b"PK\x03\x04"):
             table = self._workbook(file)

@@ -174,6 +174,11 @@ def _width(rows: list[Any], place: Place) -> int:
 
 def _mixed(items: list[Any], shape: tuple[int, ...], place: Place, allowed: dict[type, Any]) -> Invalid:
     kinds = [allowed.get(type(item)) for item in items]
+    # This is how Python callers' infinities arrive.
+    infinite = [index for index, item in enumerate(items) if item in ("inf", "-inf")]
+    if infinite and "number" in kinds:
+        position = map(int, np.unravel_index(infinite[0], shape))
+        return Invalid.of([place.fault(f"Expected a finite number, found {items[infinite[0]]}.", *position)])
     usual = max(("number", "string", "boolean"), key=lambda kind: (kinds.count(kind), kind == kinds[0]))
     faults = []
     for index in islice((index for index, kind in enumerate(kinds) if kind != usual), MAX_FAULTS):

@@ -126,9 +126,8 @@ class Source:
             self.table, self._selected = replace(self.table.take(self._stand_ins), without_partner=None), None
 
     def _value(self, request: Wire, field: str, parent: str = "") -> Any:
-        if self.table and parent and field in self.model_named and not request.given(field):
-            own = (name for name in self.table.names if pointer_to("/models", name) == f"{parent}.{field}")
-            return next(own, None)
+        if self.table and parent and field in self.model_named:
+            return self._of_model(getattr(request, field), field, parent)
         if not self.table or parent or field not in self.self_named or field in request.model_fields_set:
             return getattr(request, field)
         column = self.table.lookup(field, f"/{field}")
@@ -137,6 +136,15 @@ class Source:
         if other and self.column_names(getattr(request, other, None), f"/{other}") == [column]:
             return None
         return column
+
+    def _of_model(self, value: Any, field: str, parent: str) -> Any:
+        """A join under the model's name calls its columns new.y_pred and so on, which the model need not spell out."""
+        assert self.table is not None
+        is_unknown_name = isinstance(value, str) and value not in self.table.names
+        if value is not None and not is_unknown_name:
+            return value
+        own = (name for name in self.table.names if pointer_to("/models", name) == f"{parent}.{value or field}")
+        return next(own, value)
 
     def _may_hold_lists(self, array: Array, request: Wire, separator: str | None) -> bool:
         """`labels` and `text_columns` can each say that a cell such as [0, 5] is just a name."""

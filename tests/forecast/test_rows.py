@@ -243,3 +243,61 @@ def test_a_stray_word_in_a_column_of_forecasts_is_blamed_and_not_the_gaps_around
     with pytest.raises(scorewell.Problem) as refusal:
         forecast(FRAME.with_columns(FRAME["y_pred"].cast(pl.String).scatter([24, 29], "oops")))
     assert re.findall(r'data row (\d+): "oops"', str(refusal.value)) == ["25", "30"]
+
+
+def with_times(times):
+    """Of one series that rises by 1 at each step, with an error of 2 at its end."""
+    values = list(range(len(times)))
+    return {"time": times, "y_true": values, "y_pred": [None] * (len(times) - 1) + [len(times) + 1]}
+
+
+MONDAYS = pl.date_range(date(2020, 1, 6), date(2022, 4, 18), "1w", eager=True)
+HOURS = pl.datetime_range(date(2023, 12, 30), date(2024, 1, 4), "1h", eager=True)
+MONTHS = pl.datetime_range(date(2015, 1, 1), date(2024, 1, 1), "1mo", eager=True)
+
+
+@pytest.mark.parametrize(
+    ("times", "step"),
+    [
+        (MONDAYS.dt.strftime("%G%V").cast(int), "1 week"),
+        (MONDAYS.dt.strftime("%G-%V"), "1 week"),
+        (HOURS.dt.strftime("%Y%m%d%H").cast(int), "1 hour"),
+        (MONTHS.dt.epoch("ns"), "1 month"),
+    ],
+)
+def test_numbered_times_run_on_across_years(times, step):
+    reply = scorewell.forecast(**with_times(times), season=52)
+    assert reply["step"] == step
+    assert reply["metrics"]["mase"] == close(2 / 52)
+    assert "history_gaps" not in codes(reply)
+
+
+def test_a_history_that_is_constant_but_for_rounding_has_no_scale():
+    reply = scorewell.forecast(time=[0, 1, 2, 3, 4], y_true=[0.3, 0.1 + 0.2, 0.3, 0.3, 1], y_pred=[None] * 4 + [2])
+    assert reply["metrics"]["mase"] is None
+    assert "no_scale" in codes(reply)
+
+
+def as_csv(frame, date_format="%Y-%m-%d"):
+    return frame.with_columns(pl.col("time").dt.strftime(date_format)).write_csv().encode()
+
+
+@pytest.mark.parametrize("date_format", ["%Y-%m-%d 00:00:00", "%Y/%m/%d", "%d %B %Y"])
+def test_two_files_may_spell_their_dates_differently(date_format):
+    reply = forecast(as_csv(ACTUALS), join=as_csv(FORECASTS, date_format), season=12)
+    assert reply["metrics"] == close(WHOLE["metrics"])
+
+
+def test_forecasts_for_other_days_than_the_actual_values_are_told_so():
+    ends = FORECASTS.with_columns(pl.col("time").dt.month_end())
+    with pytest.raises(scorewell.Problem, match="date a period by the same day"):
+        forecast(ACTUALS, join=ends)
+
+
+def test_a_models_column_is_found_in_its_own_table():
+    models = {
+        name: {"data": FORECASTS.select("series", "time", pl.col("y_pred").alias(name)), "y_pred": name}
+        for name in ("old", "new")
+    }
+    reply = scorewell.compare(data=ACTUALS, task="forecast", models=models, season=12, metrics=["mase"])
+    assert reply["models"]["old"]["metrics"]["mase"] == close(WHOLE["metrics"]["mase"])

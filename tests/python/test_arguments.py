@@ -64,3 +64,8 @@ def test_mypy_finds_a_misspelt_argument(tmp_path):
     errors = [line for line in done.stdout.splitlines() if ": error:" in line]
     assert [line.split(":")[1] for line in errors] == ["4", "5", "6"], done.stdout
     assert 'did you mean "metrics"' in errors[0]
+
+
+def test_an_infinite_score_is_called_that():
+    with pytest.raises(scorewell.Problem, match="/y_score/0: Expected a finite number, found -inf"):
+        scorewell.classification(y_true=[0, 1], y_score=[-float("inf"), 1.0])

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from scorewell.services.files.dates import as_times, written_dates
-from scorewell.services.files.numbered_times import TICKS_PER_SECOND, from_unix, unix_ticks
+from scorewell.services.files.numbered_times import from_unix, unix_ticks
 from scorewell.services.inputs.arrays import EXACT_FLOATS, Indices
 
 _HOUR = 3600 * 10**6
@@ -75,14 +75,28 @@ def _of_periods(text: pl.Series) -> Calendar:
     if "Q" in text[0]:
         return _of_months(years, 3 * numbers)
     if "W" in text[0]:
-        mondays = (text.str.replace("-", "") + "1").str.to_datetime("%GW%V%u", time_unit="us", strict=False)
-        return _of_numbers(years * 53 + numbers) if mondays.has_nulls() else _of_datetimes(mondays)
+        return _of_weeks(years, numbers)
     if len(text[0]) == len("2024"):
         return Calendar(years.to_numpy(), {"year": 1})
     starts = as_times(text.str.head(len("2024-01-01")))
     if starts is not None and starts.n_unique() == len(text):
         return _of_datetimes(starts)
-    return _of_months(years, numbers) if len(text[0]) == len("2024M03") else _of_numbers(text.rank())
+    numbered = _of_numbered_periods(years, numbers) if len(text[0]) == len("2024M03") else None
+    return numbered or _of_numbers(text.rank())
+
+
+def _of_weeks(years: pl.Series, weeks: pl.Series) -> Calendar:
+    """They are ISO 8601's, unless one of them does not exist there."""
+    text = years.cast(pl.String) + "W" + weeks.cast(pl.String).str.zfill(2) + "1"
+    mondays = text.str.to_datetime("%GW%V%u", time_unit="us", strict=False)
+    return _of_numbers(years * 53 + weeks) if mondays.has_nulls() else _of_datetimes(mondays)
+
+
+def _of_numbered_periods(years: pl.Series, numbers: pl.Series) -> Calendar | None:
+    """Months, or weeks where the numbers go past 12."""
+    if numbers.is_between(1, 12).all():
+        return _of_months(years, numbers)
+    return _of_weeks(years, numbers) if numbers.is_between(1, 53).all() else None
 
 
 def _of_numbers(numbers: pl.Series) -> Calendar:
@@ -91,14 +105,24 @@ def _of_numbers(numbers: pl.Series) -> Calendar:
     if is_too_wide or (values.dtype.kind == "f" and ((values % 1).any() or np.abs(values).max() >= EXACT_FLOATS)):
         return _of_fractions(values.astype(np.float64))
     whole = pl.Series(values.astype(np.int64))
-    if whole.is_between(190001, 209912).all() and (whole % 100).is_between(1, 12).all():
-        return _of_months(whole // 100, whole % 100)
-    if whole.is_between(19000101, 20991231).all() and (days := as_times(written_dates(whole))) is not None:
-        return _of_datetimes(days)
-    # Finer ticks stay numbers, since datetimes could round two of them to one.
-    if (ticks := unix_ticks(whole.min(), whole.max())) and ticks <= TICKS_PER_SECOND["us"]:
-        return _of_datetimes(from_unix(whole, ticks))
-    return Calendar(whole.to_numpy(), {})
+    if whole.is_between(190001, 209953).all() and (numbered := _of_numbered_periods(whole // 100, whole % 100)):
+        return numbered
+    times = _as_datetimes(whole)
+    # Datetimes could round two nanoseconds to one.
+    return _of_datetimes(times) if times is not None and times.is_unique().all() else Calendar(whole.to_numpy(), {})
+
+
+def _as_datetimes(whole: pl.Series) -> pl.Series | None:
+    """Days such as 20240131, hours such as 2024013123, or Unix times."""
+    if whole.is_between(19000101, 20991231).all():
+        return as_times(written_dates(whole))
+    # These could be Unix times of the 2030s too, but those would not all happen to spell hours.
+    if whole.is_between(1900010100, 2099123123).all():
+        hours = (whole.cast(pl.String) + "00").str.to_datetime("%Y%m%d%H%M", time_unit="us", strict=False)
+        if not hours.has_nulls():
+            return hours
+    ticks = unix_ticks(whole.min(), whole.max())
+    return None if ticks is None else from_unix(whole, ticks)
 
 
 def _of_fractions(values: np.ndarray) -> Calendar:

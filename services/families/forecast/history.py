@@ -16,6 +16,8 @@ from scorewell.services.inputs.arrays import Floats, Indices, Mask
 _SAMPLED_ROWS = 20_000
 # Few enough for what is derived from them to stay in the cache.
 _ROWS_OF_A_PART = 2**16
+# Values that differ by this share of their size are equal but for rounding, as 0.3 and 0.1 + 0.2 are.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,8 @@ class History:
     def _means(self, errors: Floats, n_pairs: Indices) -> tuple[Floats, Floats, Indices]:
         with np.errstate(all="ignore"):
             absolute = self._totals(errors) / n_pairs
-            absolute[(absolute == 0) | np.isinf(absolute)] = np.nan
+            rounding = self._totals(np.abs(self.values) * _ROUNDING) / np.diff(self.edges)
+            absolute[(absolute <= rounding) | np.isinf(absolute)] = np.nan
             # In units of their mean size, the squares neither overflow nor vanish.
             errors /= np.repeat(absolute, np.diff(self.edges))
             return absolute, absolute * np.sqrt(self._totals(np.square(errors, out=errors)) / n_pairs), n_pairs

@@ -146,6 +146,9 @@ def _divided(
     for forecast, own in zip(forecasts, offered, strict=True):
         if not own.any():
             raise forecast.place.invalid("There is no forecast: the value is missing in every row.")
+    is_scored = by_all & has_actual
+    if not is_scored.any():
+        raise _nothing_to_score(timetable, has_actual, by_all)
     if is_unscored.any() and request.missing_forecasts != "skip":
         is_hole = is_unscored & (timetable.time <= timetable.for_each_row(timetable.last_times(by_any)))
         for forecast, own in zip(forecasts, offered, strict=True):
@@ -155,14 +158,22 @@ def _divided(
                 "There is no forecast for {}, which has an actual value and is not history. Leaving out such rows "
                 "can flatter a model. To do so all the same, set missing_forecasts to skip.",
             )
-    is_scored = by_all & has_actual
-    if not is_scored.any():
-        raise Invalid.at("/y_true", "No row has both an actual value and a forecast from every model.")
     note("missing_forecasts", is_unscored, "Rows after the history that lack a forecast are not scored")
     note("missing_actuals", by_all & ~has_actual, "Forecasts without an actual value are not scored")
     then = "Those rows count as history."
     note("different_starts", is_before & by_any, "Rows before every model has started are not scored", then=then)
     return is_before, is_scored
+
+
+def _nothing_to_score(timetable: Timetable, has_actual: Mask, has_forecasts: Mask) -> Invalid:
+    detail = "No row has both an actual value and a forecast from every model."
+    if has_actual.any() and has_forecasts.any():
+        forecast, actual = (timetable.describe(np.flatnonzero(has)[-1]) for has in (has_forecasts, has_actual))
+        detail += (
+            f" The last forecast is for {forecast}, and the last actual value for {actual}. Check that both name"
+            " their series alike, and date a period by the same day and in the same time zone."
+        )
+    return Invalid.at("/y_true", detail)
 
 
 def _weighted(
