@@ -31,7 +31,7 @@ def on_dask(stack, n_workers, **settings):
 
 
 def adult():
-    heading("The Adult grid on Dask", "Engine", "Time", "Against the local pool", "Target")
+    heading("The Adult grid on Dask", "Engine", "Time", "Against the local pool")
     sent = {"files": {"data": (SHARED_DATA / "adult.csv").read_bytes()}, "data": {"request": json.dumps(ADULT_SEARCH)}}
     times, scores = [], []
     for name, n_workers in (("Local pool, 2 workers", 0), ("Dask, 2 workers", 2), ("Dask, 1 worker", 1)):
@@ -39,12 +39,7 @@ def adult():
             server = on_dask(stack, n_workers) if n_workers else stack.enter_context(scorewell())
             times.append(seconds(lambda server=server: scores.append(server.search(**sent)["result"]["best_score"])))
         overhead = times[-1] / times[0] - 1
-        row(
-            name,
-            duration(times[-1]),
-            f"{overhead:+.0%}",
-            "+15%" + ", missed" * (overhead > 0.15) if n_workers == 2 else "",
-        )
+        row(name, duration(times[-1]), f"{overhead:+.0%}")
     assert len(set(scores)) == 1
 
 

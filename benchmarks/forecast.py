@@ -68,11 +68,11 @@ def in_shell(paths):
     return reply["metrics"]
 
 
-def compared(name, ours, theirs, rounds, target=None):
+def compared(name, ours, theirs, rounds):
     found, expected = ours(), theirs()
     for metric, value in expected.items():
         assert np.isclose(found[metric], value, rtol=1e-9), metric
-    ratio_row(name, side_by_side(ours, theirs, rounds), target)
+    ratio_row(name, side_by_side(ours, theirs, rounds))
 
 
 CASES = [
@@ -87,15 +87,15 @@ CASES = [
 
 def main():
     title = f"Forecasts: {N_HISTORY} months of history and {HORIZON} of forecasts"
-    heading(title, "Work", "Scorewell", "utilsforecast", "Ratio", "Target")
+    heading(title, "Work", "Scorewell", "utilsforecast", "Ratio")
     with timing.scorewell() as server, tempfile.TemporaryDirectory() as folder:
         for n_series, suffix, shuffled, joined in CASES:
             paths = write(folder, n_series, suffix, shuffled=shuffled, joined=joined)
             files = f"two {suffix} files" if joined else f"one {suffix} file"
             name = f"{n_series:,} series, {files}, {'shuffled' if shuffled else 'sorted'}"
-            theirs, target = partial(forecast_peer.evaluated, paths), 2 if n_series == 10_000 else None
-            compared(f"{name}, Python", partial(in_python, paths), theirs, 3, target)
-            compared(f"{name}, HTTP", over_http(Caller(server), paths), theirs, 3, target)
+            theirs = partial(forecast_peer.evaluated, paths)
+            compared(f"{name}, Python", partial(in_python, paths), theirs, 3)
+            compared(f"{name}, HTTP", over_http(Caller(server), paths), theirs, 3)
             if joined and suffix == "csv":
                 script = partial(printed, sys.executable, forecast_peer.__file__, *paths)
                 compared(f"{name}, command line", partial(in_shell, paths), script, 3)

@@ -29,14 +29,14 @@ SEARCHES = {
 }
 
 
-def bundle_row(name, ours, theirs, rows, rounds, calls, target=None):
+def bundle_row(name, ours, theirs, rows, rounds, calls):
     ours, theirs = partial(ours, **rows), partial(theirs, SimpleNamespace(**rows))
     found, expected = ours(), theirs()
     for metric, value in expected["metrics"].items():
         assert np.isclose(found["metrics"][metric], value, rtol=1e-9), metric
     assert found.get("confusion_matrix") == expected.get("confusion_matrix")
     assert found.get("curves", {}).keys() == expected.get("curves", {}).keys()
-    ratio_row(name, side_by_side(ours, theirs, rounds, calls), target)
+    ratio_row(name, side_by_side(ours, theirs, rounds, calls))
 
 
 def search_row(name, estimator, grid):
@@ -49,12 +49,12 @@ def search_row(name, estimator, grid):
 
 
 def main():
-    heading("In process", "Work", "Scorewell", "scikit-learn", "Ratio", "Target")
+    heading("In process", "Work", "Scorewell", "scikit-learn", "Ratio")
     for form, convert in FORMS.items():
         for n, rounds, calls in SIZES:
             rows = {field: convert(array) for field, array in data.binary(n).items()}
-            name, target = f"Binary bundle, {n:,} rows of {form}", 25 if form == "numpy" else None
-            bundle_row(name, scorewell.classification, hand_written.binary, rows, rounds, calls, target)
+            name = f"Binary bundle, {n:,} rows of {form}"
+            bundle_row(name, scorewell.classification, hand_written.binary, rows, rounds, calls)
     for n, rounds, calls in SIZES:
         name = f"Regression, {n:,} rows of numpy"
         bundle_row(name, scorewell.regression, hand_written.regression, data.regression(n), rounds, calls)

@@ -33,7 +33,7 @@ def command(*arguments):
 
 
 def main():
-    heading("From Python and the shell", "Binary bundle", "Scorewell", "Peer", "Ratio", "Target")
+    heading("From Python and the shell", "Binary bundle", "Scorewell", "Peer", "Ratio")
     with scorewell() as server, hand_written() as peer, Client(server.url) as client, httpx.Client(timeout=60) as http:
 
         def by_hand(rows):
@@ -56,7 +56,7 @@ def main():
         heading("Without a peer", "What", "Time")
         large = data.binary(1_000_000)
         for name, work in (
-            ("`scorewell --help` (target: 500 ms)", command(BIN / "scorewell", "--help")),
+            ("`scorewell --help`", command(BIN / "scorewell", "--help")),
             ("ROC plot as PNG, 1,000,000 rows", partial(client.plot, "roc", "png", **large)),
             (
                 "Residual plot as PNG, 1,000,000 rows",

@@ -60,35 +60,37 @@ def requests_a_second(server, path, body, n_callers=4, seconds=3):
 def over_http(server, peer):
     call, call_peer = Caller(server), Caller(peer)
 
-    def compare(name, path, peer_path, rows, rounds, target, sent=None):
+    def compare(name, path, peer_path, rows, rounds, sent=None):
         body = encoded(rows)
         ours, theirs = partial(call, path, *(sent or (body, JSON))), partial(call_peer, peer_path, body)
         check_same(ours(), theirs())
-        ratio_row(name, side_by_side(ours, theirs, rounds, calls=20 if len(body) < 10**6 else 1), target)
+        ratio_row(name, side_by_side(ours, theirs, rounds, calls=20 if len(body) < 10**6 else 1))
 
-    heading("Metrics over HTTP", "Request", "Scorewell", "Hand-written", "Ratio", "Target")
-    for n, rounds, target in ((100, 9, 15), (10_000, 7, 12), (1_000_000, 5, 12)):
-        compare(f"Binary bundle with curves, {n:,} rows", CLASSES, "/binary", data.binary(n), rounds, target)
+    heading("Metrics over HTTP", "Request", "Scorewell", "Hand-written", "Ratio")
+    for n, rounds in ((100, 9), (10_000, 7), (1_000_000, 5)):
+        compare(f"Binary bundle with curves, {n:,} rows", CLASSES, "/binary", data.binary(n), rounds)
     rows = data.binary(1_000_000)
     for name, write in (("Parquet", pl.DataFrame.write_parquet), ("Arrow", pl.DataFrame.write_ipc)):
-        compare(f"The same as {name}, against the peer's JSON", CLASSES, "/binary", rows, 5, 20, as_file(rows, write))
-    compare("The same as CSV", CLASSES, "/binary", rows, 3, None, as_file(rows, pl.DataFrame.write_csv))
-    compare("10 classes with a score matrix, 100,000 rows", CLASSES, "/multiclass", data.multiclass(100_000, 10), 5, 6)
-    compare("String labels, 500,000 rows", CLASSES, "/strings", data.strings(500_000), 5, 12)
-    for n, rounds, target in ((100, 9, None), (10_000, 7, None), (1_000_000, 5, 5)):
-        compare(f"Regression, {n:,} rows", "/metrics/regression", "/regression", data.regression(n), rounds, target)
+        compare(f"The same as {name}, against the peer's JSON", CLASSES, "/binary", rows, 5, as_file(rows, write))
+    compare("The same as CSV", CLASSES, "/binary", rows, 5, as_file(rows, pl.DataFrame.write_csv))
+    for n, n_classes in ((300, 5), (100_000, 10), (5_000, 100)):
+        name = f"{n_classes} classes with a score matrix, {n:,} rows"
+        compare(name, CLASSES, "/multiclass", data.multiclass(n, n_classes), 5)
+    compare("String labels, 500,000 rows", CLASSES, "/strings", data.strings(500_000), 5)
+    for n, rounds in ((100, 9), (10_000, 7), (1_000_000, 5)):
+        compare(f"Regression, {n:,} rows", "/metrics/regression", "/regression", data.regression(n), rounds)
     folds = {"y": data.binary(500_000)["y_true"], "cv": {"strategy": "stratified_kfold"}}
-    compare("Stratified 5-fold splits, 500,000 rows", "/splits", "/splits", folds, 5, 10)
+    compare("Stratified 5-fold splits, 500,000 rows", "/splits", "/splits", folds, 5)
 
     body = encoded(data.binary(100))
     rates = [(requests_a_second(server, CLASSES, body), requests_a_second(peer, "/binary", body)) for _ in range(3)]
     ratio = statistics.median(ours / theirs for ours, theirs in rates)
     medians = (f"{statistics.median(each):,.0f}/s" for each in zip(*rates, strict=True))
-    row("Binary bundle, 100 rows, 4 callers", *medians, f"{ratio:.1f}x", "30x" + ", missed" * (ratio < 30))
+    row("Binary bundle, 100 rows, 4 callers", *medians, f"{ratio:.1f}x")
 
 
 def in_process():
-    heading("Exact AUC of 1,000,000 rows, in process", "Scores, peer", "Scorewell", "Peer", "Ratio", "Target")
+    heading("Exact AUC of 1,000,000 rows, in process", "Scores, peer", "Scorewell", "Peer", "Ratio")
     rows = data.binary(1_000_000)
     true = rows["y_true"].astype(bool)
     kinds = {"Probabilities": rows["y_score"], "Signed": rows["y_score"] - 0.4, "Tied": rows["y_score"].round(3)}
@@ -100,7 +102,7 @@ def in_process():
 
         for name, peer in (("scors", scors.roc_auc), ("rapidstats", rapidstats.metrics.roc_auc)):
             assert math.isclose(ours(), peer(true, score), rel_tol=1e-9)
-            ratio_row(f"{kind}, {name}", side_by_side(ours, partial(peer, true, score), 15), 2)
+            ratio_row(f"{kind}, {name}", side_by_side(ours, partial(peer, true, score), 15))
 
 
 def main():

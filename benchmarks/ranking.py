@@ -80,11 +80,10 @@ def ways(call, run, qrels):
 
 
 def main():
-    heading("From TREC files to four metrics", "Queries of 100 items", "Scorewell", "pytrec_eval", "Ratio", "Target")
+    heading("From TREC files to four metrics", "Queries of 100 items", "Scorewell", "pytrec_eval", "Ratio")
     with timing.scorewell() as server, tempfile.TemporaryDirectory() as folder:
         for n_queries, n_judged in ((50, 20), (10_000, 20), (10_000, 100)):
             for way, (ours, theirs) in ways(Caller(server), *write_files(folder, n_queries, n_judged)).items():
                 pairs = zip(ours()["metrics"].values(), theirs(), strict=True)
                 assert all(math.isclose(*pair, rel_tol=1e-9) for pair in pairs)
-                target = 3 if n_queries == 10_000 else None
-                ratio_row(f"{n_queries:,}, {n_judged} judged each, {way}", side_by_side(ours, theirs, 5), target)
+                ratio_row(f"{n_queries:,}, {n_judged} judged each, {way}", side_by_side(ours, theirs, 5))

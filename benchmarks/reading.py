@@ -71,7 +71,7 @@ FILES = {
 
 
 def main():
-    heading("One metric from a saved file", "File", "Scorewell", "Script", "Ratio", "Target")
+    heading("One metric from a saved file", "File", "Scorewell", "Script", "Ratio")
     with scorewell() as server:
         call = Caller(server)
         for name, make in FILES.items():

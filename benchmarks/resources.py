@@ -80,7 +80,7 @@ def growth(server):
 
 
 def under_load(server, for_seconds=15):
-    heading("While 1,000,000-row requests and a search run", "Request", "Median", "99th percentile", "Target")
+    heading("While 1,000,000-row requests and a search run", "Request", "Median", "99th percentile")
     rows = data.multiclass(5000, 10)
     estimator = {"name": "GradientBoostingClassifier", "params": {"n_estimators": 10**5}}
     job = server.post(
@@ -103,7 +103,7 @@ def under_load(server, for_seconds=15):
         loader.join()
     server.post(f"/search/{job['id']}/cancel")
     for name, (median, tail) in zip(("/health", "100 rows"), np.quantile(times, [0.5, 0.99], axis=0).T, strict=True):
-        row(name, duration(median), duration(tail), "100 ms" + ", missed" * int(tail > 0.1))
+        row(name, duration(median), duration(tail))
 
 
 def main():

@@ -42,10 +42,9 @@ def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def ratio_row(name, timing, target=None):
+def ratio_row(name, timing):
     ours, theirs, ratio = timing
-    goal = "" if target is None else f"{target}x" + ("" if ratio >= target else ", missed")
-    row(name, duration(ours), duration(theirs), f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.1f}x", goal)
+    row(name, duration(ours), duration(theirs), f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.1f}x")
 
 
 def encoded(body):

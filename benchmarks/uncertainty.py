@@ -15,7 +15,7 @@ SURE = {"confidence": 0.95, "n_resamples": 1000, "random_state": 0}
 
 
 def beside_rapidstats(call):
-    heading("Intervals, 100,000 rows and 1,000 resamples", "Metric", "Scorewell", "rapidstats", "Ratio", "Target")
+    heading("Intervals, 100,000 rows and 1,000 resamples", "Metric", "Scorewell", "rapidstats", "Ratio")
     rows, peer = data.binary(100_000), rapidstats.Bootstrap(iterations=1000, seed=0)
     true, pred, score = rows["y_true"].astype(bool), rows["y_pred"].astype(bool), rows["y_score"]
     scores = {"y_true": rows["y_true"], "y_score": score, "curves": [], "metrics": ["average_precision"]}
@@ -34,11 +34,11 @@ def beside_rapidstats(call):
         interval = json.loads(ours())["intervals"][name]
         timing = side_by_side(ours, lambda theirs=theirs, found=found: found.append(theirs()), rounds)
         assert np.allclose([interval["low"], interval["high"]], found[0][::2], atol=0.002)
-        ratio_row("All the usual label metrics" if name == "f1" else "Average precision", timing, target)
+        ratio_row("All the usual label metrics" if name == "f1" else "Average precision", timing)
 
 
 def at_scale(call):
-    heading("1,000,000 rows", "Request", "Time", "Against the plain bundle", "Target")
+    heading("1,000,000 rows", "Request", "Time", "Against the plain bundle")
     rows = data.binary(1_000_000)
     plain = partial(call, CLASSES, encoded(rows))
     scores, other = {"y_true": rows["y_true"], "y_score": rows["y_score"]}, {"y_score": rows["y_score"].round(2)}

@@ -295,9 +295,7 @@ def test_forecasts_for_other_days_than_the_actual_values_are_told_so():
 
 
 def test_a_models_column_is_found_in_its_own_table():
-    models = {
-        name: {"data": FORECASTS.select("series", "time", pl.col("y_pred").alias(name)), "y_pred": name}
-        for name in ("old", "new")
-    }
+    own = FORECASTS.select("series", "time", guess="y_pred")
+    models = {name: {"data": own, "y_pred": "guess"} for name in ("old", "new")}
     reply = scorewell.compare(data=ACTUALS, task="forecast", models=models, season=12, metrics=["mase"])
     assert reply["models"]["old"]["metrics"]["mase"] == close(WHOLE["metrics"]["mase"])
