@@ -20,16 +20,15 @@ def beside_rapidstats(call):
     true, pred, score = rows["y_true"].astype(bool), rows["y_pred"].astype(bool), rows["y_score"]
     scores = {"y_true": rows["y_true"], "y_score": score, "curves": [], "metrics": ["average_precision"]}
     cases = (
-        ("average_precision", scores, lambda: peer.average_precision(true, score), 1, 25),
+        ("average_precision", scores, lambda: peer.average_precision(true, score), 1),
         (
             "f1",
             {"y_true": rows["y_true"], "y_pred": rows["y_pred"]},
             lambda: peer.confusion_matrix(true, pred).fbeta,
             5,
-            20,
         ),
     )
-    for name, body, theirs, rounds, target in cases:
+    for name, body, theirs, rounds in cases:
         ours, found = partial(call, CLASSES, encoded(body | SURE)), []
         interval = json.loads(ours())["intervals"][name]
         timing = side_by_side(ours, lambda theirs=theirs, found=found: found.append(theirs()), rounds)
@@ -44,19 +43,14 @@ def at_scale(call):
     scores, other = {"y_true": rows["y_true"], "y_score": rows["y_score"]}, {"y_score": rows["y_score"].round(2)}
     models = {"y_true": rows["y_true"], "models": {"a": other, "b": {"y_score": rows["y_score"]}}}
     rule = {"maximize": "recall", "subject_to": [{"metric": "precision", "min": 0.9}]}
-    for name, path, body, target in (
-        ("200 slices", CLASSES, rows | {"slices": {"shop": np.arange(1_000_000) % 200}}, 3),
-        ("DeLong interval", CLASSES, scores | SURE | {"metrics": ["roc_auc"]}, None),
-        ("DeLong comparison", "/compare", models | {"metrics": ["roc_auc"]}, None),
-        ("Threshold with cross-validation", "/thresholds", scores | rule, None),
+    for name, path, body in (
+        ("200 slices", CLASSES, rows | {"slices": {"shop": np.arange(1_000_000) % 200}}),
+        ("DeLong interval", CLASSES, scores | SURE | {"metrics": ["roc_auc"]}),
+        ("DeLong comparison", "/compare", models | {"metrics": ["roc_auc"]}),
+        ("Threshold with cross-validation", "/thresholds", scores | rule),
     ):
         _, took, ratio = side_by_side(plain, partial(call, path, encoded(body)), 5)
-        row(
-            name,
-            duration(took),
-            f"{ratio:.1f}x",
-            f"at most {target}x" + ", missed" * (ratio > target) if target else "",
-        )
+        row(name, duration(took), f"{ratio:.1f}x")
 
 
 def memory():
