@@ -17,7 +17,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from scorewell.app.json_body import JsonBody
-from scorewell.app.memory import Reservation
+from scorewell.app.memory import TINY_BYTES, Reservation
 from scorewell.schemas.queries import Query
 from scorewell.services.checkpoints import borrowed, checked
 from scorewell.services.combining.files import DATA
@@ -117,6 +117,18 @@ async def _chunks(request: Request, limits: Limits, *, is_file: bool) -> AsyncIt
         yield message["body"]
 
 
+async def _in_batches(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A thread writes each to disk, and handing over a small one would take longer than writing it."""
+    batch, size = [], 0
+    async for chunk in chunks:
+        batch.append(chunk)
+        size += len(chunk)
+        if size >= TINY_BYTES:
+            yield b"".join(batch)
+            batch, size = [], 0
+    yield b"".join(batch)
+
+
 async def receive(
     request: Request, limits: Limits, memory: Reservation, resources: ExitStack, *, raw_file: bool
 ) -> Payload:
@@ -131,7 +143,7 @@ async def receive(
         else:
             file = resources.enter_context(tempfile.TemporaryFile())
             payload.uploads.append(Upload(DATA, "", file))
-            async for chunk in _chunks(request, limits, is_file=True):
+            async for chunk in _in_batches(_chunks(request, limits, is_file=True)):
                 await run_in_threadpool(file.write, chunk)
         if not payload.json.size:
             await payload.json.append(b"{}")
@@ -175,7 +187,7 @@ async def _receive_form(
 
     async def chunks() -> AsyncGenerator[bytes, None]:
         nonlocal tail
-        async for chunk in _chunks(request, limits, is_file=True):
+        async for chunk in _in_batches(_chunks(request, limits, is_file=True)):
             tail = (tail + chunk[-1024:])[-1024:]
             yield chunk
 
