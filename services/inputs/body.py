@@ -15,6 +15,7 @@ from scorewell.schemas.base import Bulk
 from scorewell.services.checkpoints import checked, reserve
 from scorewell.services.errors import MAX_FAULTS, Invalid, Malformed, listed, pointer_to, unknown
 from scorewell.services.inputs.json_objects import members, refuse_repeated_keys
+from scorewell.services.inputs.long_arrays import LONG_BYTES, Lifted
 from scorewell.services.limits import Limits
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -31,8 +32,26 @@ _ROWS_BY_NAME: RowFields = {_ANY_KEY: True}
 
 
 def parse(body: bytes | memoryview, model: type[Model], limits: Limits) -> Model:
+    row_fields = _row_fields(model) or {}
+    fields = _with_long_arrays_read(body, row_fields, limits) or _decode_body(body, row_fields, limits)
+    return validate(fields, model)
+
+
+def _with_long_arrays_read(body: bytes | memoryview, row_fields: RowFields, limits: Limits) -> dict[str, Any] | None:
+    lifted = Lifted.of(memoryview(body)) if len(body) > LONG_BYTES else None
+    if lifted is None:
+        return None
     try:
-        fields = _decode_object(body, _row_fields(model) or {}, "", limits)
+        fields = _decode_body(lifted.rest, row_fields, limits)
+    except Malformed:
+        # Its message must count the bytes of the whole body.
+        return None
+    return fields if lifted.put_back(fields) else None
+
+
+def _decode_body(body: bytes | memoryview, row_fields: RowFields, limits: Limits) -> dict[str, Any]:
+    try:
+        return _decode_object(body, row_fields, "", limits)
     except msgspec.ValidationError:
         raise Invalid.at("", "The body must be a JSON object.") from None
     except msgspec.DecodeError as error:
@@ -41,7 +60,6 @@ def parse(body: bytes | memoryview, model: type[Model], limits: Limits) -> Model
         raise Malformed("The body is not UTF-8.") from None
     except RecursionError:
         raise _too_deep("", limits) from None
-    return validate(fields, model)
 
 
 def from_memory(fields: dict[str, Any], model: type[Model], limits: Limits) -> Model:

@@ -1,36 +1,34 @@
 """JSON arrays to numpy.
 
-A large array skips Python objects: its syntax is already checked, so what stands between its commas can
-go to polars as the lines of a one-column file. Whatever the quick ways cannot read exactly, and every error,
+Arrays skip Python objects where they can. simdjson writes numbers straight into a buffer, and polars takes the words
+between the commas as the lines of a one-column file. Whatever these quick ways cannot read exactly, and every error,
 takes the plain way through a list.
 """
 
 import re
-import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
 import polars as pl
+import simdjson
 from numpy.typing import NDArray
 
-from scorewell.services.checkpoints import borrowed, checked
+from scorewell.services.checkpoints import borrowed
 from scorewell.services.errors import MAX_FAULTS, Invalid
 from scorewell.services.inputs.arrays import EXACT_FLOATS, KINDS, Array, Place, factorize
 
 # Below this size, starting polars costs more than it saves.
-POLARS_BYTES = 2**19
-_integers = msgspec.json.Decoder(list[int]).decode
-_floats = msgspec.json.Decoder(list[float]).decode
+POLARS_BYTES = 2**17
 _OTHER_KINDS = {type(None): "null", list: "an array", dict: "an object"}
+# A piece and what is made of it stay in the cache, and other threads can run between two pieces.
+_PIECE_BYTES = 2**18
+_BYTES_PER_PARSED_BYTE = 16
+_BYTES_PER_WORD_BYTE = 6
 _SPACE = b" \t\r\n"
-_NUMERALS = b"0123456789+-.eE"
-# Pieces keep the working copies small, and let other threads run in between.
-_PIECE_BYTES = 2**23
-_BYTES_PER_BULK_BYTE = 6
-_AFTER_ITEM, _AFTER_ROW = re.compile(rb","), re.compile(rb"\]\s*,")
+_AFTER_ITEM, _AFTER_ROW = re.compile(rb","), re.compile(rb"\][ \t\r\n]*,")
 
 
 class _NotPlain(Exception):
@@ -39,63 +37,79 @@ class _NotPlain(Exception):
 
 def read_bulk(value: msgspec.Raw, place: Place) -> Array | None:
     """None where the quick ways cannot read the array."""
-    text = memoryview(value)[1:-1]
-    opening = bytes(text[:100]).lstrip()[:1]
+    array = memoryview(value)
+    if _opening(array) in (b'"', b"t", b"f"):
+        return _bulk_words(array[1:-1], place) if len(array) >= POLARS_BYTES else None
+    numbers = read_numbers(array)
+    return None if numbers is None else Array(place, "number", numbers)
+
+
+def _opening(array: memoryview) -> bytes:
+    return bytes(array[1:100]).lstrip()[:1]
+
+
+def read_numbers(array: memoryview) -> NDArray[Any] | None:
+    """None unless this text in brackets is sound JSON, and a vector or a matrix that numpy holds exactly."""
+    text = array[1:-1]
+    read, boundary = (_bulk_matrix, _AFTER_ROW) if _opening(array) == b"[" else (_bulk_vector, _AFTER_ITEM)
     try:
-        if opening in (b'"', b"t", b"f"):
-            return _bulk_words(text, place) if len(text) >= POLARS_BYTES // 4 else None
-        read, boundary = (_bulk_matrix, _AFTER_ROW) if opening == b"[" else (_bulk_numbers, _AFTER_ITEM)
-        is_small = 0 < len(text) < POLARS_BYTES
-        values = read(bytes(text).strip()) if is_small else _in_pieces(text, read, boundary)
-    except (_NotPlain, pl.exceptions.PolarsError, msgspec.DecodeError, UnicodeDecodeError, struct.error):
+        values = read(_stripped(text)) if len(text) <= _PIECE_BYTES else _in_pieces(text, read, boundary)
+    # simdjson raises the last two for what is no JSON, no number or too large a number.
+    except (_NotPlain, TypeError, ValueError):
         return None
     is_exact = values.dtype.kind != "f" or max(values.max(), -values.min()) < EXACT_FLOATS
-    return Array(place, "number", values) if is_exact else None
+    return values if is_exact else None
+
+
+def _stripped(text: memoryview) -> bytes:
+    return bytes(text).strip(_SPACE)
 
 
 def _in_pieces(text: memoryview, read: Callable[[bytes], NDArray[Any]], boundary: re.Pattern[bytes]) -> NDArray[Any]:
-    with borrowed(_BYTES_PER_BULK_BYTE * min(len(text), _PIECE_BYTES) + len(text)):
-        parts = [read(piece) for piece in checked(_pieces(text, boundary))]
+    parts = []
+    with borrowed(len(text)):
+        for piece in _pieces(text, boundary):
+            with borrowed(_BYTES_PER_PARSED_BYTE * len(piece)):
+                parts.append(read(piece))
     if len({part.shape[1:] for part in parts}) != 1:
         raise _NotPlain
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return np.concatenate(parts)
 
 
 def _pieces(text: memoryview, boundary: re.Pattern[bytes]) -> Iterator[bytes]:
     start = 0
-    while start < len(text):
-        cut = boundary.search(text, start + _PIECE_BYTES)
-        yield bytes(text[start : cut.end() - 1 if cut else len(text)]).strip()
-        start = cut.end() if cut else len(text)
+    while cut := boundary.search(text, start + _PIECE_BYTES):
+        yield _stripped(text[start : cut.end() - 1])
+        start = cut.end()
+    yield _stripped(text[start:])
 
 
-def _between_commas(text: bytes, dtype: pl.DataType) -> pl.Series:
-    # JSON forbids the raw byte 0x01, so there is never a second column.
-    return pl.read_csv(
-        text, has_header=False, eol_char=",", separator="\x01", quote_char=None, schema={"item": dtype}
-    ).to_series()
-
-
-def _bulk_numbers(text: bytes) -> NDArray[Any]:
-    if b"." in text or b"e" in text or b"E" in text:
-        decode_list, code, dtype = _floats, "d", pl.Float64()
-    elif (digits := _single_digits(text)) is not None:
-        return digits
-    else:
-        decode_list, code, dtype = _integers, "q", pl.Int64()  # type: ignore[assignment]
-    if len(text) < POLARS_BYTES:
-        items = decode_list(b"[%b]" % text)
-        numbers = np.frombuffer(struct.pack(f"{len(items)}{code}", *items), code)
-    else:
-        series = _between_commas(text.translate(None, _SPACE) if b"\n" in text else text, dtype)
-        numbers = np.empty(0) if series.null_count() else series.to_numpy()
-    if not len(numbers):
+def _parsed(items: bytes) -> simdjson.Array:
+    if not items:
         raise _NotPlain
-    return numbers
+    return cast(simdjson.Array, simdjson.Parser().parse(b"[%b]" % items))
+
+
+def _flat_numbers(array: simdjson.Array, text: bytes) -> NDArray[Any]:
+    """Those of nested arrays too. They are integers if all are written as such."""
+    if b"." in text or b"e" in text or b"E" in text:
+        return np.frombuffer(array.as_buffer(of_type="d"), np.float64)
+    integers = np.frombuffer(array.as_buffer(of_type="i"), np.int64)
+    # Most labels fit one byte, which makes every later pass cheaper.
+    return integers.astype(np.uint8) if integers.min() >= 0 and integers.max() < 2**8 else integers
+
+
+def _bulk_vector(text: bytes) -> NDArray[Any]:
+    if b"[" in text:
+        raise _NotPlain
+    digits = _single_digits(text)
+    return _flat_numbers(_parsed(text), text) if digits is None else digits
 
 
 def _single_digits(text: bytes) -> NDArray[Any] | None:
     """Most labels are 0 to 9, and then every second or third byte is the value."""
+    if text[1:2] != b",":
+        return None
     stride = 3 if text[1:3] == b", " else 2
     characters = np.frombuffer(text, np.uint8)
     commas = characters[1::stride] == ord(",")
@@ -106,23 +120,29 @@ def _single_digits(text: bytes) -> NDArray[Any] | None:
 
 
 def _bulk_matrix(text: bytes) -> NDArray[Any]:
-    skeleton = text.translate(None, _NUMERALS + _SPACE)
-    width = skeleton.find(b"]")
-    row = b"[" + b"," * (width - 1) + b"]"
-    height = (len(skeleton) + 1) // (len(row) + 1)
-    if skeleton + b"," != (row + b",") * height:
+    rows = _parsed(text)
+    widths = set(map(len, cast(Iterable[simdjson.Array], rows)))
+    n_arrays = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("["))
+    if len(widths) > 1 or widths == {0} or n_arrays != len(rows):
         raise _NotPlain
-    # Replacing one byte by none is a search and a copy, several times as fast as translating.
-    cells = _bulk_numbers(text.replace(b"[", b"").replace(b"]", b""))
-    if len(cells) != height * width:
-        raise _NotPlain
-    return cells.reshape(height, width)
+    return _flat_numbers(rows, text).reshape(len(rows), -1)
+
+
+def _between_commas(text: bytes) -> pl.Series:
+    # JSON forbids the raw byte 0x01, so there is never a second column.
+    lines = pl.read_csv(
+        text, has_header=False, eol_char=",", separator="\x01", quote_char=None, schema={"item": pl.String}
+    )
+    return lines.to_series().fill_null("")
 
 
 def _bulk_words(text: memoryview, place: Place) -> Array | None:
-    with borrowed(_BYTES_PER_BULK_BYTE * len(text)):
-        codes, pieces = factorize(_between_commas(bytes(text), pl.String()).fill_null(""))
-    words = msgspec.json.decode("[" + ",".join(pieces) + "]")
+    try:
+        with borrowed(_BYTES_PER_WORD_BYTE * len(text)):
+            codes, pieces = factorize(_between_commas(bytes(text)))
+        words = msgspec.json.decode("[" + ",".join(pieces) + "]")
+    except (pl.exceptions.PolarsError, msgspec.DecodeError, UnicodeDecodeError):
+        return None
     types = set(map(type, words))
     # A comma inside a string cuts it into pieces, and then there are fewer words than pieces.
     if len(words) != len(pieces) or types not in ({str}, {bool}):

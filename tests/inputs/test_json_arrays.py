@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scorewell.services.errors import Invalid
 from scorewell.services.inputs.arrays import Place
 from scorewell.services.inputs.inline import inline_array
-from scorewell.services.inputs.json_arrays import POLARS_BYTES
+from scorewell.services.inputs.json_arrays import _PIECE_BYTES
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 INTEGERS = st.integers(-(2**63), 2**64 - 1) | st.integers(-3, 3)
@@ -56,7 +56,7 @@ def test_small_arrays_read_like_lists(items, style):
 @settings(max_examples=30)
 @given(items=ITEMS, style=STYLES)
 def test_large_arrays_read_like_lists(items, style):
-    check(items * (POLARS_BYTES // len(json.dumps(items, **style)[1:-1]) * 3 // 2), style)
+    check(items * (_PIECE_BYTES // len(json.dumps(items, **style)[1:-1]) * 3 // 2), style)
 
 
 def test_floats_keep_every_bit():
@@ -74,6 +74,6 @@ def test_a_ragged_matrix_with_the_right_number_of_cells_is_refused():
 
 @pytest.mark.parametrize("shape", [(-1,), (-1, 4)])
 def test_pieces_join_up_even_where_only_some_hold_fractions(shape):
-    values = np.append(np.arange(2_400_000), [0.5] * 4).reshape(shape)
+    values = np.append(np.arange(120_000), [0.5] * 4).reshape(shape)
     text = json.dumps(values.tolist()).replace(".0", "").encode()
     assert np.array_equal(inline_array(msgspec.Raw(text), Place("/x")).values, values)
