@@ -11,26 +11,47 @@ import uvicorn
 
 from scorewell.app import logs
 from scorewell.app.access import Access, check_settings
+from scorewell.app.board import Board
 from scorewell.app.factory import create_app
-from scorewell.app.memory import MemoryBudget
 from scorewell.app.protocol import Protocol
 from scorewell.app.settings import Settings
 from scorewell.app.state import State
 from scorewell.services.allocator import keep_freed_memory
 from scorewell.services.backend import Backend
 from scorewell.services.errors import CannotStart
-from scorewell.services.machine import machine_memory
 
 # Requests that compute have answered by then. This is for those that are still sending or reading.
 _DRAIN_S = 2
 # Python's default of 5 ms would keep the event loop waiting that long for each computing thread, at every step.
-_SWITCH_INTERVAL_S = 0.001
+SWITCH_INTERVAL_S = 0.001
 
 
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, state: State) -> None:
+class Server(uvicorn.Server):
+    def __init__(self, state: State) -> None:
+        config = uvicorn.Config(
+            create_app(state),
+            http=Protocol,
+            timeout_graceful_shutdown=_DRAIN_S,
+            # Longer than the idle time of usual clients and proxies, so that it is they who close.
+            timeout_keep_alive=125,
+            access_log=False,
+            log_config=None,
+            proxy_headers=False,
+            ws="none",
+        )
         super().__init__(config)
         self._state = state
+
+    def run_until_stopped(self, listeners: list[socket.socket]) -> bool:
+        """Returns whether everything was then stored and closed."""
+        keep_freed_memory(self._state.memory.n_bytes // 10 // self._state.settings.processes)
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
+        # Everything loaded so far stays; without this, each full collection walks it and stalls requests.
+        gc.freeze()
+        # Python spaces full collections by the size of the last one, which this resets to next to nothing.
+        gc.collect()
+        self.run(listeners)
+        return not self.lifespan.shutdown_failed
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._state.stopping.begin()
@@ -40,7 +61,7 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
 
-def _listen(settings: Settings) -> socket.socket:
+def listen(settings: Settings) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
@@ -48,37 +69,22 @@ def _listen(settings: Settings) -> socket.socket:
         raise CannotStart(f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}.") from None
 
 
-def serve(settings: Settings) -> bool:
-    """Serves until a signal comes, and returns whether everything was then stored and closed."""
-    check_settings(settings)
-    logs.configure()
-    listener = _listen(settings)
-    backend = Backend(settings)
-    memory = MemoryBudget(settings.request_memory_bytes or machine_memory() // 2, settings.request_wait_s)
-    keep_freed_memory(memory.n_bytes // 10)
-    sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    state = State(settings, backend, Access.of(settings), memory)
-    config = uvicorn.Config(
-        create_app(state),
-        http=Protocol,
-        timeout_graceful_shutdown=_DRAIN_S,
-        # Longer than the idle time of usual clients and proxies, so that it is they who close.
-        timeout_keep_alive=125,
-        access_log=False,
-        log_config=None,
-        proxy_headers=False,
-        ws="none",
-    )
+def announce(settings: Settings, access: Access, listener: socket.socket) -> None:
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     # The output may go to a full disk, and then the server is needed to empty it.
     with suppress(OSError):
-        if state.access.generated_key:
-            print(f"API key (kept in {settings.data_dir / 'api-key'}): {state.access.generated_key}")
+        if access.generated_key:
+            print(f"API key (kept in {settings.data_dir / 'api-key'}): {access.generated_key}")
         print(f"Scorewell is at http://{host}:{listener.getsockname()[1]}{settings.root_path}/docs", flush=True)
-    # Everything loaded so far stays; without this, each full collection walks it and stalls requests.
-    gc.freeze()
-    # Python spaces full collections by the size of the last one, which this resets to next to nothing.
-    gc.collect()
-    server = _Server(config, state)
-    server.run([listener])
-    return not server.lifespan.shutdown_failed
+
+
+def serve(settings: Settings) -> bool:
+    """Serves in this process until a signal comes, and returns whether everything was then stored and closed."""
+    check_settings(settings)
+    logs.configure()
+    listener = listen(settings)
+    backend = Backend(settings)
+    access = Access.of(settings)
+    server = Server(State.of(settings, backend, access, Board()))
+    announce(settings, access, listener)
+    return server.run_until_stopped([listener])

@@ -13,6 +13,7 @@ class Settings(BaseSettings, Config):
 
     host: str = Field("127.0.0.1", description="Address to listen on. Any but loopback requires a key.")
     port: int = Field(8000, ge=0, le=65535, description="Port to listen on; 0 picks a free one.")
+    processes: int = Field(1, ge=1, le=256, description="Processes that answer requests, each on a core of its own.")
     api_keys: SecretStr | None = Field(None, description="Keys, separated by commas. Each has its own jobs and data.")
     no_auth: bool = Field(False, description="Turns keys off on any address, for use behind your own gateway.")
     allowed_hosts: str = Field("", description="Further `Host` names, separated by commas, for a server without keys.")

@@ -7,6 +7,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from scorewell.app.board import Board, Figure
 from scorewell.services.errors import Unavailable
 
 # A request drops a rank when it has computed for each of these times.
@@ -44,8 +45,8 @@ class Turn:
 
 
 class Turns:
-    def __init__(self, n_at_once: int) -> None:
-        self._n_at_once, self._numbers = n_at_once, itertools.count()
+    def __init__(self, n_at_once: int, board: Board) -> None:
+        self._n_at_once, self._board, self._numbers = n_at_once, board, itertools.count()
         self._turns: set[Turn] = set()
         self._changed = threading.Condition()
 
@@ -59,6 +60,8 @@ class Turns:
         finally:
             with self._changed:
                 self._turns.remove(turn)
+                if turn.rank > 0:
+                    self._board.post(Figure.LONG_REQUESTS, self._n_long)
                 self._changed.notify_all()
 
     def may_go_on(self, turn: Turn) -> bool:
@@ -80,9 +83,14 @@ class Turns:
             self._changed.wait(_PAUSE_S)
             return False
 
+    @property
+    def _n_long(self) -> int:
+        return sum(turn.rank > 0 for turn in self._turns)
+
     def _drop_rank(self, turn: Turn) -> None:
-        n_long = sum(other.rank > 0 for other in self._turns)
+        n_long = self._n_long + sum(self._board.of_others(Figure.LONG_REQUESTS))
         if turn.rank == 0 and n_long >= MOST_LONG_REQUESTS:
             raise Unavailable("The server is busy with many long requests. Try again shortly.")
         turn.rank = turn.rank_now()
+        self._board.post(Figure.LONG_REQUESTS, self._n_long)
         self._changed.notify_all()

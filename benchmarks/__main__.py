@@ -13,6 +13,7 @@ PARTS = (
     "reading",
     "appends",
     "resources",
+    "processes",
     "production",
     "bounds",
     "search",

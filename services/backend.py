@@ -12,17 +12,17 @@ from scorewell.services.config import Config
 from scorewell.services.datasets.datasets import Datasets
 from scorewell.services.errors import CannotStart, Refusal, Unavailable, WrongState
 from scorewell.services.jobs.local_engine import LocalEngine
-from scorewell.services.jobs.runner import Runner
+from scorewell.services.jobs.runner import Runner, RunnerControls
 from scorewell.services.jobs.task import Engine
 from scorewell.services.machine import SMALLEST_WORKER_BYTES, worker_memory, workers_that_fit
 from scorewell.services.readiness import Readiness
 from scorewell.services.search.job import SearchJob
-from scorewell.services.search.refits import Refits
+from scorewell.services.search.refits import Refits, Refitter
 from scorewell.services.search.results import Results
 from scorewell.services.search.searches import Searches
 from scorewell.services.search.store import SearchStore
 from scorewell.services.search.winners import Winners
-from scorewell.services.store.opening import open_store
+from scorewell.services.store.opening import join_store, open_store
 from scorewell.services.training.orders import WORKER_PROGRAM
 
 log = logging.getLogger(__name__)
@@ -32,30 +32,17 @@ _TIDY_INTERVAL_S = 600
 _LOOSE_FOR_S = 6 * 3600
 
 
-class Backend:
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        _check_extras(config)
-        with ExitStack() as parts:
-            self._store = open_store(config, parts)
-            self._jobs = jobs = SearchStore(self._store)
-            if config.database_url is None:
-                # The folder's lock shows that whoever was at work here is gone.
-                with suppress(Refusal):
-                    jobs.release(None)
-                    self._store.clear_loose_folders(0)
-            engine = _engine(config)
-            self._runner = Runner(jobs, engine, partial(SearchJob, jobs), config.lease_s)
-            parts.callback(self._runner.close)
-            refits = parts.enter_context(closing(Refits(jobs, engine)))
-            results = Results(jobs)
-            self.searches, self.winners = Searches(jobs, self._runner, results), Winners(jobs, refits, results)
-            self.datasets = Datasets(self._store)
-            self.readiness = parts.enter_context(closing(Readiness(self._check)))
-            self._closing = threading.Event()
-            parts.callback(self._closing.set)
-            threading.Thread(target=self._keep_tidy, name="tidy", daemon=True).start()
-            self._parts = parts.pop_all()
+class Services:
+    """What requests use."""
+
+    def __init__(self, jobs: SearchStore, runner: RunnerControls, refits: Refitter, parts: ExitStack) -> None:
+        """Takes over `parts`, to close them."""
+        self._store, self._jobs, self.runner, self.refits = jobs.store, jobs, runner, refits
+        results = Results(jobs)
+        self.searches, self.winners = Searches(jobs, runner, results), Winners(jobs, refits, results)
+        self.datasets = Datasets(self._store)
+        self.readiness = parts.enter_context(closing(Readiness(self._check)))
+        self._parts = parts.pop_all()
 
     def close(self) -> None:
         self._parts.close()
@@ -63,9 +50,39 @@ class Backend:
     def _check(self) -> None:
         try:
             self._store.check()
-            self._runner.check()
+            self.runner.check()
         except Refusal as error:
             raise Unavailable(error.detail) from error
+
+
+class GuestBackend(Services):
+    """Uses the store of a `Backend` in another process of the same server, which also runs the jobs."""
+
+    def __init__(self, config: Config, runner: RunnerControls, refits: Refitter) -> None:
+        with ExitStack() as parts:
+            super().__init__(SearchStore(join_store(config, parts)), runner, refits, parts)
+
+
+class Backend(Services):
+    """Opens the store, runs its jobs and keeps it tidy."""
+
+    def __init__(self, config: Config, *, has_guests: bool = False) -> None:
+        self._config = config
+        _check_extras(config)
+        with ExitStack() as parts:
+            jobs = SearchStore(open_store(config, parts, is_shared=has_guests))
+            if config.database_url is None:
+                # The folder's lock shows that whoever was at work here is gone.
+                with suppress(Refusal):
+                    jobs.release(None)
+                    jobs.store.clear_loose_folders(0)
+            engine = _engine(config)
+            runner = parts.enter_context(closing(Runner(jobs, engine, partial(SearchJob, jobs), config.lease_s)))
+            refits = parts.enter_context(closing(Refits(jobs, engine)))
+            self._closing = threading.Event()
+            parts.callback(self._closing.set)
+            super().__init__(jobs, runner, refits, parts)
+        threading.Thread(target=self._keep_tidy, name="tidy", daemon=True).start()
 
     def _keep_tidy(self) -> None:
         while True:

@@ -194,6 +194,7 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--host", help="default: 127.0.0.1; any other address requires a key")
     serve.add_argument("--port", type=int, help="default: 8000")
     serve.add_argument("--data-dir", type=Path, help="default: ./scorewell-data")
+    serve.add_argument("--processes", type=int, metavar="N", help="answer requests on N cores; default: 1")
 
     evaluate = commands.add_parser("evaluate", help="one model's metrics")
     evaluate.add_argument("kind", choices=list(FAMILIES))

@@ -37,16 +37,17 @@ def _compute(arguments: Namespace, source: Source, fields: dict[str, Any]) -> in
 
 
 def _serve(settings: Settings) -> NoReturn:
+    from scorewell.app.processes.first import serve_in_processes
     from scorewell.app.server import serve
 
-    has_closed = serve(settings)
+    has_closed = serve(settings) if settings.processes == 1 else serve_in_processes(settings)
     # A thread may still be computing a reply that nobody waits for, and a plain exit would wait for it.
     os._exit(0 if has_closed else EXIT_CODES["error"])
 
 
 def _settings(arguments: Namespace) -> Settings:
     try:
-        return Settings(**given_flags(arguments, ("host", "port", "data_dir")))
+        return Settings(**given_flags(arguments, ("host", "port", "data_dir", "processes")))
     except ValidationError as error:
         faults = [f"SCOREWELL_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()]
         raise CannotStart("; ".join(faults)) from None

@@ -14,7 +14,6 @@ from scorewell.schemas.queries import Query
 from scorewell.schemas.service import Catalog, Health
 from scorewell.services.catalog import catalog
 from scorewell.services.errors import Unavailable
-from scorewell.services.telemetry import REGISTRY
 
 router = APIRouter(tags=["Service"])
 _READY_WITHIN_S = 3
@@ -51,7 +50,7 @@ def get_catalog(request: Request) -> Response:
 
 
 @router.get("/internal/metrics", **operation("prometheusMetrics", None, media=["text/plain"]))
-def prometheus_metrics() -> Response:
+def prometheus_metrics(request: Request) -> Response:
     """Latency, queue, fits and worker restarts, for Prometheus."""
-    of_process, own = prometheus_client.generate_latest(), prometheus_client.generate_latest(REGISTRY)
-    return Response(of_process + own, media_type=prometheus_client.CONTENT_TYPE_LATEST)
+    text = prometheus_client.generate_latest(state_of(request).figures())
+    return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)

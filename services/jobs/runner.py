@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from scorewell.services.errors import Damaged, NotFound, Refusal, StorageFull, Unavailable
 from scorewell.services.jobs.held_job import HandedOut, HeldJob, Retries
@@ -32,6 +32,18 @@ _STUCK_AFTER_S = 60
 _OUR_FAULT = "The service could not run this job. Its log says why."
 _OUR_FAULT_IN_STORING = "The job's results could not be stored. The service's log says why."
 _NO_FREE_WORKER = "Other jobs are using every worker."
+
+
+class RunnerControls(Protocol):
+    """What requests need of the runner, which may be in another process."""
+
+    on_change: Callable[[str], object]
+
+    def check(self) -> None: ...
+
+    def waiting_for_store(self, job_id: str) -> str | None: ...
+
+    def wake(self) -> None: ...
 
 
 class Runner:
@@ -250,6 +262,8 @@ class Runner:
     def _drop_all_but(self, job_ids: set[str]) -> None:
         for job_id in self._jobs.keys() - job_ids:
             self._drop(self._jobs[job_id])
+            # Another process may have cancelled it.
+            self.on_change(job_id)
 
     def _drop(self, held: HeldJob) -> None:
         held.stop_tasks()

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Protocol
 
 from scorewell.services.checkpoints import checkpoint
 from scorewell.services.errors import NotFound, Refusal, Unavailable, WrongState
@@ -17,6 +18,12 @@ log = logging.getLogger(__name__)
 
 _WAIT_S = 20
 _POLL_S = 0.25
+
+
+class Refitter(Protocol):
+    """`Refits`, in this process or in another."""
+
+    def model(self, job: Record, fitted_by: str | None) -> bytes: ...
 
 
 class Refits:

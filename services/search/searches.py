@@ -6,7 +6,7 @@ from collections.abc import Callable
 from scorewell.schemas.base import Reply
 from scorewell.schemas.search import SearchRequest
 from scorewell.services.inputs.source import Source
-from scorewell.services.jobs.runner import Runner
+from scorewell.services.jobs.runner import RunnerControls
 from scorewell.services.search.as_sent import without_rows
 from scorewell.services.search.other_columns import keep_other_columns
 from scorewell.services.search.planning import make_plan
@@ -23,7 +23,7 @@ Listener = Callable[[str], object]
 
 
 class Searches:
-    def __init__(self, store: SearchStore, runner: Runner, results: Results) -> None:
+    def __init__(self, store: SearchStore, runner: RunnerControls, results: Results) -> None:
         self._store, self._runner, self._results = store, runner, results
         self._listeners: list[Listener] = []
         runner.on_change = self._announce
@@ -70,7 +70,6 @@ class Searches:
         return self._store.get(owner, job_id)
 
     def summary(self, job: Record) -> Reply:
-        waiting_for = self._runner.waiting_for_store(job.id) or job.waiting_for
         return {
             "id": job.id,
             "name": job.name,
@@ -82,8 +81,13 @@ class Searches:
             "progress": {"done": job.done, "total": job.total},
             **{name: timestamp(getattr(job, name)) for name in ("created_at", "started_at", "finished_at")},
             "error": job.error,
-            "waiting_for": waiting_for if job.status in UNFINISHED else None,
+            "waiting_for": self._waiting_for(job),
         }
+
+    def _waiting_for(self, job: Record) -> str | None:
+        if job.status not in UNFINISHED:
+            return None
+        return self._runner.waiting_for_store(job.id) or job.waiting_for
 
     def describe(self, job: Record) -> Reply:
         return self.summary(job) | self._results.of(job)

@@ -20,7 +20,7 @@ from scorewell.services.inputs.unused_columns import is_flat
 from scorewell.services.search.calibration import Calibration
 from scorewell.services.search.plan import Plan
 from scorewell.services.search.prediction_table import TableFormat, table_file
-from scorewell.services.search.refits import Refits
+from scorewell.services.search.refits import Refitter
 from scorewell.services.search.results import Results
 from scorewell.services.search.store import SearchStore
 from scorewell.services.store.items import Record
@@ -97,7 +97,7 @@ class _Tested:
 
 
 class Winners:
-    def __init__(self, store: SearchStore, refits: Refits, results: Results) -> None:
+    def __init__(self, store: SearchStore, refits: Refitter, results: Results) -> None:
         self._store, self._refits, self._results, self._lock = store, refits, results, threading.Lock()
         # Requests that come together load a model once, while those for a loaded one do not wait.
         self._loading = threading.Lock()

@@ -14,6 +14,7 @@ from sqlalchemy.dialects import sqlite
 from scorewell.services.errors import Damaged, Refusal, StorageFull, Unavailable
 from scorewell.services.store.database import DISK_FULL, NOT_AVAILABLE, READ_ONLY, Database, T
 from scorewell.services.store.reserve import Reserve
+from scorewell.services.store.writer_lock import WriterLock
 
 _INCREMENTAL = 2
 _PAGES_A_STEP = 256
@@ -32,13 +33,15 @@ def _pragma(connection: sa.Connection, name: str) -> int:
 class SQLite(Database):
     now = sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_shared: bool) -> None:
+        """`is_shared` says that other processes of this server use it too."""
         url, options = sa.URL.create("sqlite", database=str(path)), {"timeout": 60, "isolation_level": None}
         super().__init__(sa.create_engine(url, hide_parameters=True, connect_args=options))
         sa.event.listen(self._engine, "connect", _configure)
         self._path, self._reserve = path, Reserve(path.with_name("reserve"))
         # SQLite has one writer at a time anyway. This keeps the others away from what the reserve has released.
-        self._writer, self._may_use_reserve = threading.RLock(), False
+        self._writer = WriterLock(path.parent) if is_shared else threading.RLock()
+        self._may_use_reserve = False
 
     def insert_new(self, table: sa.Table) -> Any:
         return sqlite.insert(table).on_conflict_do_nothing()

@@ -49,9 +49,13 @@ def delete(server, path):
     server.get(path, 404)
 
 
-@pytest.mark.parametrize("stop", [None, signal.SIGTERM, signal.SIGKILL], ids=["running", "stopped", "killed"])
-def test_a_disk_filled_by_uploads_can_be_emptied(tmp_path, disk, stop):
-    with Server(tmp_path, data_dir=disk / "data", workers=1) as server:
+@pytest.mark.parametrize(
+    ("stop", "processes"),
+    [(None, 1), (signal.SIGTERM, 1), (signal.SIGKILL, 1), (signal.SIGKILL, 2)],
+    ids=["running", "stopped", "killed", "two processes"],
+)
+def test_a_disk_filled_by_uploads_can_be_emptied(tmp_path, disk, stop, processes):
+    with Server(tmp_path, data_dir=disk / "data", workers=1, processes=processes) as server:
         finished, endless = server.search(QUICK), [server.post("/search", ENDLESS, 202) for _ in range(30)]
         datasets = upload_until_full(server)
         if stop:
