@@ -176,6 +176,10 @@ class Entry:
             return model.fit(training.features, training.targets)
         return model.fit(training.features, training.targets, sample_weight=training.weight)
 
+    def fit_fold(self, model: Any, training: TrainingSet) -> Any:
+        """For a model that only predicts. It may use what earlier candidates derived from the same rows."""
+        return self.fit(model, training)
+
     def fit_final(self, model: Any, training: TrainingSet) -> Any:
         """For the model that callers download, which may hold only the libraries' own classes."""
         return self.fit(model, training)
@@ -198,7 +202,7 @@ class Entry:
 
     def fit_shared(self, models: list[Any], training: TrainingSet) -> Iterator[Any]:
         """One fitted model for each of `models`, in order."""
-        return (self.fit(model, training) for model in models)
+        return (self.fit_fold(model, training) for model in models)
 
     # Predicting
 

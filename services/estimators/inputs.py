@@ -1,15 +1,29 @@
 """What an estimator is fitted on, once a table is encoded and preprocessed."""
 
-from dataclasses import dataclass
-from typing import Any
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
 from scorewell.services.errors import listed
+from scorewell.services.estimators.kept import Kept
 from scorewell.services.inputs.arrays import Floats, Indices
 
+# For what other candidates derived from a training set, beside what the present one needs.
+_OTHER_DERIVED_BYTES = 2**24
 
-@dataclass(frozen=True)
+
+class Derived(Protocol):
+    @property
+    def n_bytes(self) -> int: ...
+
+
+D = TypeVar("D", bound=Derived)
+
+
+@dataclass
 class TrainingSet:
     features: Any
     targets: Any
@@ -17,9 +31,26 @@ class TrainingSet:
     # Each row's group, and its place in time, where the search has such.
     groups: Indices | None = None
     times: Indices | None = None
+    _derived: Kept[Derived] = field(default_factory=lambda: Kept(lambda value: value.n_bytes), init=False)
+    deriving_seconds: float = field(default=0.0, init=False)
+
+    def derived(self, key: Hashable, make: Callable[[], D]) -> D:
+        """Work that is the same for many candidates, such as centring or binning, is done for the first one."""
+
+        def timed() -> D:
+            started, value = time.perf_counter(), make()
+            self.deriving_seconds += time.perf_counter() - started
+            return value
+
+        return cast(D, self._derived.get(key, timed, _OTHER_DERIVED_BYTES))
+
+    @property
+    def n_derived_bytes(self) -> int:
+        return self._derived.n_bytes
 
     def take(self, rows: Indices) -> "TrainingSet":
-        return TrainingSet(*(None if part is None else part[rows] for part in vars(self).values()))
+        optional = (None if part is None else part[rows] for part in (self.weight, self.groups, self.times))
+        return TrainingSet(self.features[rows], self.targets[rows], *optional)
 
     @property
     def is_dense(self) -> bool:

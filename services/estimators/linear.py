@@ -3,18 +3,22 @@
 import copy
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.utils import check_X_y
+from sklearn.utils.multiclass import check_classification_targets
 
 from scorewell.services.errors import listed, shown
+from scorewell.services.estimators.elastic_net import ElasticNet
 from scorewell.services.estimators.entry import Conflict, Entry, FitSize, Parameter, Params, cost_of_c, pair
 from scorewell.services.estimators.inputs import TrainingSet
-from scorewell.services.estimators.private import StrOptions
+from scorewell.services.estimators.private import StrOptions, logistic_coefficients
 
 _MODULE = "sklearn.linear_model"
-_SMOOTH_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")
+_FULL_BATCH_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
+_SMOOTH_SOLVERS = (*_FULL_BATCH_SOLVERS, "sag", "saga")
 _SOLVERS_OF_PENALTY = {
     None: _SMOOTH_SOLVERS,
     "l2": (*_SMOOTH_SOLVERS, "liblinear"),
@@ -27,6 +31,25 @@ def _penalty_of(model: Any) -> str | None:
     if math.isinf(model.C):
         return None
     return {0: "l2", 1: "l1"}.get(model.l1_ratio or 0, "elasticnet")
+
+
+@dataclass(frozen=True)
+class _Checked:
+    """A training set as `LogisticRegression.fit` checks it."""
+
+    features: Any
+    targets: Any
+    classes: Any
+    n_bytes: int
+
+    @classmethod
+    def of(cls, model: Any, training: TrainingSet) -> "_Checked":
+        features, targets = check_X_y(
+            training.features, training.targets, "csr", dtype=[np.float64, np.float32], order="C", estimator=model
+        )
+        check_classification_targets(targets)
+        n_copied_bytes = 0 if features is training.features else features.size * features.dtype.itemsize
+        return cls(features, targets, np.unique(targets), n_copied_bytes)
 
 
 class Logistic(Entry):
@@ -62,6 +85,19 @@ class Logistic(Entry):
         if model.dual and (model.solver, penalty) != ("liblinear", "l2"):
             return Conflict("dual", 'dual needs the solver "liblinear" and the penalty "l2".')
         return None
+
+    def fit_fold(self, model: Any, training: TrainingSet) -> Any:
+        """The rows are checked once. The other solvers take so long that the checks do not count."""
+        if model.solver not in _FULL_BATCH_SOLVERS or _penalty_of(model) not in ("l2", None) or model.dual:
+            return self.fit(model, training)
+        rows = training.derived(self.name, lambda: _Checked.of(model, training))
+        if len(rows.classes) < 2:
+            return self.fit(model, training)
+        model.classes_, model.n_features_in_ = rows.classes, rows.features.shape[1]
+        solved = logistic_coefficients(model, rows.features, rows.targets, training.weight)
+        model.coef_ = solved[:, : model.n_features_in_]
+        model.intercept_ = solved[:, -1] if model.fit_intercept else np.zeros(len(solved), solved.dtype)
+        return model
 
     def cost(self, params: Params) -> float:
         return cost_of_c(params)
@@ -99,7 +135,7 @@ LINEAR = [
     ),
     Entry(_MODULE, "RidgeClassifier", "classifier", less_complex=("alpha",)),
     Ridge(_MODULE, "Ridge", "regressor", less_complex=("alpha",)),
-    Entry(_MODULE, "Lasso", "regressor", less_complex=("alpha",)),
-    Entry(_MODULE, "ElasticNet", "regressor", less_complex=("alpha", "l1_ratio")),
+    ElasticNet(_MODULE, "Lasso", "regressor", less_complex=("alpha",)),
+    ElasticNet(_MODULE, "ElasticNet", "regressor", less_complex=("alpha", "l1_ratio")),
     *pair(Sgd, _MODULE, "SGD", needs_two_classes=True, less_complex=("alpha",)),
 ]

@@ -7,12 +7,17 @@ from typing import Any, ClassVar
 
 from scorewell.services.estimators.entry import Entry, Params, pair
 from scorewell.services.estimators.inputs import Columns, TrainingSet
-from scorewell.services.estimators.private import HISTOGRAM_TREES
+from scorewell.services.estimators.private import HISTOGRAM_TREES, Bins
 
 _MODULE = "sklearn.ensemble"
 _DEEPEST = 20
 # HistGradientBoosting turns early stopping on above this many training rows.
 _AUTO_EARLY_STOPPING_ROWS = 10_000
+# These parameters of HistGradientBoosting change neither the rows that it bins, nor their weights, nor the bins.
+_AFTER_BINNING = frozenset(
+    {"learning_rate", "max_iter", "max_leaf_nodes", "max_depth", "min_samples_leaf", "l2_regularization"}
+    | {"max_features", "monotonic_cst", "interaction_cst", "n_iter_no_change", "tol"}
+)
 
 
 def _depth(params: Params) -> int:
@@ -49,7 +54,7 @@ class Ensemble(Tree):
 
     def fit_shared(self, models: list[Any], training: TrainingSet) -> Iterator[Any]:
         sizes = [getattr(model, self.size_parameter) for model in models]
-        largest = self.fit(copy.copy(models[sizes.index(max(sizes))]), training)
+        largest = self.fit_fold(copy.copy(models[sizes.index(max(sizes))]), training)
         for size in sizes:
             smaller = copy.copy(largest)
             setattr(smaller, self.size_parameter, size)
@@ -90,6 +95,15 @@ class HistogramBoosting(Ensemble):
             raise ValueError("interaction_cst cannot name columns of a table that has categories.")
         if columns.arrive_whole:
             model.categorical_features = columns.is_category
+
+    def fit_fold(self, model: Any, training: TrainingSet) -> Any:
+        """The rows are binned once."""
+        if model.random_state is None:
+            # Each fit then holds out other rows.
+            return self.fit(model, training)
+        binning = {name: value for name, value in model.get_params().items() if name not in _AFTER_BINNING}
+        with training.derived((self.name, repr(binning)), Bins).lent_to(model):
+            return self.fit(model, training)
 
     def cost(self, params: Params) -> float:
         return super().cost(params) * math.log2(params["max_leaf_nodes"] or 1000)

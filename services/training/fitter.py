@@ -18,6 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from scorewell.services.allocator import keep_freed_memory, return_freed_memory
 from scorewell.services.estimators.entry import Spec
 from scorewell.services.estimators.inputs import TrainingSet
+from scorewell.services.estimators.kept import Kept
 from scorewell.services.estimators.table import ESTIMATORS
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.jobs.task import JobData
@@ -25,7 +26,6 @@ from scorewell.services.training import pipeline
 from scorewell.services.training.blocks import FoldBlocks
 from scorewell.services.training.data import SearchData, Setup, pack_arrays
 from scorewell.services.training.importance import FoldModel, shuffled_scores
-from scorewell.services.training.kept import Kept
 from scorewell.services.training.orders import Delivery, Fit, Member, Order, Predict, Refit, Score, Summary
 from scorewell.services.training.pipeline import Encoding
 from scorewell.services.training.scoring import Outputs, Scored
@@ -56,6 +56,7 @@ class _Fold:
     def n_bytes(self) -> int:
         parts = self.training.features, self.test_features
         size = sum(2 * part.data.nbytes if sparse.issparse(part) else part.nbytes for part in parts)
+        size += self.training.n_derived_bytes
         # The weights that leave out each block are kept too, unless they are many.
         return int(size + 4 * self.train_rows.nbytes + min(160 * len(self.test_rows), 2**23))
 
@@ -103,7 +104,7 @@ class Fitter:
 
     def _predict(self, order: Predict) -> bytes:
         fold, spec, setup = self._fold(order.fold, order.member.steps), order.member.steps[-1], self._data.setup
-        model = ESTIMATORS[spec["name"]].fit(
+        model = ESTIMATORS[spec["name"]].fit_fold(
             pipeline.estimator(order.member.steps, fold.encoding, setup, fold.training.features.shape[1]), fold.training
         )
         arrays = _predictions(Outputs(model, fold.test_features, setup), for_calibration=order.for_calibration)
@@ -143,8 +144,8 @@ class Fitter:
         if len(models) > 1 and entry.can_share_on(fold.training):
             fitted = entry.fit_shared(models, fold.training)
         else:
-            fitted = (entry.fit(model, fold.training) for model in models)
-        fits, seconds = [], 0.0
+            fitted = (entry.fit_fold(model, fold.training) for model in models)
+        fits, seconds, derived_before_s = [], 0.0, fold.training.deriving_seconds
         for member in members:
             started = time.perf_counter()
             with warnings.catch_warnings(record=True) as caught:
@@ -167,6 +168,7 @@ class Fitter:
             keep(outputs)
             fit.seconds, fit.n_rows = time.perf_counter() - fitted_at, len(fold.train_rows)
             fits.append(fit)
+        self._preparing_seconds += fold.training.deriving_seconds - derived_before_s
         for fit in fits:
             fit.fit_time = seconds / len(members)
             fit.seconds = round(fit.seconds + seconds + fold.preparing_seconds, 4)

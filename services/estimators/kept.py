@@ -18,14 +18,26 @@ class Kept(Generic[V]):
         """The value that is needed now is kept however large. Others go first, before a new one is made."""
         entry = self._entries.pop(key, None)
         self.trim(max_other_bytes)
-        if entry is None:
-            value = make()
-            entry = value, max(self._size_of(value), _MIN_BYTES)
-        self._entries[key] = entry
-        return entry[0]
+        value = make() if entry is None else entry[0]
+        self._put(key, value)
+        return value
+
+    def _put(self, key: Hashable, value: V) -> None:
+        self._entries[key] = value, max(self._size_of(value), _MIN_BYTES)
+
+    def _measure_latest(self) -> None:
+        """It may have grown while it was in use."""
+        if self._entries:
+            latest = next(reversed(self._entries))
+            self._put(latest, self._entries[latest][0])
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(self._size_of(value) for value, _ in self._entries.values())
 
     def trim(self, max_bytes: int) -> None:
         """Drops those that were used longest ago."""
+        self._measure_latest()
         n_bytes = sum(size for _, size in self._entries.values())
         while n_bytes > max_bytes:
             n_bytes -= self._entries.pop(next(iter(self._entries)))[1]
