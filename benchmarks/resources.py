@@ -4,6 +4,7 @@ import io
 import json
 import re
 import statistics
+import tempfile
 import threading
 import time
 from functools import partial
@@ -11,11 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import data
 from benchmarks.timing import Caller, duration, encoded, form, hand_written, heading, row, scorewell, seconds
 from scorewell.services.families.table import family_of_task
+from tests.servers import Server, wait_for
 
 CLASSES = "/metrics/classification"
 
@@ -40,6 +43,29 @@ def memory():
         took = seconds(lambda: replies.append(Caller(server)(CLASSES, *sent)))
         assert abs(json.loads(replies[0])["metrics"]["roc_auc"] - roc_auc_score(rows["y_true"], rows["y_score"])) < 1e-9
         row("Binary bundle, 20,000,000 rows of Parquet", f"{peak_memory(server)}, in {duration(took)}", "")
+
+
+def idle_memory():
+    heading("An idle server and its workers (PSS)", "Workers", "After the start", "After searches", "First search")
+    rows = data.multiclass(500, 10)
+    body = {"X": rows["y_score"], "y": rows["y_true"], "estimator": {"name": "LogisticRegression"}}
+    scores, search = set(), encoded(body | {"param_grid": {"C": [0.01, 0.1, 1, 10]}})
+    for n_workers in (2, 16):
+        with tempfile.TemporaryDirectory() as folder, Server(folder, workers=n_workers) as server:
+            at_start = _memory_at_rest(server)
+            times = [
+                seconds(lambda: scores.add(server.search(content=search)["result"]["best_score"])) for _ in range(3)
+            ]
+            row(n_workers, at_start, _memory_at_rest(server), duration(times[0]))
+    assert len(scores) == 1
+
+
+def _memory_at_rest(server):
+    def processes():
+        return [psutil.Process(server.process.pid), *server.children]
+
+    wait_for(lambda: not server.workers and all(each.cpu_percent(0.5) < 5 for each in processes()), "rest")
+    return f"{sum(each.memory_full_info().pss for each in processes()) / 1e6:,.0f} MB"
 
 
 def _multilabel(n):
@@ -107,6 +133,7 @@ def under_load(server, for_seconds=15):
 
 
 def main():
+    idle_memory()
     memory()
     with scorewell() as server:
         growth(server)

@@ -97,7 +97,7 @@ class Traffic:
 def memory_after(server, seconds):
     time.sleep(seconds)
     process = psutil.Process(server.process.pid)
-    return [sum(each.memory_info().rss for each in group) / 1e6 for group in ([process], server.workers)]
+    return [sum(each.memory_full_info().pss for each in group) / 1e6 for group in ([process], server.children)]
 
 
 def main():
@@ -108,12 +108,12 @@ def main():
             for kill in range(KILLS):
                 time.sleep(chance.uniform(3, 6))
                 if kill % 2:
-                    workers = server.workers
+                    workers = server.children
                     server.stop(signal.SIGKILL)
                     wait_for(lambda workers=workers: all(map(has_ended, workers)), "orphans to end")
                     server.start()
                 else:
-                    chance.choice(server.workers).kill()
+                    chance.choice(server.children).kill()
             memory = [memory_after(server, CALM_SECONDS) for _ in range(4)]
         finally:
             traffic.close()

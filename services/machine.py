@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-# An idle worker takes about a third of this, for its libraries.
+# A worker's libraries count for about a quarter of this.
 _USUAL_WORKER_BYTES = 768 * 2**20
 SMALLEST_WORKER_BYTES = 256 * 2**20
 

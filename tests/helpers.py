@@ -17,7 +17,7 @@ from scorewell.services.inputs.body import parse
 from scorewell.services.inputs.source import Source
 from scorewell.services.limits import Limits
 from scorewell.services.reports.json import dumps
-from tests.servers import ROOT, SHARED_DATA
+from tests.servers import ROOT, SHARED_DATA, workers_among
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
 CONSOLE_COMMANDS = [line for page in PAGES for line in re.findall(r"^\$ (.+)", page.read_text(), re.MULTILINE)]
@@ -125,12 +125,9 @@ def without_times(job):
 
 def busy_workers(processes):
     busy = []
-    for process in processes:
+    for process in workers_among(processes):
         with suppress(psutil.NoSuchProcess):
-            if (
-                process.status() == psutil.STATUS_RUNNING
-                and "scorewell.services.training.worker_main" in process.cmdline()
-            ):
+            if process.status() == psutil.STATUS_RUNNING:
                 busy.append(process)
     return busy
 

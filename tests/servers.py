@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -28,6 +29,24 @@ def wait_for(condition, what, timeout=90):
 def clean_environment(**settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SCOREWELL_")}
     return inherited | {f"SCOREWELL_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def runs_worker_program(process):
+    with suppress(psutil.NoSuchProcess):
+        return "scorewell.services.training.worker_main" in process.cmdline()
+    return False
+
+
+def workers_among(processes):
+    """A worker has the same command as the template that it was forked from."""
+    templates_and_workers = filter(runs_worker_program, processes)
+    return [each for each in templates_and_workers if _has_template(each)]
+
+
+def _has_template(process):
+    with suppress(psutil.NoSuchProcess):
+        return runs_worker_program(process.parent())
+    return False
 
 
 class Server:
@@ -57,8 +76,12 @@ class Server:
         return self._log.read_text()
 
     @property
-    def workers(self):
+    def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    @property
+    def workers(self):
+        return workers_among(self.children)
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)

@@ -42,7 +42,7 @@ os.register_at_fork(after_in_child=_new_lock)
 
 
 def shared_backend() -> Backend:
-    """Its workers stay warm between searches."""
+    """Its workers' libraries stay loaded between searches."""
     with _starting:
         if os.getpid() not in _backends:
             backend = _backends[os.getpid()] = TemporaryBackend()

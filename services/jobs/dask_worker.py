@@ -10,7 +10,7 @@ import msgspec
 from cachetools import LRUCache
 
 from scorewell.services.jobs.task import JobData, Task
-from scorewell.services.jobs.worker import Workers
+from scorewell.services.jobs.workers import Workers
 from scorewell.services.machine import machine_memory, worker_memory, workers_that_fit
 
 _CACHED_JOB_BYTES = 2**30
@@ -32,7 +32,7 @@ class _Children:
     def __init__(self, n_threads: int, n_bytes: int, pool: Pool) -> None:
         self.count = workers_that_fit(n_threads, pool.fit_memory_bytes, n_bytes)
         self.max_bytes = pool.fit_memory_bytes or worker_memory(self.count, n_bytes)
-        self.workers, self.turns = Workers(pool.program, self.count), threading.Semaphore(self.count)
+        self.workers, self.turns = Workers(pool.program), threading.Semaphore(self.count)
 
 
 @cache

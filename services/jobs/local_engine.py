@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from scorewell.services.jobs.task import JobData, Running, Task
-from scorewell.services.jobs.worker import Workers
+from scorewell.services.jobs.workers import Workers
 from scorewell.services.telemetry import WORKER_RESTARTS
 
 
@@ -16,7 +16,7 @@ class LocalEngine:
 
     def __init__(self, program: str, n_workers: int, fit_memory_bytes: int) -> None:
         self.capacity, self._fit_memory_bytes = n_workers, fit_memory_bytes
-        self._workers = Workers(program, n_workers + self.spare, WORKER_RESTARTS.inc)
+        self._workers = Workers(program, WORKER_RESTARTS.inc)
         self._threads = ThreadPoolExecutor(n_workers + self.spare, "worker")
 
     def submit(self, task: Task[Any], load: Callable[[], JobData]) -> Running:

@@ -1,8 +1,6 @@
 """The inside of a worker process: tasks in, outcomes out, over an inherited socket."""
 
-import json
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +9,6 @@ from multiprocessing.connection import Connection
 from typing import Protocol
 
 import msgspec
-import psutil
 
 from scorewell.services.jobs.task import JobData, Outcome, Task
 from scorewell.services.jobs.worker import NEED_DATA, STARTED
@@ -28,14 +25,17 @@ class _NoData(Exception):
     pass
 
 
-def _exit_with_parent() -> None:
-    # The parent holds the other end of standard input, however it dies.
-    os.read(0, 1)
-    os._exit(0)
+def exit_with_parent() -> None:
+    def watch() -> None:
+        # The parent holds the other end of standard input, however it dies.
+        os.read(0, 1)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
-def _run_tasks(connection: Connection, program: Program) -> None:
-    idle_bytes = psutil.Process().memory_info().rss
+def run_tasks(connection: Connection, program: Program, idle_bytes: int) -> None:
+    """`idle_bytes` is what the program's libraries take of a task's memory."""
 
     def fetch() -> JobData:
         connection.send_bytes(NEED_DATA)
@@ -56,15 +56,3 @@ def _run_tasks(connection: Connection, program: Program) -> None:
     while True:
         with suppress(_NoData):
             run_next_task()
-
-
-def serve(start_program: Callable[[], Program]) -> None:
-    """The main function of a worker. The program starts once the parent is watched, since its imports take seconds."""
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    try:
-        _run_tasks(Connection(int(sys.argv[1])), start_program())
-    except (EOFError, ConnectionError):
-        sys.exit(0)
-    except Exception as error:
-        # A traceback could quote a caller's data, and this is the server's log.
-        sys.exit(json.dumps({"level": "error", "message": "A worker failed", "error": type(error).__name__}))

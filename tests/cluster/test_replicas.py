@@ -11,7 +11,7 @@ import pytest
 from scorewell.services.jobs import dask_worker
 from tests.helpers import QUICK, SLOW, progress, without_times
 from tests.programs import Dask, kill
-from tests.servers import ROOT, Server, wait_for
+from tests.servers import ROOT, Server, wait_for, workers_among
 from tests.stores.checks import waiting_for
 
 
@@ -79,7 +79,7 @@ def test_a_dask_worker_needs_the_servers_skops_and_polars_and_fits_within_its_me
         assert progress(server, job) == 0
         dask.add_worker(threads=64, memory="2GiB")
         assert {candidate["error"] for candidate in server.finish(job)["result"]["candidates"]} == {None}
-        assert sum("scorewell.services.training.worker_main" in child.cmdline() for child in dask.children) == 2
+        assert len(workers_among(dask.children)) == 2
 
 
 def test_a_job_waits_visibly_for_fit_workers_and_outlives_the_scheduler(tmp_path, undisturbed):

@@ -121,8 +121,10 @@ def test_logs_are_json_with_request_ids_and_hold_no_key_or_data(keyed):
 
 
 def test_workers_open_no_port_and_get_no_key(keyed):
-    assert len(keyed.workers) == 2
-    for worker in keyed.workers:
+    job = keyed.post("/search", QUICK, 202, headers=ALICE)
+    keyed.get(f"/search/{job['id']}?wait=120", headers=ALICE)
+    assert keyed.workers
+    for worker in keyed.children:
         assert worker.net_connections("inet") == []
         assert "SCOREWELL_API_KEYS" not in worker.environ()
 

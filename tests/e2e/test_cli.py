@@ -150,7 +150,7 @@ def test_a_search_shows_progress_and_ctrl_c_keeps_what_finished(tmp_path):
         os.close(terminal)
         while b" 5/10" not in shown:
             shown += os.read(screen, 4096)
-        workers = psutil.Process(process.pid).children()
+        workers = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)
         job = json.loads(process.stdout.read())
     assert (process.returncode, job["status"], len(job["result"]["candidates"])) == (130, "cancelled", 1)

@@ -32,7 +32,7 @@ def test_a_job_survives_kill_and_term_and_resumes_from_its_fits(own, server):
     for how in (signal.SIGKILL, signal.SIGTERM):
         before = progress(own, job)
         wait_for(lambda before=before: progress(own, job) >= before + 5, "some fits")
-        workers = own.workers
+        workers = own.children
         own.stop(how)
         wait_for(lambda workers=workers: all(map(has_ended, workers)), "the workers to end")
         with database(own) as connection:

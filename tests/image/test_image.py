@@ -26,7 +26,7 @@ def test_it_serves_as_its_user_and_stops_cleanly(tmp_path, container):
     health_check = container.command(container.config["Healthcheck"]["Test"][1:], SCOREWELL_PORT=port)
     with Server(tmp_path, container.command(start, SCOREWELL_PORT=port)) as server:
         # An engine signals the entry point itself, which here runs below buildah's own processes.
-        (main,) = (each for each in server.workers if each.name() == "scorewell")
+        (main,) = (each for each in server.children if each.name() == "scorewell")
         assert main.uids().real == 10001
         output(*health_check)
         server.get("/search", 401)

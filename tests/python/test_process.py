@@ -101,8 +101,9 @@ except KeyboardInterrupt:
 """
     process = start(code, tmp_path)
     assert process.stdout.readline() == "started\n"
-    workers = psutil.Process(process.pid).children()
-    wait_for(lambda: busy_workers(workers), "a fit")
+    script = psutil.Process(process.pid)
+    wait_for(lambda: busy_workers(script.children(recursive=True)), "a fit")
+    workers = script.children(recursive=True)
     process.send_signal(signal.SIGINT)
     assert finish(process, tmp_path).endswith("succeeded\n")
     assert all(map(has_ended, workers))
@@ -144,7 +145,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert b"5/5" in shown
 
 
-def test_threads_search_side_by_side_on_warm_workers():
+def test_threads_search_side_by_side_in_one_pool():
     def best_score(seed):
         seen = []
         cv = {"strategy": "kfold", "shuffle": True, "random_state": seed}
