@@ -53,10 +53,12 @@ def idle_memory():
     for n_workers in (2, 16):
         with tempfile.TemporaryDirectory() as folder, Server(folder, workers=n_workers) as server:
             at_start = _memory_at_rest(server)
-            times = [
-                seconds(lambda: scores.add(server.search(content=search)["result"]["best_score"])) for _ in range(3)
-            ]
-            row(n_workers, at_start, _memory_at_rest(server), duration(times[0]))
+            started = time.perf_counter()
+            jobs = [server.search(content=search)]
+            first_s = time.perf_counter() - started
+            jobs += [server.search(content=search) for _ in range(3)]
+            scores.update(job["result"]["best_score"] for job in jobs)
+            row(n_workers, at_start, _memory_at_rest(server), duration(first_s))
     assert len(scores) == 1
 
 

@@ -1,20 +1,23 @@
 """Libraries that Scorewell does not need, but that its own libraries import wherever they are installed."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 
 # Together they take 50 MB and most of a second.
-_BYSTANDERS = ("pandas", "dask", "pytest", "rich", "charset_normalizer")
+_BYSTANDERS = frozenset({"pandas", "dask", "pytest", "rich", "charset_normalizer"})
 
 
-@contextmanager
-def without_bystanders() -> Iterator[None]:
-    """What is imported meanwhile takes them to be missing. Only for a process of our own, before it has threads."""
-    hidden = [name for name in _BYSTANDERS if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in hidden:
-            del sys.modules[name]
+def hide_bystanders(needed: Sequence[str] = ()) -> None:
+    """From now on they seem not to be installed. This is only for a process of our own, never for a user's."""
+    hidden = _BYSTANDERS.difference(needed)
+
+    class Finder(PathFinder):
+        @classmethod
+        def find_spec(
+            cls, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+        ) -> ModuleSpec | None:
+            return None if fullname in hidden else super().find_spec(fullname, path, target)
+
+    sys.meta_path[:] = [Finder if finder is PathFinder else finder for finder in sys.meta_path]

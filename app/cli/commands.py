@@ -15,6 +15,7 @@ from scorewell.app.cli.output import show
 from scorewell.app.cli.requests import given_flags, read_request, read_rows
 from scorewell.app.settings import Settings
 from scorewell.services.allocator import keep_freed_memory
+from scorewell.services.bystanders import hide_bystanders
 from scorewell.services.computations import COMPUTATIONS
 from scorewell.services.decisions.junit import gate_junit
 from scorewell.services.errors import CannotStart, Refusal
@@ -37,6 +38,7 @@ def _compute(arguments: Namespace, source: Source, fields: dict[str, Any]) -> in
 
 
 def _serve(settings: Settings) -> NoReturn:
+    hide_bystanders(needed=["dask"] if settings.dask_address else [])
     from scorewell.app.processes.first import serve_in_processes
     from scorewell.app.server import serve
 

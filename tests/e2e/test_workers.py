@@ -14,6 +14,7 @@ from scorewell.services.jobs import template
 from scorewell.services.jobs.task import Task
 from scorewell.services.jobs.workers import Workers
 from tests.helpers import ENDLESS, QUICK, busy_workers, has_ended
+from tests.search.tables import form, orders
 from tests.servers import ROOT, Server, runs_worker_program, wait_for
 
 pytestmark = pytest.mark.skipif(not template.SHARES_LIBRARIES, reason="Only Linux forks loaded workers")
@@ -79,6 +80,15 @@ def test_the_template_has_no_pool_of_threads_to_lose_in_a_fork(own):
     ]
     # polars always starts this one. It only waits for temporary files to delete.
     assert set(others) <= {"polars-ooc-clea"}
+
+
+def test_pandas_is_not_loaded_just_because_it_is_installed(own):
+    pytest.importorskip("pandas")
+    table = orders().drop(columns="amount")
+    job = own.search(**form(table, y="late", estimator={"name": "LogisticRegression"}))
+    own.post(f"/search/{job['id']}/predict", **form(table))
+    for process in (psutil.Process(own.process.pid), *own.children):
+        assert not [region.path for region in process.memory_maps() if "/pandas/" in region.path]
 
 
 def test_a_killed_template_takes_its_workers_along_and_is_replaced(own):
