@@ -57,7 +57,7 @@ def requests_a_second(server, body, expected):
 
 
 def proportional_memory(server):
-    processes = [psutil.Process(server.process.pid), *server.workers]
+    processes = [psutil.Process(server.process.pid), *server.children]
     return f"{sum(process.memory_full_info().pss for process in processes) / 1e6:,.0f} MB"
 
 

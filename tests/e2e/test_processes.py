@@ -205,7 +205,7 @@ def test_processes_that_are_not_forked_serve_alike(tmp_path):
             assert all("multiprocessing.spawn" in " ".join(each.cmdline()) for each in connections_by_process(server))
             assert other.finish(one.post("/search", QUICK, 202))["status"] == "succeeded"
             assert one.post("/metrics/regression", content=encoded(PAIR).ljust(30 * MIB))["metrics"]["max_error"] == 1
-        processes = server.workers
+        processes = server.children
     assert server.process.returncode == 0
     wait_for(lambda: all(map(has_ended, processes)), "every process to end")
 
@@ -229,7 +229,7 @@ def test_no_process_outlives_the_server(tmp_path, ending):
     with Server(tmp_path, processes=2, workers=1) as server, both_sides(server) as (one, other):
         job = one.post("/search", ENDLESS, 202)
         wait_for(lambda: other.get(f"/search/{job['id']}")["status"] == "running", "a running job")
-        processes, serving = server.workers, list(connections_by_process(server))
+        processes, serving = server.children, list(connections_by_process(server))
         with ExitStack() as connections:
             polls = [open_request(server, f"/search/{job['id']}?wait=300", method="GET") for _ in range(2)]
             polls = [connections.enter_context(poll) for poll in polls]
