@@ -1,6 +1,6 @@
 """One sheet of an xlsx workbook."""
 
-import re
+import string
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from scorewell.services.limits import Limits
 _CELL_WEIGHT = 20
 _BYTES_PER_NUMBER = 8
 _CHUNK = 2**23
-_LIKE_THOUSANDS = re.compile(r"-?\d{1,3}\.\d{3}")
+_LIKE_THOUSANDS = r"^-?[0-9]{1,3}\.[0-9]{3}$"
 
 
 def read_workbook(file: IO[bytes], options: ReadingOptions, limits: Limits, check_size: Callable[[int], None]) -> Table:
@@ -37,7 +37,9 @@ def read_workbook(file: IO[bytes], options: ReadingOptions, limits: Limits, chec
     _fill_merged_cells(rows, sheet, header.n_rows)
     if len(rows) == header.n_rows:
         raise Invalid.at("/data", "The file holds a header, but no rows.")
-    cells = [_column(column, options.decimal or ".") for column in checked(zip(*rows[header.n_rows :], strict=True))]
+    del rows[: header.n_rows]
+    columns = ([row[position] for row in rows] for position in range(len(rows[0])))
+    cells = [_column(column, options.decimal or ".") for column in checked(columns)]
     return table_from_cells(stripped(cells), header, options, commas_separate=False)
 
 
@@ -65,9 +67,11 @@ def _area(sheet: IO[bytes]) -> int:
         text = pl.Series([chunk.decode(errors="replace")])
         tags = text.str.extract_all(r' r="[A-Z]{1,3}[0-9]{1,9}"[^<>/]*>').explode()
         if tags.count():
-            height = max(height, tags.str.extract("([0-9]+)").cast(pl.Int64).sort()[-1])
-            width = max(width, *map(_column_number, tags.str.extract("([A-Z]+)").unique()))
-    return height * width
+            places = tags.str.split_exact('"', 1).struct[1]
+            row_numbers = places.str.strip_chars_start(string.ascii_uppercase).cast(pl.Int64)
+            height = max(height, row_numbers.to_numpy().max())
+            width = max(width, *map(_column_number, places.str.strip_chars_end(string.digits).unique()))
+    return int(height * width)
 
 
 def _column_number(letters: str) -> int:
@@ -128,14 +132,14 @@ def _text(cell: Any) -> str:
     return cell.value if isinstance(cell, CellError) else str(cell).strip()
 
 
-def _column(cells: tuple[Any, ...], decimal: str) -> pl.Series:
+def _column(cells: list[Any], decimal: str) -> pl.Series:
     """A column is typed by the same rules as one of a text file, so its numbers are written as that file's would be."""
-
-    def number(cell: float) -> str:
-        text = _text(cell)
-        if _LIKE_THOUSANDS.fullmatch(text):
-            # 1.2340 can only be a fraction.
-            text += "0"
-        return text.replace(".", decimal)
-
-    return pl.Series([number(cell) if type(cell) is float else _text(cell) for cell in cells], dtype=pl.String)
+    numbers = pl.Series([cell if type(cell) is float else None for cell in cells], dtype=pl.Float64)
+    whole = numbers.cast(pl.Int128, strict=False)
+    is_whole = (numbers == numbers.floor()) & whole.is_not_null()
+    # 1.234 could be thousands, while 1.2340 can only be a fraction.
+    fractions = numbers.cast(pl.String).str.replace(_LIKE_THOUSANDS, "${0}0").str.replace(".", decimal, literal=True)
+    text = whole.cast(pl.String).zip_with(is_whole.fill_null(False), fractions)
+    if not numbers.has_nulls():
+        return text
+    return text.fill_null(pl.Series([None if type(cell) is float else _text(cell) for cell in cells], dtype=pl.String))
