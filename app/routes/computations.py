@@ -1,9 +1,11 @@
 """The endpoints that take rows and answer at once: /metrics/*, /splits, /compare, /gate and /thresholds."""
 
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 
 from scorewell.app import examples
 from scorewell.app.calls import answer
@@ -109,6 +111,13 @@ _BY_TAG = {
 }
 
 
+class _DirectRoute(APIRoute):
+    """Its endpoint takes the request and gives the response, so FastAPI need not look for parameters to fill."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
 def add_routes(app: FastAPI) -> None:
     """To the application itself, which finds its own routes faster than those of an included router."""
     for tag, endpoints in _BY_TAG.items():
@@ -121,5 +130,12 @@ def add_routes(app: FastAPI) -> None:
                 query=each.query,
                 media=REPORT_MEDIA.values() if each.has_report else (),
             )
-            path = each.computation.path
-            app.add_api_route(path, each.route, methods=["POST"], summary=each.summary, tags=[tag], **declared)
+            app.router.add_api_route(
+                each.computation.path,
+                each.route,
+                methods=["POST"],
+                summary=each.summary,
+                tags=[tag],
+                route_class_override=_DirectRoute,
+                **declared,
+            )
