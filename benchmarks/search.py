@@ -47,6 +47,27 @@ def sharing_grids():
     }
 
 
+def preparing_grids():
+    """Each candidate needs a fit of its own, so only the checking, centring and binning are shared."""
+    return {
+        "Logistic regression, 20 C": (
+            "LogisticRegression",
+            {"C": np.logspace(-3, 3, 20).tolist()},
+            classes(10_000, 30),
+        ),
+        "Lasso, 20 alphas": (
+            "Lasso",
+            {"alpha": np.logspace(-3, 1, 20).tolist()},
+            make_regression(10_000, 100, noise=50, random_state=SEED),
+        ),
+        "Histogram boosting, 3 rates x 2 leaf counts": (
+            "HistGradientBoostingClassifier",
+            {"learning_rate": [0.03, 0.1, 0.3], "max_leaf_nodes": [7, 15]},
+            classes(5000),
+        ),
+    }
+
+
 def run(call, body):
     job = json.loads(call("/search", body))
     return json.loads(call(f"/search/{job['id']}?wait=300"))
@@ -94,6 +115,8 @@ def main():
             ratios.append(timing[2])
         mean = statistics.geometric_mean(ratios)
         row("Geometric mean of these", "", "", f"{mean:.2f}x")
+        for title, case in preparing_grids().items():
+            ratio_row(title, compare(call, *case, rounds=3))
         tiny = {"max_depth": list(range(1, 11)), "min_samples_leaf": [1, 2, 4, 8]}
         ratio_row("200 tiny fits on iris", compare(call, "DecisionTreeClassifier", tiny, load_iris(return_X_y=True), 9))
         unshared = {"max_depth": [4, 8, 16, None], "criterion": ["gini", "entropy"]}
