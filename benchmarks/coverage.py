@@ -4,6 +4,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from statistics import fmean
 
 from benchmarks.designs import DESIGNS
 from benchmarks.simulation import simulate
@@ -26,7 +27,7 @@ def cells(found):
 def main():
     columns = (
         *("95% intervals cover", "Intervals of differences cover"),
-        *("Passes at its limit", "Passes at its `max_degradation`", "A good model passes"),
+        *("Passes at its limit", "Passes at its `max_degradation`", "A good model passes", "Resampled"),
     )
     heading(f"Coverage, {TRIALS:,} trials each", "Data", *columns)
     # Each process has a core; more threads would only get in each other's way.
@@ -35,5 +36,5 @@ def main():
         for name, found in zip(
             DESIGNS, processes.map(partial(simulate, n_trials=TRIALS), DESIGNS.values()), strict=True
         ):
-            row(name, *cells(found))
+            row(name, *cells(found), f"{fmean(found['resampled'].values()):.0%}")
     del os.environ["OPENBLAS_NUM_THREADS"], os.environ["LOKY_MAX_CPU_COUNT"]

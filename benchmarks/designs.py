@@ -141,6 +141,29 @@ class SmallClasses:
         return {}, {}
 
 
+@dataclass(frozen=True)
+class Scored:
+    """Scores for each of several classes, or of several labels, whose shares differ up to fourfold."""
+
+    task: str
+    n_classes: int
+    n: int
+    metrics = ("f1_macro", "precision_weighted", "roc_auc_ovr", "roc_auc_micro", "average_precision")
+
+    def draw(self, rng, n):
+        shares = np.linspace(1, 4, self.n_classes) / (2.5 * self.n_classes)
+        is_multilabel = self.task == "multilabel"
+        true = rng.random((n, self.n_classes)) < shares if is_multilabel else rng.choice(self.n_classes, n, p=shares)
+        shared = 2 * (true if is_multilabel else np.eye(self.n_classes)[true]) + rng.normal(size=(n, self.n_classes))
+        logits = [shared + noise * rng.normal(size=shared.shape) for noise in (0.4, 0.6)]
+        return {"y_true": true}, [
+            {"y_score": expit(each - 1.5) if is_multilabel else softmax(each, 1)} for each in logits
+        ]
+
+    def exact_values(self):
+        return {}, {}
+
+
 ORDINARY = {
     "Balanced, 500 rows": Design("binary", 500),
     "2% positive, 3,000 rows": Design("binary", 3000, prevalence=0.02),
@@ -187,4 +210,31 @@ HELD_BACK = {
     ),
     "60 unlike classes of about 8 rows": SmallClasses(60, 480),
 }
-DESIGNS = ORDINARY | HARD | HELD_BACK
+# At the smallest sizes at which influence values take over: 2,000 rows, 100 groups, and 50 rows of a class.
+MANY_ROWS = {
+    "Balanced, 2,000 rows": Design("binary", 2000),
+    "3% positive, 2,000 rows": Design("binary", 2000, prevalence=0.03),
+    "8% positive, 2,000 rows": Design("binary", 2000, prevalence=0.08),
+    "Weighted, 2,000 rows": Design("binary", 2000, prevalence=0.3, weights=stats.lognorm(0.7)),
+    "125 groups of 16 rows": Design("binary", 2000, prevalence=0.3, group_size=16),
+    "Negatives weighted 5-fold, 2,000 rows": Design("binary", 2000, prevalence=0.4, negative_weight=5),
+    "Four classes, 2,000 rows": Design("multiclass", 2000),
+    "14 classes, 2,000 rows": Scored("multiclass", 14, 2000),
+    "Five labels, 2,000 rows": Scored("multilabel", 5, 2000),
+    "Regression, 2,000 rows": Design("regression", 2000),
+    "Regression, weighted, 2,000 rows": Design("regression", 2000, weights=stats.lognorm(0.7)),
+    "Regression, 125 groups of 16 rows": Design("regression", 2000, group_size=16),
+}
+# These were first run when the rules for influence values were settled.
+MANY_ROWS_HELD_BACK = {
+    "Laplace errors, 2,000 rows": HeavyTailed(stats.laplace(), 2000),
+    "Student's t errors (6 degrees), 2,000 rows": HeavyTailed(stats.t(6), 2000),
+    "Logistic noise, gamma weights, 2,000 rows": Design(
+        "binary", 2000, prevalence=0.2, score_noise=stats.logistic(0, 0.55), weights=stats.gamma(2)
+    ),
+    "250 unequal groups, gamma difficulty": Design(
+        "binary", 2500, prevalence=0.4, group_size=10, group_sizes=stats.expon(), difficulty=stats.gamma(4, scale=0.25)
+    ),
+    "28 unlike classes of about 70 rows": SmallClasses(28, 2000),
+}
+DESIGNS = ORDINARY | HARD | HELD_BACK | MANY_ROWS | MANY_ROWS_HELD_BACK

@@ -21,7 +21,7 @@ from scorewell.services.limits import Limits
 
 METRICS = {metric.name: metric for metric in all_metrics()}
 POPULATION = 2_000_000
-KINDS = ("level", "difference", "gate", "degradation", "good")
+KINDS = ("level", "difference", "gate", "degradation", "good", "resampled")
 
 
 def _call(name, body):
@@ -58,11 +58,12 @@ def _twice_the_error(name, value):
     return 1 - 2 * (1 - value) if METRICS[name].higher_is_better else 2 * value
 
 
-def simulate(design, n_trials, n_resamples=1000):
+def simulate(design, n_trials, n_resamples=None):
     """For each of KINDS, by metric, a share of the trials.
 
     "level" and "difference" are those whose interval covered. "gate" and "degradation" are those that passed with
     the limit at the true value, and "good" those that passed with a limit of twice the true error.
+    "resampled" are those whose interval came from the bootstrap.
     """
     (new, old), names, counts = true_values(design), design.metrics, Counter()
     rules = [{"metric": name, "min" if METRICS[name].higher_is_better else "max": new[name]} for name in names]
@@ -75,6 +76,7 @@ def simulate(design, n_trials, n_resamples=1000):
         for name, difference in zip(names, reply["comparisons"], strict=True):
             interval = reply["models"]["new"]["intervals"][name]
             low, high = _bounds(interval)
+            counts["resampled", name] += interval is not None and interval["method"] == "bootstrap"
             counts["level", name] += bool(low <= new[name] <= high)
             low, high = _bounds(difference)
             counts["difference", name] += bool(low <= new[name] - old[name] <= high)

@@ -73,7 +73,9 @@ class Sampling(RowsRequest):
     groups: Labels = Field(None, description="Makes groups, not rows, the independent units.")
     slices: Slices = None
     confidence: Confidence | None = Field(None, description="Adds intervals at this level, such as 0.95.")
-    n_resamples: Count = Field(1000, ge=100, description="Bootstrap resamples.")
+    n_resamples: Count | None = Field(
+        None, ge=100, description="Asks for the bootstrap on any number of rows. Default: 1,000, where it is needed."
+    )
     random_state: Seed | None = Field(None, description="Seeds the bootstrap. Default: picked and returned.")
     selection_bias: SelectionBias = None
 

@@ -29,7 +29,7 @@ from scorewell.services.metrics.values import note_remarks
 from scorewell.services.notes import Notes
 from scorewell.services.uncertainty.counts import look_like_counts, with_meaning_of_weights
 from scorewell.services.uncertainty.interval import IntervalSettings
-from scorewell.services.uncertainty.sample import Sample
+from scorewell.services.uncertainty.sample import DEFAULT_RESAMPLES, Sample
 from scorewell.services.uncertainty.selection import CHOSEN_ON_THESE_ROWS, with_selection_bias
 
 
@@ -47,11 +47,20 @@ def by_pointer(request: Wire, models: Mapping[str, Wire] | None, limits: Limits)
 
 
 def _read_sample(family: Family, request: Sampling, rows: tuple[Rows, ...], source: Source) -> Sample:
-    source.limits.check("max_resamples", request.n_resamples, "/n_resamples", "resamples")
+    n_resamples = request.n_resamples or DEFAULT_RESAMPLES
+    source.limits.check("max_resamples", n_resamples, "/n_resamples", "resamples")
     seed = seed_or_new(request.random_state)
     groups = family.read_units(request, rows[0], source)
-    may_be_counts = request.weights_are is None and groups is None and look_like_counts(rows[0])
-    return Sample(rows, family.intervals, groups, request.n_resamples, (seed,), may_be_counts)
+    return Sample(
+        rows,
+        family.intervals,
+        groups,
+        n_resamples,
+        (seed,),
+        may_be_counts=request.weights_are is None and groups is None and look_like_counts(rows[0]),
+        asks_for_resamples=request.n_resamples is not None,
+        keeps_pulls=len(rows) > 1,
+    )
 
 
 def _refuse_sampling(request: Wire) -> None:

@@ -29,7 +29,7 @@ _RESAMPLES = 500
 class _Judge:
     def __init__(self, sample: Sample, slices: Sequence[SliceFindings], *, has_intervals: bool) -> None:
         # With a seed of its own, the answer does not depend on whether intervals were asked for.
-        sample = replace(sample, n_resamples=_RESAMPLES, seed=(0,))
+        sample = replace(sample, n_resamples=_RESAMPLES, seed=(0,), asks_for_resamples=False)
         self._slices, self._has_intervals = slices, has_intervals
         self._sample_of: Callable[[int], Sample] = lru_cache(_MOST_TRIED)(
             lambda position: sample.take(slices[position].slice.rows, position)

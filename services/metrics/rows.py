@@ -106,6 +106,10 @@ class Rows:
         return self.weight if self.weights_are_counts else None
 
     @property
+    def has_sampling_weights(self) -> bool:
+        return self.weight is not None and not self.weights_are_counts
+
+    @property
     def n_observations(self) -> int:
         return int(self.total) if self.weights_are_counts else len(self)
 

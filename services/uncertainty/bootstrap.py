@@ -92,6 +92,19 @@ class Percentiles:
         return max(2 * tail, 1 / (len(self._values) + 1))
 
 
+def percentiles_of(sample: Sample, metric: Metric) -> Callable[[Floats, float], Spread]:
+    """What takes the metric's resampled values and their centre. Raises `Undefined` if the units are too few."""
+    units = sample.once(("resampled units", metric.needs), lambda: sample.methods.effective_units(sample, metric))
+    term_size = sample.methods.term_size(sample.rows, metric)
+    return partial(Percentiles, units=units, term_size=term_size, smooth=metric.smooth)
+
+
+def bootstrap_margins(sample: Sample, spread: Spread, value: float) -> Margins:
+    if sample.is_paired:
+        return Margins(PAIRED_BOOTSTRAP, spread.bounds, spread.p_value() if value else 1.0)
+    return Margins(BOOTSTRAP, spread.bounds)
+
+
 def bootstrap(
     sample: Sample, metrics: Sequence[Metric], values: dict[str, float], prior_scale: float
 ) -> dict[str, Margins | Undefined]:
@@ -107,21 +120,14 @@ def bootstrap(
         replicates = resample(sample, sample.methods.resampling(sample, metrics, prior_scale), formulas)
 
     found: dict[str, Margins | Undefined] = {}
-    units_by_need: dict[str, float] = {}
     for position, metric in enumerate(checked(metrics)):
         try:
-            if metric.needs not in units_by_need:
-                units_by_need[metric.needs] = sample.methods.effective_units(sample, metric)
-            term_size = sample.methods.term_size(sample.rows, metric)
-            percentiles = partial(
-                Percentiles, units=units_by_need[metric.needs], term_size=term_size, smooth=metric.smooth
-            )
-            own = replicates[0]
+            percentiles, own = percentiles_of(sample, metric), replicates[0]
             if sample.is_paired:
                 spread = spread_of_difference(metric, position, replicates, percentiles)
-                margins = Margins(PAIRED_BOOTSTRAP, spread.bounds, spread.p_value() if values[metric.name] else 1.0)
             else:
-                margins = Margins(BOOTSTRAP, percentiles(own.values[position], own.centre[position]).bounds)
+                spread = percentiles(own.values[position], own.centre[position])
+            margins = bootstrap_margins(sample, spread, values[metric.name])
             if metric.name in noise_positions:
                 margins = _down_to_noise(margins, values[metric.name], own.values[noise_positions[metric.name]])
             found[metric.name] = margins
@@ -142,7 +148,7 @@ def spread_of_difference(
             return values, operation(own.centre[position] - metric.target, baseline.centre[position] - metric.target)
 
     if metric.better is Direction.NEAREST_ZERO:
-        return _SizeDifference.of([combined(np.subtract), combined(np.add)], spread)
+        return SizeDifference.of([combined(np.subtract), combined(np.add)], spread)
     return spread(*combined(np.subtract))
 
 
@@ -160,7 +166,7 @@ class _Constant:
 
 
 @dataclass(frozen=True)
-class _SizeDifference:
+class SizeDifference:
     """|a| - |b|, for a metric that is best at zero.
 
     A size cannot fall below zero, so its resamples are too large on average, most of all for a good baseline. But
@@ -171,7 +177,7 @@ class _SizeDifference:
     total: Spread
 
     @classmethod
-    def of(cls, parts: Sequence[tuple[Floats, float]], spread: Callable[[Floats, float], Spread]) -> "_SizeDifference":
+    def of(cls, parts: Sequence[tuple[Floats, float]], spread: Callable[[Floats, float], Spread]) -> "SizeDifference":
         # Where both are constant, `spread` says that there is no interval.
         some_vary = not all(is_constant(*part) for part in parts)
         difference, total = (

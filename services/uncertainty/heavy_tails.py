@@ -7,7 +7,9 @@ size on average. The interval makes room for that excess.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -140,7 +142,7 @@ def _by_rows_and_groups(sample: Sample, losses: Floats, differences: Floats | No
 
 def _with_weights(heaviness: _Heaviness, sample: Sample) -> _Heaviness:
     """Sampling weights without a variance give even ordinary losses a heavy tail."""
-    if sample.rows.weight is None or sample.rows.weights_are_counts:
+    if not sample.rows.has_sampling_weights:
         return heaviness
     upper = UpperTail.of(sample.relative_weights, None)
     if upper is None:
@@ -158,11 +160,12 @@ def _largest_pull(sample: Sample, losses: Floats) -> float:
     return max(float((pulls if repeats is None else pulls / repeats).max()), 0)
 
 
-def _unseen(sample: Sample, loss: Loss, gap: float, losses: Floats, rival_losses: Floats | None) -> _Unseen | None:
+def _unseen(sample: Sample, loss: Loss, losses: Floats, rival_losses: Floats | None) -> _Unseen | None:
+    """Its shortfall is still to be set."""
     differences = None if rival_losses is None else losses - rival_losses
     judged = losses if differences is None else differences
     total = float(dot(sample.relative_weights, losses))
-    if not (gap > 0 and 0 < total < math.inf and np.isfinite(judged).all()):
+    if not (0 < total < math.inf and np.isfinite(judged).all()):
         return None
     if judged.max() <= 0:
         # The model is never the worse one, so nothing suggests that its larger losses would be its own.
@@ -177,7 +180,13 @@ def _unseen(sample: Sample, loss: Loss, gap: float, losses: Floats, rival_losses
         return None
     largest = _largest_pull(sample, judged) / total
     heaviest = max(heavy, key=lambda view: view.excess(largest))
-    return _Unseen(gap, heaviest.excess(largest), min(heaviest.index, _MAX_INDEX), max(view.evidence for view in heavy))
+    return _Unseen(0, heaviest.excess(largest), min(heaviest.index, _MAX_INDEX), max(view.evidence for view in heavy))
+
+
+def _unseen_by_model(sample: Sample, loss: Loss, outputs: Sequence[Rows]) -> list[_Unseen | None]:
+    losses = [loss.per_row(output) for output in outputs]
+    rivals = losses[::-1] if len(losses) == 2 else [None]
+    return [_unseen(sample, loss, own, rival) for own, rival in zip(losses, rivals, strict=True)]
 
 
 def heavy_tail(sample: Sample, metric: Metric) -> HeavyTail | None:
@@ -186,10 +195,10 @@ def heavy_tail(sample: Sample, metric: Metric) -> HeavyTail | None:
         return None
     by_model = [sample.methods.targets(model) for model in sample.models]
     unseen: list[list[_Unseen]] = [[] for _ in sample.models]
-    for outputs in checked(zip(*by_model, strict=True)):
-        losses = [loss.per_row(output) for output in outputs]
-        for position, output in enumerate(outputs):
-            rival_losses = losses[1 - position] if len(losses) == 2 else None
-            if part := _unseen(sample, loss, shortfall(metric, output), losses[position], rival_losses):
-                unseen[position].append(part)
+    for target, outputs in enumerate(checked(zip(*by_model, strict=True))):
+        # Several metrics have the same loss, such as the squared error.
+        parts = sample.once(("unseen", loss.per_row, target), partial(_unseen_by_model, sample, loss, outputs))
+        for of_model, output, part in zip(unseen, outputs, parts, strict=True):
+            if part and (gap := shortfall(metric, output)) > 0:
+                of_model.append(replace(part, shortfall=gap))
     return HeavyTail(metric, loss.power, len(by_model[0]), unseen) if any(unseen) else None

@@ -15,14 +15,15 @@ from scorewell.services.uncertainty.bootstrap import bootstrap
 from scorewell.services.uncertainty.counts import MAY_BE_COUNTS
 from scorewell.services.uncertainty.few_units import few_units
 from scorewell.services.uncertainty.heavy_tails import heavy_tail
+from scorewell.services.uncertainty.influence import by_influence
 from scorewell.services.uncertainty.interval import Method
 from scorewell.services.uncertainty.margins import Margins
 from scorewell.services.uncertainty.sample import Sample
 from scorewell.services.uncertainty.selection import Flattery
 from scorewell.services.uncertainty.uncertain import Uncertain
 
-# What a formula such as DeLong's works with.
-_BYTES_PER_ROW = 120
+# Sorted scores, and what a formula and its derivative make of them.
+_BYTES_PER_VALUE = 120
 _ONE_STANDARD_ERROR_TAIL = 0.1587
 _NO_DIFFERENCE = Margins(Method("identical", "identical models", is_final=True), lambda _: (0, 0), p_value=1.0)
 
@@ -35,24 +36,33 @@ def _prior_scale(sample: Sample, metric: Metric, value: float) -> float:
     return 1
 
 
+def _without_resamples(sample: Sample, metric: Metric, value: float) -> Margins | None:
+    margins = sample.methods.by_formula(sample, metric, value)
+    if margins is not None:
+        return margins
+    sample.need_units()
+    return by_influence(sample, metric, value)
+
+
 def _margins(sample: Sample, metrics: Sequence[Metric], values: dict[str, float]) -> dict[str, Margins | Undefined]:
     if sample.is_paired and sample.methods.are_one_model(*sample.models):
         return {metric.name: _NO_DIFFERENCE for metric in metrics}
     found: dict[str, Margins | Undefined] = {}
     # The metrics that can share their resamples.
     passes: dict[tuple[bool, float], list[Metric]] = defaultdict(list)
-    for metric in checked(metrics):
-        value = values[metric.name]
-        try:
-            with np.errstate(all="ignore"), borrowed(_BYTES_PER_ROW * len(sample.rows)):
-                margins = sample.methods.by_formula(sample, metric, value)
-            if margins is None:
-                sample.need_units()
-                passes[metric.needs == "predictions", _prior_scale(sample, metric, value)].append(metric)
-            else:
-                found[metric.name] = margins
-        except Undefined as reason:
-            found[metric.name] = reason
+    n_traced = sample.rows.n_values if sample.may_skip_resampling else len(sample.rows)
+    with np.errstate(all="ignore"), borrowed(_BYTES_PER_VALUE * len(sample.models) * n_traced):
+        for metric in checked(metrics):
+            value = values[metric.name]
+            try:
+                if margins := _without_resamples(sample, metric, value):
+                    found[metric.name] = margins
+                else:
+                    passes[metric.needs == "predictions", _prior_scale(sample, metric, value)].append(metric)
+            except Undefined as reason:
+                # Its traceback would keep the traced rows.
+                found[metric.name] = reason.with_traceback(None)
+        sample.scratch.clear()
     for (_, prior_scale), together in passes.items():
         found |= bootstrap(sample, together, values, prior_scale)
     return found
@@ -114,4 +124,5 @@ def uncertainties(
         for remark in (*uncertain.remarks(), *sample.methods.remarks(sample, margins.method)):
             notes.add(*remark, metric.name)
         result[metric.name] = uncertain
+    sample.scratch.clear()
     return result

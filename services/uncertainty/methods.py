@@ -47,6 +47,14 @@ class IntervalMethods(Generic[FamilyRows, FamilyMetric]):
         every_row = np.arange(len(sample.rows))
         return Resampling([model.take(every_row) for model in sample.models], sample.relative_weights, row_draw(sample))
 
+    def has_enough_of_each(self, sample: Sample[FamilyRows], metric: FamilyMetric) -> bool:
+        """False if the metric rests on a kind of row that is too rare for its influence values to show the risk."""
+        return True
+
+    def condensed(self, sample: Sample[FamilyRows], metric: FamilyMetric) -> Sample[FamilyRows]:
+        """The same observations in fewer rows, where the metric cannot tell many of them apart."""
+        return sample
+
     def strata(self, rows: FamilyRows) -> list[Mask]:
         """Parts of the rows that a metric needs enough of, each. Empty where any rows will do."""
         return []

@@ -12,6 +12,8 @@ from scorewell.services.metrics.rows import Value
 
 # The tail is the largest quarter of the values, but no more than this many: further ones only describe the bulk.
 _MAX_TAIL = 1000
+# So many of the largest values, with their ties, hold the middle rank of every tie that reaches into the tail.
+_MOST_SORTED = 2 * _MAX_TAIL + 2
 _MIN_VALUES = 8
 
 
@@ -24,15 +26,17 @@ class UpperTail:
     @classmethod
     def of(cls, values: Floats, repeats: Floats | None) -> "UpperTail | None":
         """Of the positive values; None if they are too few to have a tail."""
-        positive = values > 0
+        kept = values > 0
+        n_values = int(np.count_nonzero(kept) if repeats is None else repeats[kept].sum())
+        if len(values) > _MOST_SORTED:
+            kept &= values >= (1 - 1e-8) * np.partition(values, -_MOST_SORTED)[-_MOST_SORTED]
         # Rounded, so that 0.3 - 0.2 and 0.2 - 0.1 are a tie.
-        logs = np.log(values[positive]).round(9)
+        logs = np.log(values[kept]).round(9)
         if repeats is None:
             distinct, counts = np.unique(logs, return_counts=True)
         else:
             distinct, places = np.unique(logs, return_inverse=True)
-            counts = np.bincount(places, repeats[positive])
-        n_values = int(counts.sum())
+            counts = np.bincount(places, repeats[kept])
         if n_values < _MIN_VALUES:
             return None
         # Tied values are spread out around their middle rank, or a step from 1 to 2 stars would look like a tail.

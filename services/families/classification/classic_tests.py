@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import betainc, expit, logit, ndtr, stdtr
 
 from scorewell.services.families.classification.rows import Classification
-from scorewell.services.families.classification.sweep import SortedScores, Sweep
-from scorewell.services.inputs.arrays import Floats, Mask
-from scorewell.services.metrics.rows import Rows, dot
+from scorewell.services.inputs.arrays import Mask
+from scorewell.services.metrics.metric import Metric
+from scorewell.services.metrics.rows import Rows
 from scorewell.services.uncertainty.interval import Bounds, Method
 from scorewell.services.uncertainty.margins import Margins, critical_value
 from scorewell.services.uncertainty.sample import MIN_UNITS, Sample
@@ -34,32 +34,21 @@ def _around(centre: float, reach: float) -> Bounds:
     return centre - reach, centre + reach
 
 
-def _auc_influence(sample: Sample[Classification], model: Classification, positive: Mask) -> tuple[float, Floats]:
-    """The AUC, and how far each row pulls it."""
-
-    def placed() -> tuple[float, Floats]:
-        # Only the placements are kept for the model's other comparisons. The sorted rows are five times as large.
-        sweep = Sweep(SortedScores(model.class_score(model.scored_class), positive, keep_order=True), model.weight)
-        return float(sweep.auc), sweep.placements()
-
-    (auc, placements), weights = model.once("placements", placed), sample.relative_weights
-    class_weight = np.array([dot(weights, ~positive), dot(weights, positive)]).take(positive)
-    return auc, (placements - auc) * weights / class_weight
-
-
-def delong(sample: Sample[Classification]) -> Margins | None:
+def delong(sample: Sample[Classification], metric: Metric, value: float) -> Margins | None:
     """For one AUC or the difference of two; with groups, Obuchowski's form. None where the rows show no spread."""
     rows = sample.rows
     positive = rows.is_class(rows.scored_class)
     for members in (positive, ~positive):
         sample.need_units(2 if sample.groups is None else MIN_UNITS, members, " of each class")
-    value, influence = _auc_influence(sample, rows, positive)
-    if sample.is_paired:
-        other, other_influence = _auc_influence(sample, sample.models[1], positive)
-        value, influence = value - other, influence - other_influence
+    # DeLong's placement values are the AUC's influence values.
+    own, *baselines = (sample.pulls(model, metric) for model in sample.models)
+    pulls = own - baselines[0] if baselines else own
     sizes = sample.effective_units(~positive), sample.effective_units(positive)
-    influence *= np.sqrt([size / max(size - 1, 1) for size in sizes]).take(positive)
-    error = math.sqrt(sample.sum_of_squares(influence))
+    for_negatives, for_positives = (math.sqrt(size / max(size - 1, 1)) for size in sizes)
+    corrected = np.multiply(positive, for_positives - for_negatives, dtype=np.float64)
+    corrected += for_negatives
+    corrected *= pulls.by_row
+    error = math.sqrt(sample.sum_of_squares(corrected))
     if error < 1e-14:
         return None
     # The textbook interval under-covers when the variance rests on few rows: a rare class, or few misranked rows.

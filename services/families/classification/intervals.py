@@ -6,6 +6,7 @@ import numpy as np
 
 from scorewell.services.families.classification.classic_tests import DELONG, DELONG_LOGIT, delong, mcnemar
 from scorewell.services.families.classification.label_metrics import correct_rows
+from scorewell.services.families.classification.many_rows import condensed, has_rare_class
 from scorewell.services.families.classification.metric import ClassMetric
 from scorewell.services.families.classification.prior_rows import with_prior_rows
 from scorewell.services.families.classification.rows import Classification
@@ -29,7 +30,7 @@ class ClassificationIntervals(IntervalMethods[Classification, ClassMetric]):
     def by_formula(self, sample: Sample[Classification], metric: ClassMetric, value: float) -> Margins | None:
         rows = sample.rows
         if metric.name == "roc_auc" and rows.task == "binary" and rows.options.max_fpr in (None, 1):
-            return delong(sample)
+            return delong(condensed(sample, metric), metric, value)
         if metric.name == "accuracy" and sample.is_paired and sample.is_simple:
             return mcnemar(rows, correct_rows(rows), correct_rows(sample.models[1]))
         return super().by_formula(sample, metric, value)
@@ -38,6 +39,12 @@ class ClassificationIntervals(IntervalMethods[Classification, ClassMetric]):
         self, sample: Sample[Classification], metrics: Sequence[ClassMetric], prior_scale: float
     ) -> Resampling:
         return with_prior_rows(sample, prior_scale, labels_only=metrics[0].needs == "predictions")
+
+    def has_enough_of_each(self, sample: Sample[Classification], metric: ClassMetric) -> bool:
+        return not has_rare_class(sample, metric)
+
+    def condensed(self, sample: Sample[Classification], metric: ClassMetric) -> Sample[Classification]:
+        return condensed(sample, metric)
 
     def strata(self, rows: Classification) -> list[Mask]:
         """A binary model's metrics are only as sure as its smaller class allows."""

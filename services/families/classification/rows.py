@@ -45,7 +45,7 @@ class Counts:
 
 def others(totals: Floats) -> Floats:
     """For each class, the sum of the rest. Subtracting from the total would lose a light class."""
-    rest = np.zeros(totals.shape)
+    rest = np.zeros(totals.shape, like=totals)
     rest[..., 1:] = totals[..., :-1].cumsum(-1)
     rest[..., :-1] += totals[..., :0:-1].cumsum(-1)[..., ::-1]
     return rest
@@ -193,8 +193,10 @@ class Classification(Rows):
         return occurring
 
     def _column_totals(self, matrix: Mask) -> Floats:
-        totals = matrix.sum(0, np.float64) if self.weight is None else np.einsum("...i,ij->...j", self.weight, matrix)
-        return np.asarray(totals)
+        totals: Floats = (
+            matrix.sum(0, np.float64) if self.weight is None else np.einsum("...i,ij->...j", self.weight, matrix)
+        )
+        return totals
 
     @property
     def scores(self) -> Floats:

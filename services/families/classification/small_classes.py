@@ -20,7 +20,7 @@ _SMALL_RANKED_CLASS = 10
 # gave -0.6 for F1 where the classes' sizes were random, and +0.6 for precision where they were fixed.
 _BIAS = 0.6
 # The allowance fades out towards this size, where the bootstrap's own correction is enough.
-_LARGE_CLASS = 50
+LARGE_CLASS = 50
 _MIN_CLASS_ROWS = 4
 
 _SMALL_RANKED = Remark(
@@ -75,7 +75,7 @@ class ClassBias:
         return replace(self, class_rows=self.class_rows * times)
 
     def widen(self, value: float, bounds: Bounds, tail: float) -> Bounds:
-        bias = _BIAS * value * (1 - value) * max(1 / self.class_rows - 1 / _LARGE_CLASS, 0)
+        bias = _BIAS * value * (1 - value) * max(1 / self.class_rows - 1 / LARGE_CLASS, 0)
         return bounds[0] - bias, bounds[1] + bias
 
 
@@ -103,4 +103,4 @@ def class_bias(sample: Sample[Classification], metric: ClassMetric) -> ClassBias
     if not metric.biased_by_small_classes or sample.is_paired:
         return None
     class_rows = class_size(sample.rows, metric)
-    return ClassBias(class_rows) if class_rows < _LARGE_CLASS else None
+    return ClassBias(class_rows) if class_rows < LARGE_CLASS else None

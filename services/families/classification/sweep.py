@@ -25,8 +25,11 @@ class SortedScores:
 
     def __init__(self, score: Floats, positive: Mask, *, keep_order: bool) -> None:
         checkpoint()
-        if keep_order:
-            self.order: Indices = np.argsort(score)[::-1]
+        if keep_order and (score[1:] <= score[:-1]).all():
+            self.order: Indices = np.arange(len(score))
+            self.scores, self.positive = score, positive
+        elif keep_order:
+            self.order = np.argsort(score)[::-1]
             self.scores, self.positive = score.take(self.order), positive.take(self.order)
         else:
             self.scores, self.positive = _sort_with_class(score, positive)
@@ -100,9 +103,7 @@ def _sort_with_class(score: Floats, positive: Mask) -> tuple[Floats, Mask]:
 
 
 def _running_total(weight: Floats, rows: Indices) -> Floats:
-    totals = np.zeros((*weight.shape[:-1], len(rows) + 1))
-    np.cumsum(weight.take(rows, axis=-1), axis=-1, out=totals[..., 1:])
-    return totals
+    return np.cumulative_sum(weight.take(rows, axis=-1), axis=-1, include_initial=True)
 
 
 class Sweep:
@@ -187,14 +188,3 @@ class Sweep:
         ahead = self.tpr(steps.positives) - self.fpr(steps.negatives)
         behind = self.fpr(steps.negatives_above) - self.tpr(steps.positives_above)
         return np.maximum(ahead.max(-1, initial=0), behind.max(-1, initial=0))
-
-    def placements(self) -> Floats:
-        """For each row, the share of the other class that it is ranked correctly against. Ties count half."""
-        sorted_scores = self.sorted_scores
-        tp, fp = self.at(sorted_scores.cuts)
-        sizes = np.diff(sorted_scores.cuts)
-        as_positive = np.repeat(1 - (fp[1:] + fp[:-1]) / (2 * self.negatives), sizes)
-        as_negative = np.repeat((tp[1:] + tp[:-1]) / (2 * self.positives), sizes)
-        placements = np.empty(len(sorted_scores.scores))
-        placements[sorted_scores.order] = np.where(sorted_scores.positive, as_positive, as_negative)
-        return placements

@@ -66,7 +66,7 @@ def d2_pinball(rows: Regression, alpha: float) -> Value:
     _need_varying_target(rows)
     if alpha in (0, 1):
         raise Undefined("zero_denominator", "With alpha 0 or 1 a constant prediction has no loss.")
-    best_constant = np.asarray(rows.quantile("true", rows.true, alpha))[..., None]
+    best_constant = rows.quantile("true", rows.true, alpha)[..., None]
     return 1 - pinball_loss(rows, alpha) / rows.mean(_pinball(rows.true - best_constant, alpha))
 
 
@@ -98,7 +98,7 @@ def d2_tweedie(rows: Regression) -> Value:
     if power == 0:
         return r2(rows)
     _need_varying_target(rows)
-    loss, mean = deviance(rows, power), np.asarray(rows.mean(rows.true))[..., None]
+    loss, mean = deviance(rows, power), rows.mean(rows.true)[..., None]
     if not rows.is_batch and mean <= 0:
         raise Undefined("out_of_domain", f"A deviance of power {power:g} needs the mean of y_true above 0.")
     return 1 - loss / rows.mean(_unit_deviance(rows.true, mean, power))

@@ -10,6 +10,10 @@ from scorewell.schemas.metrics import RegressionOptions
 from scorewell.services.checkpoints import checked
 from scorewell.services.inputs.arrays import Floats
 from scorewell.services.metrics.rows import Rows, Value, dot
+from scorewell.services.metrics.traced import NoDerivative, Traced, plain
+
+# A tie that fills more of the distance to the next quantile makes a jump, which no slope describes.
+_TIED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,8 @@ class Regression(Rows):
 
     def quantile(self, name: str, values: Floats, level: float) -> Value:
         """The weighted quantile; between two values, their midpoint, as in scikit-learn."""
+        if isinstance(self.weight, Traced):
+            return self._sloped_quantile(name, values, level)
         if self.weight is None:
             rank = level * len(values)
             low, high = max(math.ceil(rank) - 1, 0), min(math.floor(rank), len(values) - 1)
@@ -115,3 +121,14 @@ class Regression(Rows):
         below = (reached < target - slack).sum(-1)
         above = np.minimum((reached <= target + slack).sum(-1), len(values) - 1)
         return values[order[below]] / 2 + values[order[above]] / 2
+
+    def _sloped_quantile(self, name: str, values: Floats, level: float) -> Value:
+        """A quantile moves in small jumps. Its slope is the one between two quantiles on either side of it."""
+        fixed = self.reweighted(plain(self.weight)[0])
+        # Hall and Sheather's distance, about.
+        reach = min(len(self) ** (-1 / 3), level / 2, (1 - level) / 2)
+        low, middle, high = (fixed.quantile(name, values, level + side * reach) for side in (-1, 0, 1))
+        if fixed.mean(values == middle) > _TIED_SHARE * reach:
+            raise NoDerivative("a quantile among tied values")
+        below = self.mean(values <= middle)
+        return middle - (high - low) / (2 * reach) * (below - plain(below))
