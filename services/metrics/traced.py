@@ -38,18 +38,9 @@ class _Step:
 class Traced(NDArrayOperatorsMixin):
     def __init__(self, value: Any, step: _Step | None = None) -> None:
         self.value, self.step = value, step or _Step()
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return np.shape(self.value)
-
-    @property
-    def ndim(self) -> int:
-        return np.ndim(self.value)
-
-    @property
-    def size(self) -> int:
-        return int(np.size(self.value))
+        self.shape: tuple[int, ...] = value.shape
+        self.ndim: int = value.ndim
+        self.size: int = value.size
 
     def sum(self, axis: int, keepdims: bool = False) -> "Traced":
         return _sum(self, axis, keepdims)
@@ -135,12 +126,14 @@ def _in_shape(shape: tuple[int, ...], back: Back, of_result: Any) -> Any:
     if n_added > 0:
         slope = slope.sum(tuple(range(n_added)))
     copied = tuple(axis for axis in range(-slope.ndim, 0) if shape[axis] < slope.shape[axis])
-    return np.broadcast_to(slope.sum(copied, keepdims=True) if copied else slope, shape)
+    if copied:
+        slope = slope.sum(copied, keepdims=True)
+    return slope if slope.shape == shape else np.broadcast_to(slope, shape)
 
 
 def _over(slope: Any, denominator: Any) -> Any:
     """A 0/0 that the formula went on to replace has no slope."""
-    return slope / denominator if np.all(denominator) else np.where(slope == 0, 0, slope / denominator)
+    return slope / denominator if np.asarray(denominator).all() else np.where(slope == 0, 0, slope / denominator)
 
 
 # For each operand: its slope, from that of the result and from all the operands.
@@ -167,7 +160,7 @@ def _elementwise(ufunc: np.ufunc, *operands: Any, out: Any = None, where: Any = 
     values = [plain(operand) for operand in operands]
     backs = [lambda slope, rule=rule: rule(slope, *values) for rule in _SLOPES[ufunc]]
     result = _result(ufunc(*values, dtype=dtype), *zip(operands, backs, strict=True))
-    if not np.all(where):
+    if where is not True and not where.all():
         result = _where(where, result, out[0])
     if out is None:
         return result
@@ -186,8 +179,9 @@ def _where(condition: Any, chosen: Any, other: Any) -> Traced:
 
 
 def _sum(array: Traced, axis: int, keepdims: bool = False) -> Traced:
-    total = array.value.sum(axis, keepdims=keepdims)
-    return _result(total, (array, lambda slope: slope if keepdims else np.expand_dims(slope, axis)))
+    kept = array.value.sum(axis, keepdims=True)
+    shape = kept.shape
+    return _result(kept if keepdims else kept.squeeze(axis), (array, lambda slope: slope.reshape(shape)))
 
 
 def _cumulative_sum(array: Traced, *, axis: int, include_initial: bool = False) -> Traced:

@@ -11,11 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtr
 
-from scorewell.services.inputs.arrays import Floats
 from scorewell.services.metrics.metric import Direction, Metric
 from scorewell.services.metrics.rows import dot
 from scorewell.services.metrics.traced import NoDerivative
-from scorewell.services.uncertainty.bootstrap import SizeDifference, Spread, bootstrap_margins, percentiles_of
+from scorewell.services.uncertainty.bootstrap import SizeDifference, Spread
 from scorewell.services.uncertainty.interval import Bounds, Method
 from scorewell.services.uncertainty.margins import Margins, critical_value
 from scorewell.services.uncertainty.pulls import Pulls
@@ -32,11 +31,12 @@ _NEARLY_NORMAL = 0.2
 # Pulls are cubed, which beyond this size, or below its inverse, a float cannot hold.
 _LARGEST_ERROR = 1e90
 _ROUNDING = 1e-11
-# Under a heavy tail, so many units get a random weight of their own. The sum of the rest is normal.
-_LARGEST_UNITS = 200
-# Few resamples give a unit more than so many times its weight.
-_HEAVY_DRAW = 4
-_NEARLY_LINEAR = 0.05
+
+
+def is_measurable(error: float, by_model: Sequence[Pulls]) -> bool:
+    """False for a standard error that is only what rounding leaves of the values, or is out of a float's reach."""
+    least = max(_ROUNDING * max(abs(pulls.value) for pulls in by_model), 1 / _LARGEST_ERROR)
+    return least < error < _LARGEST_ERROR
 
 
 @dataclass(frozen=True)
@@ -46,22 +46,23 @@ class _NearlyNormal:
     value: float
     standard_error: float
     skew: float
-    lyapunov_ratio: float
     degrees: float
 
     @classmethod
-    def of(cls, sample: Sample, pulls: Pulls, units: float, size: float) -> "_NearlyNormal | None":
-        """None if the pulls are only what rounding leaves of values of this `size`, or are out of a float's range."""
+    def of(cls, sample: Sample, pulls: Pulls, units: float, by_model: Sequence[Pulls]) -> "_NearlyNormal | None":
+        """None if the sum of these pulls is too far from normal."""
         totals, repeats = sample.by_unit(pulls.by_row), sample.unit_repeats
         each = totals if repeats is None else totals / repeats
         error = math.sqrt(dot(totals, each))
-        if not max(_ROUNDING * size, 1 / _LARGEST_ERROR) < error < _LARGEST_ERROR:
+        if not is_measurable(error, by_model):
             return None
         cubes = totals * each
         cubes *= each
         skew = float(cubes.sum()) / error**3
         lyapunov_ratio = float(np.abs(cubes, out=cubes).sum()) / error**3
-        return cls(pulls.value, error * math.sqrt(units / (units - 1)), skew, lyapunov_ratio, units - 1)
+        if lyapunov_ratio > _NEARLY_NORMAL:
+            return None
+        return cls(pulls.value, error * math.sqrt(units / (units - 1)), skew, units - 1)
 
     def _lean(self, side: int) -> float:
         """Skew moves a t statistic's quantile z by about a third of itself times z squared (Cornish and Fisher)."""
@@ -110,42 +111,11 @@ def by_influence(sample: Sample, metric: Metric, value: float) -> Margins | None
         by_model = [sample.pulls(model, metric) for model in sample.models]
     except NoDerivative:
         return None
-    quantities, size = _quantities(metric, by_model), max(abs(pulls.value) for pulls in by_model)
-    spreads = [found for pulls in quantities if (found := _NearlyNormal.of(sample, pulls, units, size))]
+    quantities = _quantities(metric, by_model)
+    spreads = [found for pulls in quantities if (found := _NearlyNormal.of(sample, pulls, units, by_model))]
     if len(spreads) < len(quantities):
         return None
-    if max(spread.lyapunov_ratio for spread in spreads) > _NEARLY_NORMAL:
-        return _bootstrap_of_pulls(sample, metric, value, quantities[0])
     spread: Spread = SizeDifference(*spreads) if len(spreads) == 2 else spreads[0]
     if sample.is_paired:
         return Margins(PAIRED_INFLUENCE, spread.bounds, spread.p_value() if value else 1.0)
     return Margins(INFLUENCE, spread.bounds)
-
-
-def _bootstrap_of_pulls(sample: Sample, metric: Metric, value: float, pulls: Pulls) -> Margins | None:
-    """The bootstrap of a loss with a heavy tail. Where the metric follows its pulls, resampling those is enough.
-
-    One y_true near zero gives a percentage error such a tail, and should not cost a thousand passes over the rows.
-    """
-    # A classifier's resamples also hold prior rows, which have no pulls.
-    if metric.loss is None or metric.loss.is_logarithmic or metric.better is Direction.NEAREST_ZERO:
-        return None
-    totals = sample.by_unit(pulls.by_row)
-    sizes = np.abs(totals)
-    if sample.unit_repeats is not None or not _follows_pull(sample, metric, pulls, totals, int(sizes.argmax())):
-        return None
-    order = np.argpartition(sizes, max(len(sizes) - _LARGEST_UNITS, 0))
-    rest, largest = totals[order[:-_LARGEST_UNITS]], np.sort(totals[order[-_LARGEST_UNITS:]])
-    rng = np.random.default_rng(np.random.SeedSequence(sample.seed))
-    of_largest = dot(rng.standard_exponential((sample.n_resamples, len(largest))) - 1, largest)
-    resampled = pulls.value + of_largest + rng.normal(0, math.sqrt(dot(rest, rest)), sample.n_resamples)
-    return bootstrap_margins(sample, percentiles_of(sample, metric)(resampled, pulls.value), value)
-
-
-def _follows_pull(sample: Sample, metric: Metric, pulls: Pulls, totals: Floats, unit: int) -> bool:
-    """Whether the metric moves as this unit's pull says, even when the unit weighs several times as much."""
-    weights = sample.relative_weights.copy()
-    weights[unit if sample.groups is None else sample.groups == unit] *= _HEAVY_DRAW
-    own, *baselines = (float(metric.formula(model.reweighted(weights))) for model in sample.models)
-    expected = (_HEAVY_DRAW - 1) * float(totals[unit])
-    return abs(own - sum(baselines) - pulls.value - expected) <= _NEARLY_LINEAR * abs(expected)

@@ -18,6 +18,7 @@ from scorewell.services.uncertainty.heavy_tails import heavy_tail
 from scorewell.services.uncertainty.influence import by_influence
 from scorewell.services.uncertainty.interval import Method
 from scorewell.services.uncertainty.margins import Margins
+from scorewell.services.uncertainty.pull_bootstrap import bootstrap_of_pulls
 from scorewell.services.uncertainty.sample import Sample
 from scorewell.services.uncertainty.selection import Flattery
 from scorewell.services.uncertainty.uncertain import Uncertain
@@ -64,7 +65,9 @@ def _margins(sample: Sample, metrics: Sequence[Metric], values: dict[str, float]
                 found[metric.name] = reason.with_traceback(None)
         sample.scratch.clear()
     for (_, prior_scale), together in passes.items():
-        found |= bootstrap(sample, together, values, prior_scale)
+        found |= bootstrap_of_pulls(sample, together, values, prior_scale)
+        if left := [metric for metric in together if metric.name not in found]:
+            found |= bootstrap(sample, left, values, prior_scale)
     return found
 
 

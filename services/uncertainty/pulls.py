@@ -24,7 +24,7 @@ class Pulls:
 
 
 class TracedModel:
-    """A model whose formulas can be differentiated. They share its sorted scores and the like, which go when it does."""
+    """A model whose formulas can be differentiated. They share sorted scores and the like while it lives."""
 
     def __init__(self, model: Rows, weights: Floats) -> None:
         """`weights` are the model's own, in any unit."""

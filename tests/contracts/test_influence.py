@@ -125,7 +125,7 @@ def test_a_p_value_is_the_level_at_which_the_interval_reaches_zero():
 
 
 def test_f1_has_the_variance_of_its_closed_form():
-    tp, fn, fp, tn = counts = [1_800_000, 200_000, 900_000, 17_100_000]
+    tp, fn, fp, _ = counts = [1_800_000, 200_000, 900_000, 17_100_000]
     body = {"y_true": [1, 1, 0, 0], "y_pred": [1, 0, 1, 0], "sample_weight": counts, "weights_are": "counts"}
     found = bundle(**body, metrics=["f1"], **SURE)["intervals"]["f1"]
     # F1 is 2J / (1 + J), and Jaccard's J is a binomial proportion.
@@ -218,3 +218,24 @@ def test_each_slice_and_each_rule_gets_the_method_of_its_own_rows():
     found = {check["n_samples"]: check["method"] for check in checked["slices"]}
     assert found == {500: "paired_bootstrap", 2 * N - 500: "paired_influence"}
     assert checked["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("n_mistakes", [0, 6])
+def test_a_nearly_perfect_ranking_keeps_the_doubt_of_the_prior_rows(n_mistakes):
+    rng, true = np.random.default_rng(0), np.arange(N) % 3
+    top = (true + (np.arange(N) < n_mistakes)) % 3
+    body = {"y_true": true, "y_score": rng.random((N, 3)) + 2 * np.eye(3)[top], "metrics": ["roc_auc_ovr"]} | SURE
+    found, asked = (bundle(**body, n_resamples=count)["intervals"]["roc_auc_ovr"] for count in (None, 2000))
+    assert found["method"] == "bootstrap"
+    assert_alike(found, asked, "roc_auc_ovr", noise=0.2)
+
+
+def test_the_two_ways_to_trace_a_ranking_agree_on_tied_scores():
+    """A lone model's rows are merged into runs, and a compared one's are not."""
+    body = rows("binary", N)
+    true, score = body["y_true"], body["y_score"].round(2)
+    asked = {"y_true": true, "pos_label": 0, "metrics": ["roc_auc", "average_precision"]} | SURE
+    compared = call("compare", asked | {"models": {"a": {"y_score": 1 - score}, "b": {"y_score": score}}})
+    for name, interval in bundle(**asked, y_score=1 - score)["intervals"].items():
+        other = compared["models"]["a"]["intervals"][name]
+        assert [interval["low"], interval["high"]] == close([other["low"], other["high"]])
