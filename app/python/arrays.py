@@ -1,5 +1,7 @@
 """A caller's arrays as the services take them. Each is copied, since a result may draw from it much later."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -13,6 +15,9 @@ from scorewell.services.files.arrow_columns import arrow_series
 from scorewell.services.inputs.arrays import EXACT_FLOATS
 from scorewell.services.inputs.in_memory import InMemory, InMemoryRecords
 from scorewell.services.inputs.table import column_type
+
+# On fewer, starting polars costs more than it saves.
+_MANY_WORDS = 5000
 
 
 def own_array(pointer: str, value: Any) -> Any:
@@ -91,7 +96,7 @@ def _narrow(integers: NDArray[Any]) -> NDArray[Any]:
 def _from_list(items: list[Any] | tuple[Any, ...]) -> Any:
     types = set(map(type, items))
     if types == {str}:
-        return list(items)
+        return _words(items)
     cells, shape = items, [len(items)]
     if types and types <= {list, tuple} and len(set(map(len, items))) == 1:
         cells = list(chain.from_iterable(items))
@@ -99,6 +104,14 @@ def _from_list(items: list[Any] | tuple[Any, ...]) -> Any:
         shape.append(len(items[0]))
     numbers = _list_of_numbers(cells, types)
     return plain(items) if numbers is None else InMemory(numbers.reshape(shape))
+
+
+def _words(items: Sequence[str]) -> InMemory | list[str]:
+    if len(items) >= _MANY_WORDS:
+        # polars refuses a lone surrogate, which then gets its message as part of a list.
+        with suppress(UnicodeError):
+            return InMemory(pl.Series(items, dtype=pl.String))
+    return list(items)
 
 
 def _list_of_numbers(cells: Any, types: set[type]) -> NDArray[Any] | None:

@@ -103,11 +103,15 @@ def _is_by_row(content: dict[str, dict[str, Any]]) -> bool:
 
 
 def _from_indexed(columns: dict[str, dict[str, Any]], limits: Limits) -> Table:
-    index = dict.fromkeys(key for column in columns.values() for key in column)
+    index = list(next(iter(columns.values()), ()))
+    are_aligned = all(list(cells) == index for cells in columns.values())
+    if not are_aligned:
+        index = list(dict.fromkeys(key for cells in columns.values() for key in cells))
     limits.check("max_cells", len(index) * len(columns), _PLACE, "cells")
 
     def column(name: str) -> pl.Series:
-        return json_column(name, [columns[name].get(key) for key in index], _PLACE, limits)
+        cells = columns[name].values() if are_aligned else map(columns[name].get, index)
+        return json_column(name, list(cells), _PLACE, limits)
 
     return Table.by_column(list(columns), len(index), column)
 
