@@ -16,7 +16,7 @@ from scorewell.app.factory import create_app
 from scorewell.app.protocol import Protocol
 from scorewell.app.settings import Settings
 from scorewell.app.state import State
-from scorewell.services.allocator import keep_freed_memory
+from scorewell.services.allocator import keep_freed_memory, return_freed_memory
 from scorewell.services.backend import Backend
 from scorewell.services.errors import CannotStart
 
@@ -50,6 +50,7 @@ class Server(uvicorn.Server):
         gc.freeze()
         # Python spaces full collections by the size of the last one, which this resets to next to nothing.
         gc.collect()
+        return_freed_memory()
         self.run(listeners)
         return not self.lifespan.shutdown_failed
 

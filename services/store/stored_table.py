@@ -4,17 +4,18 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from scorewell.services.checkpoints import checked
 from scorewell.services.errors import NotFound, Refusal
 from scorewell.services.inputs.table import read_parquet
 from scorewell.services.store.checksums import BLOCK_BYTES, Checksum
 from scorewell.services.store.files import Files, disk_errors
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData
 
 # A Parquet file ends with its footer, the footer's length in four bytes, and "PAR1".
 _TRAILER_BYTES = 8
@@ -29,10 +30,13 @@ class StoredTable:
         self._files, self._key, self._checksum, self._fault = files, key, checksum, fault
         self._file: IO[bytes] | None = None
         self._is_copy = False
-        self._footer: pq.FileMetaData | None = None
+        self._footer: FileMetaData | None = None
         self._checked_blocks: set[int] = set()
 
     def select(self, names: list[str]) -> pl.DataFrame:
+        # Only now, since it takes much memory in a server that may never read a dataset.
+        from pyarrow import ArrowInvalid
+
         try:
             with disk_errors():
                 file = self._file = self._file or self._open()
@@ -41,7 +45,7 @@ class StoredTable:
             return read_parquet(file, names)
         except NotFound:
             raise self._fault("is missing") from None
-        except (pl.exceptions.ComputeError, pa.ArrowInvalid):
+        except (pl.exceptions.ComputeError, ArrowInvalid):
             # Format 1 had no checksums, so a file may have been damaged before it got one.
             raise self._fault("cannot be read") from None
 
@@ -63,14 +67,17 @@ class StoredTable:
         weakref.finalize(self, file.close)
         return file
 
-    def _read_footer(self, file: IO[bytes]) -> pq.FileMetaData:
+    def _read_footer(self, file: IO[bytes]) -> "FileMetaData":
+        import pyarrow as pa
+        from pyarrow import parquet
+
         end = self._checksum.n_bytes
         self._fetch(file, [range(end - _TRAILER_BYTES, end)])
         length = int.from_bytes(os.pread(file.fileno(), 4, end - _TRAILER_BYTES), "little") + _TRAILER_BYTES
         self._fetch(file, [range(end - length, end)])
         # pyarrow refuses some types that polars notes under this key, such as Int128. Only positions matter here.
         footer = b"other:schema".join(os.pread(file.fileno(), length, end - length).rsplit(b"ARROW:schema", 1))
-        return pq.read_metadata(pa.BufferReader(footer))
+        return parquet.read_metadata(pa.BufferReader(footer))
 
     def _fetch(self, file: IO[bytes], ranges: Iterable[range]) -> None:
         blocks = {block for part in ranges for block in _blocks_of(part)} - self._checked_blocks
@@ -106,7 +113,7 @@ def _runs(blocks: Iterable[int]) -> list[range]:
     return runs
 
 
-def _column_ranges(footer: pq.FileMetaData, names: list[str]) -> Iterator[range]:
+def _column_ranges(footer: "FileMetaData", names: list[str]) -> Iterator[range]:
     wanted, schema = set(names), footer.schema
     leaves = [leaf for leaf in range(footer.num_columns) if not wanted.isdisjoint(_owners(schema.column(leaf).path))]
     for group in map(footer.row_group, range(footer.num_row_groups)):
