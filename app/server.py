@@ -1,10 +1,7 @@
 """`scorewell serve`."""
 
-import gc
 import signal
 import socket
-import sys
-from contextlib import suppress
 from types import FrameType
 
 import uvicorn
@@ -15,15 +12,13 @@ from scorewell.app.board import Board
 from scorewell.app.factory import create_app
 from scorewell.app.protocol import Protocol
 from scorewell.app.settings import Settings
+from scorewell.app.startup import announce, listen, settle_in
 from scorewell.app.state import State
-from scorewell.services.allocator import keep_freed_memory, return_freed_memory
+from scorewell.services.allocator import keep_freed_memory
 from scorewell.services.backend import Backend
-from scorewell.services.errors import CannotStart
 
 # Requests that compute have answered by then. This is for those that are still sending or reading.
 _DRAIN_S = 2
-# Python's default of 5 ms would keep the event loop waiting that long for each computing thread, at every step.
-SWITCH_INTERVAL_S = 0.001
 
 
 class Server(uvicorn.Server):
@@ -45,12 +40,7 @@ class Server(uvicorn.Server):
     def run_until_stopped(self, listeners: list[socket.socket]) -> bool:
         """Returns whether everything was then stored and closed."""
         keep_freed_memory(self._state.memory.n_bytes // 10 // self._state.settings.processes)
-        sys.setswitchinterval(SWITCH_INTERVAL_S)
-        # Everything loaded so far stays; without this, each full collection walks it and stalls requests.
-        gc.freeze()
-        # Python spaces full collections by the size of the last one, which this resets to next to nothing.
-        gc.collect()
-        return_freed_memory()
+        settle_in()
         self.run(listeners)
         return not self.lifespan.shutdown_failed
 
@@ -60,23 +50,6 @@ class Server(uvicorn.Server):
         is_second_ctrl_c = self.should_exit and sig == signal.SIGINT
         self.force_exit = is_second_ctrl_c
         self.should_exit = True
-
-
-def listen(settings: Settings) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
-    except OSError as error:
-        raise CannotStart(f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}.") from None
-
-
-def announce(settings: Settings, access: Access, listener: socket.socket) -> None:
-    host = f"[{settings.host}]" if ":" in settings.host else settings.host
-    # The output may go to a full disk, and then the server is needed to empty it.
-    with suppress(OSError):
-        if access.generated_key:
-            print(f"API key (kept in {settings.data_dir / 'api-key'}): {access.generated_key}")
-        print(f"Scorewell is at http://{host}:{listener.getsockname()[1]}{settings.root_path}/docs", flush=True)
 
 
 def serve(settings: Settings) -> bool:

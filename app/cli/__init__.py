@@ -8,7 +8,8 @@ import gc
 import os
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 _ERROR = 2
@@ -46,14 +47,19 @@ def _run() -> int:
         return 0 if ending.code == 0 else _ERROR
     # Stopping the command, like Ctrl-C, must also stop its workers and remove its files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # What loads stays for good, so looking for garbage in it, now or at the exit, would only take time.
-    gc.disable()
     # Only now, so that --help is quick.
-    from scorewell.app.cli.commands import run
+    with loading_for_good():
+        from scorewell.app.cli.commands import run
+    return run(arguments)
 
+
+@contextmanager
+def loading_for_good() -> Iterator[None]:
+    """What loads stays for good, so looking for garbage in it, now or at the exit, would only take time."""
+    gc.disable()
+    yield
     gc.freeze()
     gc.enable()
-    return run(arguments)
 
 
 def _report(error: BaseException) -> None:

@@ -232,3 +232,8 @@ def parser() -> argparse.ArgumentParser:
     text = "write its out-of-fold predictions: a table if PATH ends in .csv or .parquet, and otherwise JSON"
     search.add_argument("--predictions", type=Path, metavar="PATH", help=text)
     return root
+
+
+def given_flags(arguments: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    flags = {name: getattr(arguments, name, None) for name in names}
+    return {name: value for name, value in flags.items() if value is not None}

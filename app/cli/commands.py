@@ -1,48 +1,34 @@
-"""What each command does."""
+"""What every command does first. It imports little, since a server may have to fork before polars is loaded."""
 
 import os
 import resource
 import sys
 import warnings
 from argparse import Namespace
-from contextlib import ExitStack, suppress
-from typing import Any, NoReturn
+from contextlib import suppress
+from typing import NoReturn
 
 from pydantic import ValidationError
 
-from scorewell.app.cli.arguments import EXIT_CODES
-from scorewell.app.cli.output import show
-from scorewell.app.cli.requests import given_flags, read_request, read_rows
+from scorewell.app.cli import loading_for_good
+from scorewell.app.cli.arguments import EXIT_CODES, given_flags
 from scorewell.app.settings import Settings
-from scorewell.services.allocator import keep_freed_memory
 from scorewell.services.bystanders import hide_bystanders
-from scorewell.services.computations import COMPUTATIONS
-from scorewell.services.decisions.junit import gate_junit
 from scorewell.services.errors import CannotStart, Refusal
-from scorewell.services.inputs.source import Source
 
 _OPEN_FILES = 2**16
 
 
-def _compute(arguments: Namespace, source: Source, fields: dict[str, Any]) -> int:
-    computation = COMPUTATIONS[arguments.kind if arguments.command == "evaluate" else arguments.command]
-    answer = computation.run(read_request(arguments, computation.request, source, fields), source)
-    if arguments.command == "gate" and arguments.junit:
-        arguments.junit.write_bytes(gate_junit(answer.findings))
-    show(arguments, answer)
-    if arguments.command == "gate":
-        return EXIT_CODES[answer.reply["verdict"]]
-    if arguments.command == "thresholds" and answer.reply["threshold"] is None:
-        return EXIT_CODES["fail"]
-    return 0
-
-
 def _serve(settings: Settings) -> NoReturn:
-    hide_bystanders(needed=["dask"] if settings.dask_address else [])
-    from scorewell.app.processes.first import serve_in_processes
-    from scorewell.app.server import serve
+    hide_bystanders(needed=["rich", "dask"] if settings.dask_address else ["rich"])
+    if settings.processes == 1:
+        from scorewell.app.server import serve
 
-    has_closed = serve(settings) if settings.processes == 1 else serve_in_processes(settings)
+        has_closed = serve(settings)
+    else:
+        from scorewell.app.processes.group import serve_in_processes
+
+        has_closed = serve_in_processes(settings)
     # A thread may still be computing a reply that nobody waits for, and a plain exit would wait for it.
     os._exit(0 if has_closed else EXIT_CODES["error"])
 
@@ -82,12 +68,6 @@ def _run(arguments: Namespace) -> int:
     _allow_many_open_files()
     if arguments.command == "serve":
         _serve(settings)
-    keep_freed_memory()
-    with ExitStack() as resources:
-        fields, source = read_rows(arguments, settings, resources)
-        resources.enter_context(source.naming_origins())
-        if arguments.command != "search":
-            return _compute(arguments, source, fields)
-        from scorewell.app.cli.search import search
-
-        return search(arguments, source, fields)
+    with loading_for_good():
+        from scorewell.app.cli.computing import compute
+    return compute(arguments, settings)

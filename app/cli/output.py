@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from scorewell.app.cli.requests import given_flags
+from scorewell.app.cli.arguments import given_flags
 from scorewell.services.errors import Invalid
 from scorewell.services.reports.formats import Answer
 from scorewell.services.reports.json import dumps

@@ -4,7 +4,7 @@ import shutil
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
 from glob import glob
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import IO, Any, TypeVar
 import msgspec
 import polars as pl
 
-from scorewell.app.cli.arguments import CV_FIELDS, FIELDS, READING
+from scorewell.app.cli.arguments import CV_FIELDS, FIELDS, READING, given_flags
 from scorewell.app.cli.slices import gap_rules, slices_of_flags
 from scorewell.app.cli.table_flags import joins_of
 from scorewell.schemas.base import RowsRequest
@@ -31,11 +31,6 @@ from scorewell.services.inputs.text_lists import may_be_list
 from scorewell.services.limits import Limits
 
 Request = TypeVar("Request", bound=RowsRequest)
-
-
-def given_flags(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
-    flags = {name: getattr(arguments, name, None) for name in names}
-    return {name: value for name, value in flags.items() if value is not None}
 
 
 def _files(paths: list[str], limits: Limits, resources: ExitStack) -> list[File]:

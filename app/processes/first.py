@@ -1,57 +1,31 @@
-"""`scorewell serve --processes N`. The first process answers no request itself.
+"""The first of several processes, which answers no request itself.
 
 It holds what there must be one of: the port, the data folder's lock, the runner and its workers.
 """
 
-import gc
-import multiprocessing
 import selectors
 import signal
 import socket
-import sys
-import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
-from multiprocessing.heap import Arena
 from types import FrameType
 from typing import Any
 
 from scorewell.app import logs
-from scorewell.app.access import Access, check_settings
-from scorewell.app.board import board_memory
-from scorewell.app.processes import serving
-from scorewell.app.processes.connections import Outbox, hand_out
-from scorewell.app.processes.link import Link
-from scorewell.app.server import SWITCH_INTERVAL_S, announce, listen
+from scorewell.app.access import Access
+from scorewell.app.processes.connections import hand_out
+from scorewell.app.processes.group import ServingProcess
 from scorewell.app.settings import Settings
+from scorewell.app.startup import announce, listen, settle_in
 from scorewell.services import telemetry
 from scorewell.services.backend import Backend
 from scorewell.services.errors import CannotStart
 
-# A fork shares the memory of all that is imported. The system libraries of macOS do not survive one.
-START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _TICK_S = 0.1
 # A serving process needs little more than two seconds to stop, unless it hangs.
 _STOP_WITHIN_S = 8
-
-
-class _Serving:
-    """A process that serves, seen from the first one."""
-
-    def __init__(self, settings: Settings, number: int, board: Arena) -> None:
-        (pipe, their_pipe), (channel, their_channel) = multiprocessing.Pipe(), socket.socketpair()
-        context: Any = multiprocessing.get_context(START_METHOD)
-        with their_pipe, their_channel:
-            arguments = settings, number, board, their_pipe, their_channel
-            self.process: multiprocessing.Process = context.Process(target=serving.serve, args=arguments)
-            self.process.start()
-        self.link, self.outbox, self.has_started = Link(pipe), Outbox(channel), threading.Event()
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.join()
 
 
 class _Signals:
@@ -65,22 +39,13 @@ class _Signals:
         self.should_stop = True
 
 
-def serve_in_processes(settings: Settings) -> bool:
-    """Serves until a signal comes or a serving process ends, and returns whether all then ended well."""
-    check_settings(settings)
+def lead(settings: Settings, group: list[ServingProcess]) -> bool:
     logs.configure()
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    # A collection would write to every object, and so give each process a copy of its own.
-    gc.freeze()
-    board = board_memory(settings.processes)
-    with ExitStack() as parts:
-        # Before all else: a fork must not inherit the port, a lock, a database connection or a thread pool in use.
-        group = [parts.enter_context(closing(_Serving(settings, n, board))) for n in range(settings.processes)]
-        listener = parts.enter_context(listen(settings))
-        backend = parts.enter_context(closing(Backend(settings, has_guests=True)))
+    with listen(settings) as listener, closing(Backend(settings, has_guests=True)) as backend:
         access = Access.of(settings)
         _connect(group, backend, access)
         _wait_for_start(group)
+        settle_in()
         signals = _Signals()
         announce(settings, access, listener)
         _hand_out_connections(listener, group, signals)
@@ -88,7 +53,7 @@ def serve_in_processes(settings: Settings) -> bool:
         return _stop(group, signals)
 
 
-def _connect(group: list[_Serving], backend: Backend, access: Access) -> None:
+def _connect(group: list[ServingProcess], backend: Backend, access: Access) -> None:
     def tell_of_change(job_id: str) -> None:
         for each in group:
             each.link.call("job_changed", job_id)
@@ -110,14 +75,14 @@ def _connect(group: list[_Serving], backend: Backend, access: Access) -> None:
         each.link.start(functions | {"started": each.has_started.set})
 
 
-def _wait_for_start(group: list[_Serving]) -> None:
+def _wait_for_start(group: list[ServingProcess]) -> None:
     for each in group:
         while not each.has_started.wait(_TICK_S):
             if not each.process.is_alive():
                 raise CannotStart(f"A serving process ended as it started, with exit code {each.process.exitcode}.")
 
 
-def _hand_out_connections(listener: socket.socket, group: list[_Serving], signals: _Signals) -> None:
+def _hand_out_connections(listener: socket.socket, group: list[ServingProcess], signals: _Signals) -> None:
     outboxes = [each.outbox for each in group]
     listener.setblocking(False)
     with selectors.DefaultSelector() as selector:
@@ -134,7 +99,7 @@ def _hand_out_connections(listener: socket.socket, group: list[_Serving], signal
                 ready.data()
 
 
-def _stop(group: list[_Serving], signals: _Signals) -> bool:
+def _stop(group: list[ServingProcess], signals: _Signals) -> bool:
     for each in group:
         each.outbox.close()
         each.process.terminate()

@@ -1,11 +1,9 @@
 """One of several processes that serve. It uses the store itself, and leaves all fitting to the first process."""
 
 import asyncio
-import multiprocessing
 import os
 import signal
 import socket
-import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -105,18 +103,7 @@ class _InboxServer(Server):
             self._inbox.report_closed()
 
 
-def _end_with_first_process() -> NoReturn:
-    first = multiprocessing.parent_process()
-    assert first is not None
-    first.join()
-    # At once, since the data folder is no longer locked.
-    os._exit(1)
-
-
 def serve(settings: Settings, number: int, board_memory: Arena, pipe: Connection, channel: socket.socket) -> NoReturn:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_end_with_first_process, name="watch", daemon=True).start()
     # A process that is not forked inherits neither of these.
     logs.configure()
     warnings.filterwarnings("ignore", module="sklearn")

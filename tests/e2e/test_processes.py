@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -25,7 +26,7 @@ from tests.stores.checks import run_sql
 
 PAIR = {"y_true": [1, 2], "y_pred": [1, 3]}
 AS_ON_MACOS = (
-    "from scorewell.app.processes import first; first.START_METHOD = 'spawn';from scorewell.app.cli import main; main()"
+    "from scorewell.app.processes import group; group.START_METHOD = 'spawn';from scorewell.app.cli import main; main()"
 )
 
 
@@ -208,6 +209,18 @@ def test_processes_that_are_not_forked_serve_alike(tmp_path):
         processes = server.children
     assert server.process.returncode == 0
     wait_for(lambda: all(map(has_ended, processes)), "every process to end")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere the processes are not forked")
+def test_polars_is_not_loaded_before_the_fork():
+    """A forked process would never give back the memory that polars has freed."""
+    program = """
+import os, sys
+from scorewell.app.cli import main
+os.register_at_fork(before=lambda: os._exit(10 + ("polars" in sys.modules)))
+main()
+"""
+    assert subprocess.run([sys.executable, "-c", program, "serve", "--processes", "2"], timeout=120).returncode == 10
 
 
 def ctrl_c(server, serving):
