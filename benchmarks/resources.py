@@ -63,11 +63,10 @@ def idle_memory():
 
 
 def _memory_at_rest(server):
-    def processes():
-        return [psutil.Process(server.process.pid), *server.children]
-
-    wait_for(lambda: not server.workers and all(each.cpu_percent(0.5) < 5 for each in processes()), "rest")
-    return f"{sum(each.memory_full_info().pss for each in processes()) / 1e6:,.0f} MB"
+    wait_for(lambda: len(server.children) == 1, "only the workers' template to be left")
+    processes = [psutil.Process(server.process.pid), *server.children]
+    wait_for(lambda: all(process.cpu_percent(0.5) < 3 for process in processes), "the libraries to load")
+    return f"{sum(process.memory_full_info().pss for process in processes) / 1e6:,.0f} MB"
 
 
 def _multilabel(n):

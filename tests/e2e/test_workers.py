@@ -87,7 +87,7 @@ def test_pandas_is_not_loaded_just_because_it_is_installed(own):
     table = orders().drop(columns="amount")
     job = own.search(**form(table, y="late", estimator={"name": "LogisticRegression"}))
     own.post(f"/search/{job['id']}/predict", **form(table))
-    for process in (psutil.Process(own.process.pid), *own.children):
+    for process in (psutil.Process(own.process.pid), template_of(own)):
         assert not [region.path for region in process.memory_maps() if "/pandas/" in region.path]
 
 
