@@ -78,6 +78,8 @@ class Entry:
     # Parameters that change which targets, weights and gaps it takes, or which outputs it gives.
     ability_parameters: ClassVar[tuple[str, ...]] = ()
     how_to_get_probabilities: ClassVar[str] = "Choose one that does"
+    # As a classifier, it predicts the class with the highest probability, and asking for both would double the work.
+    predicts_likeliest: ClassVar[bool] = False
     # A fit's time grows with this power of the rows.
     cost_growth: ClassVar[float] = 1.15
 

@@ -42,6 +42,7 @@ class Ensemble(Tree):
     """
 
     ability_parameters: ClassVar[tuple[str, ...]] = ("loss", "monotonic_cst")
+    predicts_likeliest = True
     size_parameter: ClassVar[str] = "n_estimators"
     # The fitted attributes that have an item for each member.
     member_lists: ClassVar[tuple[str, ...]] = ("estimators_",)

@@ -49,6 +49,9 @@ def predict_in_batches(model: Pipeline, features: Any, setup: Setup, threshold: 
     with borrowed(_BYTES_PER_BATCH_CELL * size * width), sklearn.config_context(working_memory=_DISTANCE_MIB):
         for start in checked(range(0, len(features), size)):
             outputs = Outputs(model, features[start : start + size], setup)
-            preds.append(outputs.pred if threshold is None else outputs.at_threshold(threshold))
+            if threshold is not None:
+                preds.append(outputs.at_threshold(threshold))
+            else:
+                preds.append(outputs.likeliest() if entry.predicts_likeliest else outputs.pred)
             scores.append(outputs.reported_score)
     return np.concatenate(preds), None if scores[0] is None else np.concatenate(scores)

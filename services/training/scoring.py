@@ -31,6 +31,7 @@ METRICS: dict[str, Metric] = {
 # scikit-learn's scorer name for each metric that is better when lower.
 NEGATED = {f"neg_{name}": metric for name, metric in METRICS.items() if metric.better is Direction.LOWER}
 SCORES = METRICS | NEGATED
+_TIED_PROBABILITIES = 1e-9
 
 
 def higher_is_better(score: str) -> bool:
@@ -92,6 +93,19 @@ class Outputs:
     def reported_score(self) -> Floats | None:
         """A reply's `y_score`."""
         return self.scores("probabilities")[0] if self.setup.role == "classifier" else None
+
+    def likeliest(self) -> NDArray[Any]:
+        """`pred`, for a model that predicts its likeliest class. It is asked again only about ties."""
+        if self.setup.role != "classifier" or self.setup.multilabel or self.probabilities is None:
+            return self.pred
+        by_class = self.probabilities
+        if by_class.ndim == 1:
+            by_class = np.column_stack([by_class if each == self.setup.positive else 1 - by_class for each in (0, 1)])
+        pred = by_class.argmax(1)
+        is_near_top = by_class > by_class.max(1, keepdims=True) - _TIED_PROBABILITIES
+        if len(tied := np.flatnonzero(is_near_top.sum(1) > 1)):
+            pred[tied] = Outputs(self.model, self.features[tied], self.setup).pred
+        return pred
 
     def at_threshold(self, threshold: float) -> Indices:
         assert self.reported_score is not None and self.setup.positive is not None
