@@ -1,10 +1,12 @@
 """A fitted model's outputs on new rows, a batch at a time, so that its widest step never holds all of them."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sklearn
 from sklearn.pipeline import Pipeline
+from threadpoolctl import ThreadpoolController
 
 from scorewell.services.checkpoints import borrowed, checked, reserve
 from scorewell.services.estimators.entry import Entry
@@ -21,6 +23,14 @@ _MOST_ROWS = 2**14
 # Neighbours and kernels compare each row with every row that the model keeps.
 _BATCH_COMPARISONS = 2**26
 _DISTANCE_MIB = 32
+# For fewer rows, OpenMP's threads take longer to meet after each tree than to do their work.
+_ROWS_FOR_THREADS = 2**11
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    """Finding the libraries takes milliseconds. A limit on them holds only for the thread that sets it."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _estimator(model: Pipeline) -> Any:
@@ -46,7 +56,11 @@ def predict_in_batches(model: Pipeline, features: Any, setup: Setup, threshold: 
     width, preds = _widest(model, entry, setup), []
     scores: list[Any] = []
     size = min(_batch_size(width, entry.n_kept_rows(_estimator(model))), len(features))
-    with borrowed(_BYTES_PER_BATCH_CELL * size * width), sklearn.config_context(working_memory=_DISTANCE_MIB):
+    with (
+        borrowed(_BYTES_PER_BATCH_CELL * size * width),
+        sklearn.config_context(working_memory=_DISTANCE_MIB),
+        _openmp().limit(limits=1 if len(features) < _ROWS_FOR_THREADS else None),
+    ):
         for start in checked(range(0, len(features), size)):
             outputs = Outputs(model, features[start : start + size], setup)
             if threshold is not None:
