@@ -219,7 +219,7 @@ MANY_ROWS = {
     "125 groups of 16 rows": Design("binary", 2000, prevalence=0.3, group_size=16),
     "Negatives weighted 5-fold, 2,000 rows": Design("binary", 2000, prevalence=0.4, negative_weight=5),
     "Four classes, 2,000 rows": Design("multiclass", 2000),
-    "14 classes, 2,000 rows": Scored("multiclass", 14, 2000),
+    "12 classes, 2,000 rows": Scored("multiclass", 12, 2000),
     "Five labels, 2,000 rows": Scored("multilabel", 5, 2000),
     "Regression, 2,000 rows": Design("regression", 2000),
     "Regression, weighted, 2,000 rows": Design("regression", 2000, weights=stats.lognorm(0.7)),

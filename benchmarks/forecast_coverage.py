@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 
 import scorewell
 from benchmarks.timing import heading, row
+from scorewell.services.uncertainty.sample import MANY_ROWS
 
 TRIALS = 300
 # Constants were chosen on the seeds 1 and 2, so the published figures use another.
@@ -128,6 +129,9 @@ def _holds(interval, value):
 def simulate(design, n_trials=TRIALS, metrics=METRICS, n_resamples=200, seed=SEED):
     """Shares of the trials, by metric. `covered` is among those with an interval, and the others among all."""
     truth, rng = design.truth(), np.random.default_rng(seed)
+    if design.n_series >= 100 and design.n_series * design.horizon >= MANY_ROWS:
+        # These get influence values, unless resamples are asked for.
+        n_resamples = None
     found = {kind: {name: [] for name in metrics} for kind in ("given", "covered", "alarm", "pass", "degradation")}
     for trial in range(n_trials):
         reply = scorewell.compare(**design.request(rng), metrics=metrics, random_state=trial, n_resamples=n_resamples)

@@ -47,7 +47,7 @@ class _Sampling(_Rows, total=False):
     groups: Array
     slices: Array
     confidence: float | None
-    n_resamples: int
+    n_resamples: int | None
     selection_bias: float | None
     random_state: int | None
     metrics: Sequence[str] | None

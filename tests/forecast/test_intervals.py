@@ -158,3 +158,14 @@ def test_slices_have_a_worst_gaps_and_changes():
         "interval_coverage": False,
     }
     assert all(gap["low"] > 0 for gap in reply["gaps"])
+
+
+def test_many_series_get_influence_values_that_agree_with_the_bootstrap():
+    request = Design(400, 6, 0.5).request(np.random.default_rng(0))
+    request |= {"metrics": ["mase", "rmsse", "wape", "bias", "interval_score"], "random_state": 0}
+    fast, careful = (scorewell.compare(**request, n_resamples=count) for count in (None, 1000))
+    assert {each["method"] for each in fast["comparisons"]} == {"paired_influence"}
+    own = ([*reply["comparisons"], *reply["models"]["new"]["intervals"].values()] for reply in (fast, careful))
+    for one, other in zip(*own, strict=True):
+        slack = 0.12 * (other["high"] - other["low"])
+        assert [one["low"], one["high"]] == pytest.approx([other["low"], other["high"]], abs=slack)

@@ -49,7 +49,7 @@ def delong(sample: Sample[Classification], metric: Metric, value: float) -> Marg
     corrected += for_negatives
     corrected *= pulls.by_row
     error = math.sqrt(sample.sum_of_squares(corrected))
-    if error < 1e-14:
+    if not 1e-14 <= error < math.inf:
         return None
     # The textbook interval under-covers when the variance rests on few rows: a rare class, or few misranked rows.
     room = min(value, 1 - value)
