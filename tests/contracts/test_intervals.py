@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.designs import ORDINARY
+from benchmarks.designs import DESIGNS, ORDINARY
 from benchmarks.simulation import simulate
 from tests.helpers import METRICS, bundle, close
 
@@ -71,10 +71,17 @@ def test_a_small_sample_without_exceptions_is_never_certain(task, groups, right)
     assert [name for name, interval in found.items() if interval["high"] - interval["low"] < 0.02] == []
 
 
-@pytest.mark.parametrize("name", [name for name, design in ORDINARY.items() if design.task == "binary"])
-def test_coverage(name):
+@pytest.mark.parametrize(
+    ("name", "n_resamples"),
+    [
+        *((name, 200) for name, design in ORDINARY.items() if design.task == "binary"),
+        ("Weighted, 2,000 rows", None),
+        ("Regression, 2,000 rows", None),
+    ],
+)
+def test_coverage(name, n_resamples):
     # A short run: one metric's share has a standard error of 2 points. `make bench` has the long one.
-    found = simulate(ORDINARY[name], n_trials=120, n_resamples=200)
+    found = simulate(DESIGNS[name], n_trials=120, n_resamples=n_resamples)
     for kind in ("level", "difference"):
         assert min(found[kind].values()) >= 0.88
         assert 0.92 <= np.mean(list(found[kind].values())) <= 0.985
