@@ -236,5 +236,6 @@ MANY_ROWS_HELD_BACK = {
         "binary", 2500, prevalence=0.4, group_size=10, group_sizes=stats.expon(), difficulty=stats.gamma(4, scale=0.25)
     ),
     "28 unlike classes of about 70 rows": SmallClasses(28, 2000),
+    "50 unlike classes of about 105 rows": SmallClasses(50, 5250),
 }
 DESIGNS = ORDINARY | HARD | HELD_BACK | MANY_ROWS | MANY_ROWS_HELD_BACK
