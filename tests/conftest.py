@@ -1,5 +1,8 @@
 import os
 
+# Two test processes share the cores, where idle OpenMP and BLAS threads would only spin. They read this as they load.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -7,9 +10,6 @@ from tests.servers import ROOT, Server
 
 # These hold asserts too, which should show their values when they fail.
 pytest.register_assert_rewrite("tests.pages", "tests.stores.released")
-
-# Two test processes share the cores, where idle OpenMP and BLAS threads would only spin.
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
