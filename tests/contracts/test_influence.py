@@ -187,6 +187,13 @@ def test_a_sampled_class_without_false_alarms_keeps_the_bootstrap():
     assert methods(bundle(**body, **SURE))["f1"] == "bootstrap"
 
 
+def test_average_precision_keeps_the_bootstrap_while_a_sampled_class_is_rare_at_the_top():
+    true = np.arange(2 * N) % 2
+    score = np.random.default_rng(0).normal(1.8 * true)
+    body = {"y_true": true, "y_score": score, "sample_weight": np.where(true, 1, 20), "metrics": ["average_precision"]}
+    assert bundle(**body, **SURE)["intervals"] == bundle(**body, **SURE, n_resamples=1000)["intervals"]
+
+
 @pytest.mark.parametrize("groups", [None, np.arange(N) // 3])
 @pytest.mark.parametrize("outlier", [9, 1000])
 def test_a_heavy_tail_keeps_the_bootstrap_and_its_allowance(outlier, groups):

@@ -15,6 +15,8 @@ from scorewell.services.uncertainty.sample import Sample
 # Averaging over k classes shrinks the noise by the root of k, but not each class's bias. With this many rows a class
 # for each class, the bias stays under about a quarter of a standard error.
 _ROWS_PER_CLASS_AVERAGED = 2
+# Average precision is too high where a sampled class has no rows, so that class must reach the top of the ranking.
+_TOP_OF_RANKING = 0.9
 
 
 def has_rare_class(sample: Sample[Classification], metric: ClassMetric) -> bool:
@@ -48,7 +50,8 @@ def _class_units(sample: Sample[Classification]) -> Floats:
 def _has_rare_outcome(model: Classification, metric: ClassMetric) -> bool:
     """A class that is seldom predicted, or a thinly sampled one whose mistakes the sample may lack."""
     if metric.needs != "predictions":
-        return model.once("few sampled mistakes", lambda: _has_few_high_scores(model))
+        level = _TOP_OF_RANKING if metric in SWEEP_METRICS else 0.5
+        return model.once(("few sampled mistakes", level), lambda: _has_few_high_scores(model, level))
     counts = model.once(
         "row counts by class", lambda: (model.reweighted(None) if model.has_sampling_weights else model).counts
     )
@@ -58,13 +61,13 @@ def _has_rare_outcome(model: Classification, metric: ClassMetric) -> bool:
     return counts_predictions and bool(counts.predicted[model.covered].min() < LARGE_CLASS)
 
 
-def _has_few_high_scores(model: Classification) -> bool:
-    """Whether few rows of a sampled class outrank the typical row of the other one."""
+def _has_few_high_scores(model: Classification, level: float) -> bool:
+    """Whether few rows of a sampled class outrank this quantile of the other one."""
     if model.sampled_class is None:
         return False
     score = model.class_score(model.scored_class) * (-1 if model.sampled_class == model.scored_class else 1)
     members = model.is_class(model.sampled_class)
-    return bool(np.count_nonzero(score[members] >= np.median(score[~members])) < LARGE_CLASS)
+    return bool(np.count_nonzero(score[members] >= np.quantile(score[~members], level)) < LARGE_CLASS)
 
 
 def condensed(sample: Sample[Classification], metric: ClassMetric) -> Sample[Classification]:
