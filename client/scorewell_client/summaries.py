@@ -110,7 +110,9 @@ def _search(job: Body, table: Columns) -> list[str]:
     hidden = (
         ("index", "fit_time", "status") if len(job["estimators"]) > 1 else ("index", "fit_time", "status", "estimator")
     )
-    return lines + _table(table, hidden, _MOST_CANDIDATES)
+    # Candidates that a race dropped have no score, so they are shown only where none has one.
+    n_ranked = sum(rank is not None for rank in table.get("rank", ()))
+    return lines + _table(table, hidden, min(n_ranked or _MOST_CANDIDATES, _MOST_CANDIDATES))
 
 
 def _predictions(reply: Body, table: Columns) -> list[str]:

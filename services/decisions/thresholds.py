@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 from scorewell.schemas.base import Reply
 from scorewell.schemas.decisions import Constraint, Costs, ThresholdsRequest
 from scorewell.services.checkpoints import checkpoint, reserve
-from scorewell.services.errors import Invalid, pointer_to, unknown
+from scorewell.services.errors import Invalid, listed, pointer_to, unknown
 from scorewell.services.families.choosing import all_synonyms, refuse_idle_options
 from scorewell.services.families.classification.label_metrics import LABEL_METRICS
 from scorewell.services.families.classification.metric import BINARY
@@ -239,7 +239,9 @@ def choose_threshold(request: ThresholdsRequest, source: Source) -> ThresholdFin
     source.need(request, "y_score")
     rows, notes = read_classifiers(request, {"": request}, source, cut_anew=True)[0], source.notes
     if not rows.ranks_one_class:
-        raise Invalid.at("/pos_label", "A threshold needs two classes, and pos_label to say which one is positive.")
+        classes = f"The classes here are {listed(rows.labels)}."
+        detail = "A threshold needs two classes, and pos_label to say which one a high score stands for."
+        raise Invalid.at("/pos_label", f"{detail} {classes}")
     goal, groups, seed = _read_goal(request, rows), source.kept_groups(request), seed_or_new(request.random_state)
     if request.selection_bias:
         notes.add("selection_bias", "The model was chosen on these rows, so even the cross-validated values flatter.")

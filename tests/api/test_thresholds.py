@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics as sk
 from sklearn.model_selection import StratifiedKFold
 
+import scorewell
 from tests.helpers import call, close, codes, plain
 
 RNG = np.random.default_rng(0)
@@ -99,3 +100,9 @@ def test_a_column_that_is_merely_called_y_pred_stays_unused(server):
     }
     reply = server.post("/thresholds", **sent)
     assert (reply["threshold"], reply["current"]["recall"]) == (0.4, 0)
+
+
+def test_classes_that_are_words_are_named_when_pos_label_is_missing():
+    body = {"y_true": ["No", "Yes"] * 10, "y_score": [[0.8, 0.2], [0.3, 0.7]] * 10, "maximize": "f1"}
+    with pytest.raises(scorewell.Problem, match='The classes here are "No", "Yes"'):
+        scorewell.thresholds(**body)

@@ -160,3 +160,12 @@ def test_a_winners_predictions_go_into_other_calls(api):
     assert set(result.predict(QUICK["X"], threshold=0)["y_pred"]) == {1}
     with pytest.raises(scorewell.Problem, match=r"409.*return_predictions"):
         api.search(**QUICK).predictions()
+
+
+def test_a_summary_leaves_out_candidates_that_a_race_dropped():
+    grid = {"strategy": ["most_frequent", "prior"]}
+    estimators = [{"name": "LogisticRegression"}, {"name": "DummyClassifier", "param_grid": grid}]
+    job = scorewell.search(X=SCORE[:, None], y=TRUE, estimators=estimators, strategy="race", random_state=0)
+    heading_and_rows = [line for line in str(job).splitlines() if line.startswith("  ")]
+    assert "LogisticRegression" in heading_and_rows[1]
+    assert heading_and_rows[2:] == ["  and 2 more in to_frame()"]

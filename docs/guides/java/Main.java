@@ -3,6 +3,8 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import scorewell.ApiClient;
 import scorewell.ApiException;
+import scorewell.api.DecisionsApi;
+import scorewell.api.DecisionsApi.*;
 import scorewell.api.MetricsAndSplitsApi;
 import scorewell.api.MetricsAndSplitsApi.*;
 import scorewell.api.SearchApi;
@@ -36,6 +38,17 @@ public class Main {
         for (var each : metrics.classificationMetrics(call).getPerClass()) {
             System.out.println("recall of " + each.getLabel().getActualInstance() + ": " + each.getRecall());
         }
+
+        // The new model may replace the current one only if it is shown to lose at most 0.01 of AUC.
+        var truth = IntStream.range(0, 200).mapToObj(row -> row % 2).toList();
+        var current = IntStream.range(0, 200).mapToObj(row -> 0.3 + 0.1 * (row % 2) + 0.2 * Math.sin(row)).toList();
+        var next = IntStream.range(0, 200).mapToObj(row -> 0.3 + 0.3 * (row % 2) + 0.2 * Math.cos(row)).toList();
+        var release = new GateRequest().yTrue(truth).baseline("current")
+                .putModelsItem("current", new ModelOutputs().yScore(current))
+                .putModelsItem("new", new ModelOutputs().yScore(next))
+                .rules(List.of(new Rule().metric(MetricName.METRIC_ROC_AUC).maxDegradation(0.01)));
+        var gate = new DecisionsApi(client).gate(APIGateRequest.newBuilder().gateRequest(release).build());
+        System.out.println("gate: " + gate.getVerdict());
 
         // Plain F1 needs two classes, so this is refused. The exception holds the Problem as text.
         rows.metrics(List.of(ClassificationName.CLASSIFICATION_F1));
