@@ -11,7 +11,9 @@ from scorewell.services.metrics.metric import Direction, Metric
 from scorewell.services.notes import Notes
 from scorewell.services.uncertainty.reach import DEPTHS, Distances, Reach, depth_of, two_sided_p
 
-# After a change, a period is back to normal if it is within so many standard errors of the baseline.
+# After a change, a period is back to normal if it is within so many standard errors of the baseline. Merely not
+# being significant is too weak: a period that stays low, but just misses the adjusted level, would then join the
+# baseline, lower it, and hide the rest of the drop. docs/slices.md has how often a whole drop is found.
 _RECOVERED_DEPTH = 1
 
 

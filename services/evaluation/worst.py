@@ -15,14 +15,18 @@ from scorewell.services.uncertainty.sample import Sample
 _PASSED_OVER = Remark(
     "small_slice", "This value is the worst, but on so few rows that it is not clearly worse than the next."
 )
-# A slice is small with fewer units than this, and than this share of those of the largest slice.
+# A slice is small with fewer units than this, and than this share of those of the largest slice. Both are round
+# numbers. At 1,000 units a proportion's standard error is at most 1.6 points, so the value can speak for itself.
+# Below a quarter of the units, a slice is over twice as noisy as the largest, and would be the worst too often.
 _MANY_UNITS = 1000
 _SMALL_SHARE = 0.25
-# From this size, a value that has no interval is taken as it is.
+# From this size, a value that has no interval is taken as it is. This is the usual rule of thumb for a large sample.
 _ENOUGH_WITHOUT_INTERVAL = 30
 # Only the likeliest small slices get an interval, so that thousands of them cost little.
 _MOST_TRIED = 10
+# That of a 95% interval. It is fixed, so that `confidence` does not change which slice is the worst.
 _TAIL = 0.025
+# Half the default, since these intervals are not shown, and are computed even where none were asked for.
 _RESAMPLES = 500
 
 

@@ -24,7 +24,8 @@ from scorewell.services.uncertainty.sample import Sample
 
 BLOCKS = Method("time_blocks", "blocks of time", rests_on_groups=False)
 PAIRED_BLOCKS = Method("paired_time_blocks", "paired blocks of time", rests_on_groups=False)
-# The correlation of neighbouring errors that is assumed at the least, and at the most.
+# The correlation of neighbouring errors that is assumed at the least, and at the most. docs/forecasts.md has the
+# reasons for these and for the numbers of blocks.
 _PERSISTENCE = (0.7, 0.98)
 # How lopsided the interval of a loss is. Without it, 48 very persistent errors passed a gate at its limit in 8%.
 _LEAN = 0.5

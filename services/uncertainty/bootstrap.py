@@ -21,7 +21,8 @@ from scorewell.services.uncertainty.sample import Sample
 
 # A percentile needs this many resamples beyond it; further out, the tail is extended like a normal one.
 _TAIL_RESAMPLES = 10
-# Heavy tails alone never widen an interval more than this few units would.
+# Heavy tails alone never widen an interval more than this few units would. The kurtosis of the resamples is
+# itself noisy, and without a floor one wild resample could multiply the width. At 8, a 95% interval is 18% wider.
 _FEWEST_DEGREES = 8
 _BYTES_PER_COPIED_VALUE = 88
 
@@ -59,6 +60,8 @@ class Percentiles:
         # The second-order correction that BCa makes, from moments instead of a jackknife.
         self._shift = skew / 4 - 2 * bias if smooth else 0
         # The spread is itself an estimate, and a poor one from few units or heavy tails: widen as Student did.
+        # The variance of n units of kurtosis k has about 2n / k degrees of freedom. Exponential weights give their
+        # mean an excess kurtosis of 6k / n, so that is 12 over the kurtosis of the resamples.
         self._degrees = max(min(units - 1, 12 / max(kurtosis, 1e-9)), min(units - 1, _FEWEST_DEGREES), 2)
         # Reweighting n units gives only (n - 1) / (n + 1) of their mean's variance.
         self._stretch = math.sqrt(1 + 2 / max(min(units, term_size) - 1, 2))

@@ -3,7 +3,7 @@
 Student's t allows for a spread that was estimated from few units, but only if the units are normal. Real ones are
 skewed: most are easy and a few are hard. A sample that missed the hard ones looks both better and steadier than its
 source, and nothing in it gives that away. So the interval assumes some skew and some spread, and less of both as
-the number of units grows.
+the number of units grows. docs/interval-methods.md says what the constants were chosen for, and what they cost.
 """
 
 import math

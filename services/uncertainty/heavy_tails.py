@@ -31,7 +31,8 @@ _PLAIN = 3
 # The excess has a pole at an index of 1, near which an estimate from a few dozen values cannot be taken at its word.
 _MAX_INDEX = 0.85
 # An index of 1 or more leaves the bound open only if one unit holds this share of the loss. Otherwise the large
-# losses are a cluster of many outliers, which the sample has measured.
+# losses are a cluster of many outliers, which the sample has measured. The allowance was developed on
+# the hard data of docs/interval-methods.md, which also shows how it does on other distributions.
 _DOMINANT_SHARE = 0.1
 # From this index up, values have no variance.
 _NO_VARIANCE = 0.5

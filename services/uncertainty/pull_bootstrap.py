@@ -22,11 +22,14 @@ from scorewell.services.uncertainty.pulls import Pulls, TracedModel
 from scorewell.services.uncertainty.resampling import Resampling
 from scorewell.services.uncertainty.sample import Sample
 
-# So many units get a random weight of their own. The sum of the rest is normal.
+# So many units get a random weight of their own. The sum of the rest is normal, since none of them can hold more
+# than one part in this many of the variance.
 _LARGEST_UNITS = 200
 # Few resamples give a unit more than so many times its weight, or a prior row more than this weight of a real one.
+# An exponential weight exceeds 4 in 1.8% of them, which is about as far out as a bound of a 95% interval lies.
 _HEAVY_DRAW, _HEAVY_PRIOR_DRAW = 4, 2
-# The share of its predicted move by which a metric may stray from it.
+# The share of its predicted move by which a metric may stray from it. A bound is then off by about as much as
+# the noise of 1,000 real resamples would move it.
 _NEARLY_LINEAR = 0.05
 # A copy of the rows, and what a formula and its derivative make of it.
 _BYTES_PER_VALUE = 200

@@ -52,6 +52,8 @@ def delong(sample: Sample[Classification], metric: Metric, value: float) -> Marg
     if not 1e-14 <= error < math.inf:
         return None
     # The textbook interval under-covers when the variance rests on few rows: a rare class, or few misranked rows.
+    # A class is rare below a fifth of the rows, unless 50 rows' worth of pairs are misranked. A difference has no
+    # such count of its own, so it takes that of an AUC of 0.75.
     room = min(value, 1 - value)
     misranked = min(sizes) * (0.25 if sample.is_paired else room)
     rare = min(sizes) < 0.2 * rows.n_observations and misranked < 50
@@ -60,6 +62,7 @@ def delong(sample: Sample[Classification], metric: Metric, value: float) -> Marg
     if sample.is_paired:
         p_value = 2 * float(ndtr(-abs(value) / error) if textbook else stdtr(max(degrees, 1), -abs(value) / error))
         return Margins(DELONG, lambda tail: _around(value, critical_value(tail, degrees) * error), p_value)
+    # Within four standard errors of 0 or 1 an AUC is skewed, and a symmetric interval misses on one side.
     if textbook and 4 * error < room:
         return Margins(DELONG, lambda tail: _around(value, critical_value(tail) * error))
 

@@ -16,7 +16,9 @@ from scorewell.services.metrics.rows import Rows
 from scorewell.services.uncertainty.resampling import Draw, Resampling, row_draw
 from scorewell.services.uncertainty.sample import Sample
 
+# Many light rows, so that their worth is spread over the classes and over the range of the scores.
 _PRIOR_ROWS = 32
+# Half a row in each cell of a binary confusion matrix, which is Jeffreys' prior.
 _PRIOR_WORTH = 2
 
 

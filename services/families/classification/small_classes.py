@@ -15,12 +15,14 @@ from scorewell.services.uncertainty.sample import Sample
 
 # With this many rows' worth of wrongly ranked pairs, DeLong's variance has enough mistakes to go by.
 _ENOUGH_MISRANKED = 3
+# A larger class gets the allowance only for a nearly perfect AUC, and a note about a small class would then mislead.
 _SMALL_RANKED_CLASS = 10
 # In classes of m rows, a score s is off by up to about this times s(1 - s) / m. Simulations with 5 to 25 rows a class
 # gave -0.6 for F1 where the classes' sizes were random, and +0.6 for precision where they were fixed.
 _BIAS = 0.6
 # The allowance fades out towards this size, where the bootstrap's own correction is enough.
 LARGE_CLASS = 50
+# Smaller classes get no interval: the bias grows as 1 / m, and was only simulated from 5 rows a class up.
 _MIN_CLASS_ROWS = 4
 
 _SMALL_RANKED = Remark(

@@ -17,11 +17,16 @@ from scorewell.services.uncertainty.sample import Sample
 
 QUERY_WILSON = Method("query_wilson", "Wilson over queries")
 PAIRED_T = Method("paired_t", "paired t over queries")
-# Queries that all score alike do not show that others would. So this much squared deviation is added to theirs.
+# The table of coverage in docs/ranking.md measures these constants together, on 10 to 250 queries.
+# Queries that all score alike do not show that others would. So this much squared deviation is added to theirs: that
+# of one query about 0.3 from the mean. It keeps the width above zero, and hardly counts once the queries vary.
 _PRIOR_SPREAD = 0.1
-# Where few queries differ between two models, so many more are assumed to differ, in either direction.
+# Where few queries differ between two models, so many more are assumed to differ, in either direction. Half an
+# observation is what Jeffreys' prior adds to a count.
 _PRIOR_DIFFERENCES = 0.5
-# Where none differs, this many differences of 1 give about the rule of three. Each one that is seen fades them.
+# Where none differs, this many differences of 1 give about the rule of three. Each one that is seen cuts
+# them to a fifth, since the differences that were seen are a better guide to the size of others than the largest
+# possible one.
 _UNSEEN_DIFFERENCES = 2.3
 _FADING = 0.2
 # Skew moves a t statistic's quantile by 0.75 times itself (Cornish and Fisher). Half is used, as its estimate is noisy.
