@@ -14,15 +14,22 @@ from scorewell.services.search.examined import FEWEST_ROWS, Examined, as_numbers
 from scorewell.services.splits.row_order import time_columns
 from scorewell.services.training.data import SearchData
 
+# These thresholds are judgements of when a note is worth reading. None of them refuses a search.
+# Only the copied rows are scored too well, so a few duplicates hardly move a score.
 _MANY_DUPLICATES = 0.05
+# That every row has a copy is suspect only if chance would leave this share of them without one.
 _MANY_SINGLE_ROWS = 0.25
 # Nearly all tables are told apart by their first columns, which spares reading the others.
 _FIRST_COLUMNS = 8
+# The next three are rank correlations with y. This one is below 1, since ties or a few stray rows lower it.
 _SORTED = 0.99
+# On many rows even a slight trend is beyond luck, but it would hardly change the scores.
 _TREND_OVER_DATES = 0.3
 # The order of the rows need not be that of time, so it takes a stronger trend.
 _TREND_OVER_ROWS = 0.5
+# Every search is tested, on each of its dates. Luck reaches four standard errors in about one test in 16,000.
 _STANDARD_ERRORS = 4
+# From here on, a model that ignores the features has an accuracy that looks good.
 _DOMINANT_SHARE = 0.9
 
 
@@ -77,6 +84,7 @@ def _note_duplicates(rows: Examined, notes: Notes) -> None:
     by_chance = _hashes_of_independent_columns(rows)
     # With one or two columns, chance alone repeats many rows, but it does not give every row a copy.
     all_have_copies = _share_of_single_rows(rows.hashes) == 0 and _share_of_single_rows(by_chance) >= _MANY_SINGLE_ROWS
+    # The margin of four allows for related columns, which repeat rows more often than independent ones do.
     if all_have_copies or _share_of_repeats(by_chance) < share / 4:
         notes.add(
             "duplicate_rows",

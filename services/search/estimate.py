@@ -22,12 +22,17 @@ from scorewell.services.search.plan import Plan
 from scorewell.services.search.trials import Trial
 from scorewell.services.training.blocks import N_BLOCKS
 
+# This leaves about a dozen resamples beyond each bound of the interval, and is quick.
 _N_RESAMPLES = 500
+# Bounds the memory that a large grid takes, and has no effect on the result.
 _MERITS_AT_ONCE = 2**22
+# Each side of a 95% interval.
 _TAIL = 0.025
+# With fewer, a resample leaves out only a block or so, which shows no spread worth reporting.
 _FEWEST_BLOCKS = 5
 # A smaller shift of a bound, in standard errors, is the resamples' own noise.
 _NEGLIGIBLE = 0.1
+# The bias is divided by a standard error that may be next to zero. The cap keeps it valid in a request.
 _LARGEST_BIAS = 100
 
 
@@ -63,6 +68,7 @@ def estimate(plan: Plan, trials: Sequence[Trial], winner: Trial) -> Estimate | N
         totals = left_out @ own.weights
         as_if_fixed = left_out @ (own.weights * own.by_block[0]) / totals
         chosen = as_if_fixed if len(rivals) == 1 else _chosen_totals(plan, rivals, draws, left_out) / totals
+        # Choosing the best can only flatter, so a correction upwards would be noise.
         value = merit - max(float(np.mean(as_if_fixed - chosen)), 0)
         low, high = _bounds(plan, own, chosen, value)
         shift = _bounds(plan, own, as_if_fixed, merit)[0] - low
@@ -104,6 +110,7 @@ def _bounds(plan: Plan, own: Evidence, merits: Floats, centre: float) -> tuple[f
     low, high = np.quantile(merits - merits.mean(), [_TAIL, 1 - _TAIL])
     # Few blocks measure their own spread poorly.
     stretch = float(stdtrit(max(own.n_blocks - 1, 1), _TAIL) / ndtri(_TAIL))
+    # The resamples see only the test rows. The standard error also holds the noise of training, so it is a floor.
     least = -float(ndtri(_TAIL) * own.standard_errors[0])
     # A flawless score has no spread, but by the rule of three a few mistakes may have been missed.
     span = plan.first_metric.range[1] - plan.first_metric.range[0]

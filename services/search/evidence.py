@@ -70,4 +70,5 @@ class Evidence:
     def _variances_from_rows(self) -> Floats:
         shares = self.weights / self.weights.sum()
         squares = np.square(self.by_block - self.means[:, None]) @ np.square(shares)
+        # The blocks are measured against their own mean, which costs one degree of freedom.
         return squares * self.n_blocks / max(self.n_blocks - 1, 1)

@@ -16,7 +16,8 @@ from scorewell.services.search.repeated_ids import is_named_like_an_id, repeated
 from scorewell.services.search.target_copies import copies_of_target
 from scorewell.services.training.data import Folds, SearchData
 
-# The share of test rows whose id was in training.
+# Folds leak if this share of their test rows have an id that was in training. A few ids that straddle the cut of a
+# backtest hardly move the score, and are no reason to refuse it.
 _MANY_KNOWN_ROWS = 0.1
 
 

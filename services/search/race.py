@@ -20,21 +20,24 @@ from scorewell.services.search.plan import Plan
 from scorewell.services.search.simplicity import simplest_first
 from scorewell.services.search.trials import Drop, Trial, has_score
 
-# A candidate stays while it can be expected to add this many standard errors to the best score. The three settings
-# come from replaying twelve full searches: with harsher ones, over 5% of the races lost a whole standard error.
+# A candidate stays while it can be expected to add this many standard errors to the best score. These two bars and
+# _SCREEN_KEEPS come from replaying twelve full searches: with harsher ones, over 5% of the races lost a whole
+# standard error.
 _WORTH_FITTING = 0.05
+# The bar is higher here, since a screen settles no fold: the doubt is larger, and staying costs every fold.
 _WORTH_FITTING_AFTER_A_SCREEN = 0.3
 # Whatever a screen says, this many times the root of the number of candidates stay. In a larger grid, more are alike.
 _SCREEN_KEEPS = 0.75
+# A screen on few rows can misjudge the order of the best, so it never decides alone.
 _SCREEN_KEEPS_AT_LEAST = 3
 # With less, a difference of a row or two would decide.
 _FEWEST_ROWS = 100
 _FEWEST_BLOCKS = 8
 # Even two candidates that agree on every row so far may differ on this many, by the rule of three.
 _UNSEEN_DIFFERENCES = 3
-# In standard errors of the difference.
+# In standard errors of the difference. Two is the usual bound of a 95% interval.
 _CLEAR_LOSS = 2
-# With many folds, a round ends after these shares of them.
+# With many folds, a round ends after these shares of them. Most ends come early, where a drop saves the most fits.
 _ROUND_ENDS = (0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
 
 
@@ -85,6 +88,7 @@ def _replay(plan: Plan, runners: list[Trial]) -> tuple[Decision, list[Trial]]:
         if wanted := missing_fits(runners, each.splits):
             # They stand best first once some were dropped, and so does the list of `auto`.
             favourites = [trial.number for trial in runners] if drops or plan.auto else []
+            # A screen may use only part of the time that is left, since no candidate can win without its folds.
             return Decision(wanted, drops, favourites, 0.4 if each.screen_rows else 1), runners
         scored = [trial for trial in runners if _has_scores(trial, each)]
         unscored = [trial for trial in runners if not _has_scores(trial, each)]
@@ -126,6 +130,7 @@ def _most_promising(trials: list[Trial], evidence: Evidence, leader: int, after:
     promise = evidence.means + evidence.standard_errors[leader] * flexibility
     n_kept = max(math.ceil(_SCREEN_KEEPS * math.sqrt(len(trials))), _SCREEN_KEEPS_AT_LEAST)
     if after.is_before_another:
+        # The smallest screen is the least reliable, and the next one is still cheap.
         n_kept = max(n_kept, len(trials) // 3)
     return np.argsort(-promise, kind="stable")[:n_kept]
 
@@ -145,6 +150,7 @@ def _may_still_win(plan: Plan, trials: list[Trial], evidence: Evidence, leader: 
     noise = np.hypot(differences.standard_errors, error_so_far * math.sqrt(_UNSEEN_DIFFERENCES / n_rows))
     # The folds that have run are settled. Only the others can still move the final difference.
     doubt = noise * math.sqrt(1 if after.screen_rows else 1 - seen)
+    # Few blocks measure the noise poorly, so it is widened as Student's t widens a normal bound.
     doubt *= stdtrit(evidence.n_blocks - 1, 0.95) / stdtrit(math.inf, 0.95)
     leads = differences.means + unit * preferred_to(plan, trials, leader)
     # A score that overflows gives NaN here, which is not worth fitting.

@@ -14,8 +14,10 @@ _ID_NAME = (
     r"(?i:(^|[_ .-])(id|uuid|guid|key|no|nr|number)$|^id[_ .-]"
     r"|^(patient|subject|participant|person|user|customer|client|account|device|session|speaker)(id)?$)|[a-z]I[dD]$"
 )
+# With fewer values, a column is more likely a category than an id, whatever its name.
 _FEWEST_NAMED_IDS = 6
-# The share of the rows that must repeat an earlier row's id.
+# The share of the rows that must repeat an earlier row's id. Only those rows can leak, so a few repeats are harmless.
+# A name like an id's is evidence in itself, and lowers the bar.
 _MANY_REPEATS = 0.25
 _MANY_REPEATS_OF_A_NAMED_ID = 0.05
 # A named id may have this share of the mixed targets that chance would give it, as some labels are mistyped.
@@ -80,4 +82,5 @@ def _neighbours_are_alike(values: Indices, y: Indices) -> bool:
     """Whether the target follows the number, as it may follow an age. Neighbouring ids have nothing in common."""
     by_value = y[np.unique(values, return_index=True)[1]]
     shuffled = np.random.default_rng(0).permutation(by_value)
+    # For ids the two sums are about equal, so half is a clear margin.
     return bool(np.abs(np.diff(by_value)).sum() <= 0.5 * np.abs(np.diff(shuffled)).sum())

@@ -5,12 +5,16 @@ import numpy as np
 from scorewell.services.inputs.arrays import Indices
 from scorewell.services.training.data import SearchData
 
-# Each screen has this share of the rows of what follows it.
+# Each screen has this share of the rows of what follows it. Dropping after the first of five folds saves at most a
+# factor of five. In replays of full searches, a screen on a quarter of that fold saved more.
 _SHARE = 1 / 4
 # With fewer rows, a screen says too little about how a candidate does with all of them.
 _FEWEST_ROWS = 750
+# With fewer, most candidates are too close to the leader to be dropped.
 _FEWEST_TEST_ROWS = 250
+# A quarter of a rare class could be too few rows to learn it from.
 _FEWEST_OF_A_CLASS = 20
+# A screen keeps at least three, so with fewer candidates it would save little more than it costs.
 _FEWEST_CANDIDATES = 8
 # A still smaller screen comes first only where it has this many rows. On hundreds of rows, it dropped many winners.
 _FEWEST_ROWS_BEFORE_ANOTHER = 10_000

@@ -20,6 +20,7 @@ def simplest_first(trials: Sequence[Trial]) -> list[int]:
     for settings in dials:
         for dial, value in settings.items():
             tried[dial].add(value)
+    # Places rather than values are added up, since a depth and a penalty have no common scale.
     places = {
         (dial, value): place / len(values)
         for dial, values in tried.items()

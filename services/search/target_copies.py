@@ -11,6 +11,7 @@ from scorewell.services.inputs.arrays import Floats, Indices
 from scorewell.services.search.examined import MANY_VALUES, Examined, codes_of, is_beyond_chance, n_distinct, pairs
 from scorewell.services.training.data import SearchData
 
+# Each output is compared with every column, so this bounds the time of the check.
 _MOST_OUTPUTS = 20
 # A copy may be rounded, which merges some of the target's values.
 _VALUES_KEPT_BY_A_COPY = 0.9
@@ -65,6 +66,7 @@ def _is_monotonic(steps: Floats) -> bool:
 
 def _has_the_same_ranks(column: Floats, y: Floats, n_columns: int) -> bool:
     is_known = ~np.isnan(column)
+    # A column that is mostly missing gives away the target of only a minority of the rows.
     if is_known.mean() < 0.5:
         return False
     order = np.argsort(y[is_known])
