@@ -99,7 +99,7 @@ SEARCH: Examples = {
         "preprocessing": [{"name": "StandardScaler"}],
         "estimator": {"name": "LogisticRegression"},
         "param_grid": {"C": [0.1, 1, 10]},
-        "scoring": ["roc_auc", "accuracy"],
+        "scoring": ["neg_log_loss", "roc_auc"],
         "cv": 3,
         "return_predictions": True,
         "random_state": 0,

@@ -11,6 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 
 from scorewell.app import openapi, problems
+from scorewell.app.docs_page import docs_page
 from scorewell.app.middleware import Front
 from scorewell.app.routes import computations, datasets, plots, search, service
 from scorewell.app.state import State
@@ -34,19 +35,14 @@ def create_app(state: State) -> FastAPI:
         version=version("scorewell"),
         description=_DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         # The middleware logs and times requests. FastAPI would look for an OpenTelemetry provider at each one.
         telemetry={"tracing": False, "metrics": False, "logs": False},
         # A redirect would name the address behind a proxy.
         redirect_slashes=False,
-        swagger_ui_parameters={
-            "tryItOutEnabled": True,
-            "defaultModelsExpandDepth": 0,
-            "validatorUrl": None,
-            # Colouring a long reply freezes the page.
-            "syntaxHighlight": False,
-        },
     )
+    app.add_route("/docs", docs_page, include_in_schema=False)
     app.state.scorewell = state
     computations.add_routes(app)
     for routes in (search, datasets, plots, service):

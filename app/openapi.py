@@ -19,6 +19,7 @@ from scorewell.services.catalog import NAME_TABLES
 _DECLARED: dict[str, Schema] = {}
 _REFUSALS = {401, 403, 422, 503}
 _REFUSALS_OF_BODIES = {400, 404, 409, 413, 415, 507}
+_LEADING_FIELDS = ("y_true", "y_pred", "y_score", "X", "y", "models", "rules", "metrics")
 _FILE = {"type": "string", "format": "binary"}
 _MEDIA_SCHEMAS: dict[str, Schema] = {
     **{kind: {"type": "string"} for kind in REPORT_MEDIA.values()},
@@ -47,7 +48,8 @@ _FORMS = {
         request={
             "type": "string",
             "default": "{}",
-            "description": "The JSON body, with column names for arrays. Its `join` may name further parts.",
+            "description": "The JSON body, with column names for arrays, as in "
+            '`{"y_true": "churned", "y_score": "probability"}`. Its `join` may name further parts.',
         }
     ),
 }
@@ -56,6 +58,9 @@ _FORMS = {
 def _parameter(name: str, schema: Schema) -> Schema:
     # Null only means that the parameter is left out.
     plain = next(option for option in schema.get("anyOf", [schema]) if option.get("type") != "null")
+    if name == "format":
+        # /docs would send the default, which overrules the media type that the reader chose.
+        plain = {key: value for key, value in plain.items() if key != "default"}
     return {"name": name, "in": "query", "description": schema.get("description", ""), "schema": portable(plain)}
 
 
@@ -148,6 +153,11 @@ def _finish(node: Any, used: set[str]) -> Any:
     return {key: _finish(value, used) for key, value in node.items()}
 
 
+def _rows_first(properties: Schema) -> Schema:
+    """A model lists the fields of its bases first, but a reader looks for the rows."""
+    return {name: properties[name] for name in _LEADING_FIELDS if name in properties} | properties
+
+
 def _singular(table: str) -> str:
     return table.removesuffix("s").title().replace("_", "")
 
@@ -168,6 +178,9 @@ def document(app: FastAPI) -> Schema:
     )
     used: set[str] = set()
     schemas = portable(_finish(found["$defs"], used))
+    for name, schema in schemas.items():
+        if name.endswith("Request"):
+            schema["properties"] = _rows_first(schema["properties"])
     schemas |= exact_labels(schemas) | _FORMS
     for table in sorted(used):
         schemas[f"{_singular(table)}Name"] = enum_schema(_singular(table), NAME_TABLES[table])

@@ -42,7 +42,7 @@ class PageQuery(Query):
 
 class Formatted(Query):
     format: Literal["json", "text", "markdown", "html"] = Field(
-        "json", description="`html` is one self-contained page."
+        "json", description="`html` is one self-contained page. Default: the one type in `Accept`, or else `json`."
     )
 
 

@@ -222,6 +222,8 @@ class Job(RowsReply, JobSummary):
     strategy: Strategy
     cv: Cv
     random_state: int
+    n_samples: int
+    table_title: str | None = Field(None, description="The names of the files or the dataset that held the rows.")
     columns: list[ColumnUse] | None = Field(None, description="What was done to each column of a table.")
     request: dict[str, Any] | None = Field(None, description="The fields that were sent, without the rows.")
     result: Result | None

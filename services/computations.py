@@ -20,7 +20,8 @@ from scorewell.services.families.family import Family
 from scorewell.services.families.table import all_families
 from scorewell.services.inputs.searched_table import with_fields_of_table
 from scorewell.services.inputs.source import Source
-from scorewell.services.reports.formats import SPLITS, Answer, with_joins
+from scorewell.services.reports.formats import SPLITS, Answer, with_joins, with_provenance
+from scorewell.services.reports.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Computation:
 
     def run(self, request: Any, source: Source) -> Answer:
         answer = self.compute(with_fields_of_table(request, source.table), source)
-        return with_joins(answer, source.join_counts())
+        return with_joins(with_provenance(answer, Provenance.of(request, source)), source.join_counts())
 
 
 def _metrics(family: Family, request: RowsRequest, source: Source) -> Answer:

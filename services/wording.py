@@ -1,5 +1,6 @@
 """How numbers and callers' labels are written for people, in reports and in plots."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -36,6 +37,13 @@ def spelt(value: Any) -> str:
     if type(value) is float:
         return f"{value:.6g}"
     return orjson.dumps(value).decode()
+
+
+def in_words(items: Sequence[str], most: int | None = None, conjunction: str = "and") -> str:
+    """As in "a, b and c", or with `most`, "a, b and 7 more"."""
+    if most is not None and len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def when_dropped(n_folds: int, screen_rows: int | None) -> str:

@@ -11,7 +11,7 @@ from scorewell.app import examples
 from scorewell.app.calls import answer
 from scorewell.app.openapi import operation
 from scorewell.app.payload import read_query
-from scorewell.app.replies import REPORT_MEDIA, formatted
+from scorewell.app.replies import REPORT_MEDIA, formatted, wanted_format
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.queries import ReadingOptions, ReportQuery
 from scorewell.services.computations import COMPUTATIONS, Computation
@@ -35,7 +35,7 @@ class Endpoint:
 
     async def route(self, request: Request) -> Response:
         query = read_query(request, self.query)
-        wanted = query.format if isinstance(query, ReportQuery) else "json"
+        wanted = wanted_format(request, query) if isinstance(query, ReportQuery) else "json"
 
         def serve(body: RowsRequest, source: Source) -> Response:
             return formatted(self.computation.run(body, source), wanted)

@@ -6,6 +6,7 @@ from scorewell.app import examples
 from scorewell.app.calls import answer
 from scorewell.app.openapi import operation
 from scorewell.app.payload import read_query
+from scorewell.app.replies import wanted_format
 from scorewell.schemas.base import RowsRequest
 from scorewell.schemas.decisions import CurvesRequest
 from scorewell.schemas.metrics import ClassificationRequest, RegressionRequest
@@ -30,9 +31,10 @@ _EXAMPLES = {
 def _add(kind: str, model: type[RowsRequest]) -> None:
     async def route(request: Request) -> Response:
         query = read_query(request, PlotQuery)
+        wanted = wanted_format(request, query, _MEDIA)
 
         def serve(body: RowsRequest, source: Source) -> Response:
-            return Response(plot(kind, query.format, body, source), media_type=_MEDIA[query.format])
+            return Response(plot(kind, wanted, body, source), media_type=_MEDIA[wanted])
 
         return await answer(request, model, query, serve)
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from starlette.concurrency import run_in_threadpool
 
@@ -16,15 +16,17 @@ from scorewell.app import examples
 from scorewell.app.calls import answer, owner_of, received
 from scorewell.app.openapi import operation
 from scorewell.app.payload import read_query
-from scorewell.app.replies import REPORT_MEDIA, Json, formatted
+from scorewell.app.replies import REPORT_MEDIA, Json, formatted, wanted_format
 from scorewell.app.state import state_of
 from scorewell.app.work import caller_leaves, in_thread
 from scorewell.schemas import search as wire
 from scorewell.schemas.base import Reply
 from scorewell.schemas.queries import JobPageQuery, JobQuery, PredictionsQuery, Query, ReadingOptions, SubmitQuery
-from scorewell.services.errors import Malformed, Refusal
+from scorewell.services.errors import Malformed, NotFound, Refusal
 from scorewell.services.inputs.source import Source
-from scorewell.services.reports.formats import SEARCH
+from scorewell.services.reports.formats import SERVED_SEARCH
+from scorewell.services.reports.pages import as_html
+from scorewell.services.reports.search import missing_search_report
 from scorewell.services.reports.json import dumps
 from scorewell.services.store.items import Record
 from scorewell.services.store.job_store import UNFINISHED
@@ -108,11 +110,16 @@ async def _states(request: Request, job_id: str, seconds: float) -> AsyncIterato
 async def get_search(request: Request, job_id: JobId) -> Response:
     """A job in any state, with the candidates that have finished."""
     query = read_query(request, JobQuery)
-    async for job in _states(request, job_id, query.wait):
-        latest = job
-    return await in_thread(
-        request, lambda: formatted(SEARCH.of(state_of(request).backend.searches.describe(latest)), query.format)
-    )
+    wanted, searches = wanted_format(request, query), state_of(request).backend.searches
+    try:
+        async for job in _states(request, job_id, query.wait):
+            latest = job
+        return await in_thread(request, lambda: formatted(SERVED_SEARCH.of(searches.describe(latest)), wanted))
+    except NotFound as error:
+        is_browser = request.headers.get("accept", "").startswith("text/html,application/xhtml+xml")
+        if wanted != "html" or not is_browser:
+            raise
+        return HTMLResponse(as_html(missing_search_report(error.detail), ()), 404)
 
 
 @router.get(

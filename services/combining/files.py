@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import PureWindowsPath
 from typing import IO
 
 import polars as pl
@@ -17,10 +18,12 @@ from scorewell.services.files.options import with_lists_split
 from scorewell.services.files.reader import FileReader
 from scorewell.services.inputs.table import Table
 from scorewell.services.limits import Limits
+from scorewell.services.wording import in_words
 
 # The part that holds a request's own rows. Any other is for a join.
 DATA = "data"
 _SHOWN_CHARACTERS = 50
+_FILES_IN_A_TITLE = 3
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,17 @@ def read_parts(parts: Mapping[str, Sequence[File]], options: ReadingOptions, res
     """One table for each part, whose files stand one below the other."""
     n_files = sum(map(len, parts.values()))
     if n_files <= 1:
-        return {part: files[0].read(options, resources) for part, files in parts.items()}
+        return {part: _with_title(files[0].read(options, resources), files) for part, files in parts.items()}
     reading = _Reading(with_lists_split(options), resources)
-    tables = {part: reading.table(part, files) for part, files in parts.items()}
+    tables = {part: _with_title(reading.table(part, files), files) for part, files in parts.items()}
     reading.refuse_idle_options(n_files)
     return tables
+
+
+def _with_title(table: Table, files: Sequence[File]) -> Table:
+    # Reports get forwarded, so they leave out the folders. This class knows both kinds of slash.
+    names = [PureWindowsPath(file.name).name[-_SHOWN_CHARACTERS:] for file in files if file.name]
+    return replace(table, title=in_words(names, _FILES_IN_A_TITLE))
 
 
 def _titles(part: str, files: Sequence[File]) -> list[str]:

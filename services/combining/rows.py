@@ -47,17 +47,19 @@ def table_of(
         field = "join" if joins else "where"
         raise Invalid.at(f"/{field}", f"{field} needs a table: a file as data, or a dataset.")
 
-    planned, columns = [], table
+    planned, columns, titles = [], table, [table.title]
     for number, join in enumerate(joins):
         pointer = f"/join/{number}"
-        joined = Joined.of(join, pointer, columns, *_other_table(join, pointer, parts, open_dataset))
+        other, called = _other_table(join, pointer, parts, open_dataset)
+        titles.append(other.title)
+        joined = Joined.of(join, pointer, columns, other, called)
         planned.append(replace(joined, key_repeats=rules.key_repeats(joined.left_on)))
         columns = replace(columns, names=[*columns.names, *planned[-1].added])
     filters = [
         Filter(condition, columns.find(condition.column, f"/where/{number}/column"), f"/where/{number}")
         for number, condition in enumerate(request.where or ())
     ]
-    combined = _combined(table, planned, filters)
+    combined = replace(_combined(table, planned, filters), title=" joined with ".join(filter(None, titles)))
     if not rules.has_context or not (filters or any(join.unmatched == "skip" for join in joins)):
         return combined
     if any(joined.keeps_all for joined in planned):

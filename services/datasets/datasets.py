@@ -169,7 +169,10 @@ class Datasets:
     def open(self, owner: str, dataset_id: str) -> Table:
         """The rows that the dataset has now. Those that are appended later are no part of the table."""
         description = self.items.get(owner, dataset_id).description
-        return _as_table(Snapshot(self.items, dataset_id, range(description["n_rows"])), description, dataset_id)
+        table = _as_table(Snapshot(self.items, dataset_id, range(description["n_rows"])), description, dataset_id)
+        name = description.get("name")
+        table.title = f"dataset {name} ({dataset_id})" if name else f"dataset {dataset_id}"
+        return table
 
     def get(self, owner: str, dataset_id: str) -> Reply:
         return _describe(self.items.get(owner, dataset_id))

@@ -1,19 +1,23 @@
 """The reports of comparisons and gates."""
 
 from collections import defaultdict
+from functools import partial
 
 from scorewell.services.decisions.compare import CompareFindings, Comparison
+from scorewell.services.decisions.conclusions import comparison_conclusions
 from scorewell.services.decisions.gate import GateFindings, RuleFindings
 from scorewell.services.decisions.models import ModelFindings
-from scorewell.services.decisions.rules import Check
-from scorewell.services.evaluation.report import describe_rows
+from scorewell.services.decisions.rules import Check, CheckedRule
+from scorewell.services.evaluation.report import count_rows, describe_rows
 from scorewell.services.evaluation.slice_report import changes_sections, gaps_sections, slice_notes, slices_section
 from scorewell.services.metrics.metric import Direction
 from scorewell.services.notes import Note
 from scorewell.services.reports.formats import Formats
 from scorewell.services.reports.sections import Report, Section, merged_note_lines, note_line
-from scorewell.services.reports.values import interval_title, method_title, p_text, seed_caption, span, value_text
-from scorewell.services.wording import number, spelt
+from scorewell.services.reports.values import interval_title, limit_text, method_title, number_beside, p_text, seed_caption, span, value_text
+from scorewell.services.wording import in_words, number, spelt
+
+_MOST_NAMES = 4
 
 
 def _sentences(*texts: str) -> str:
@@ -105,12 +109,16 @@ def _comparison_report(findings: CompareFindings) -> Report:
     on_slices = [line for model in findings.models.values() for line in slice_notes(model)]
     on_slices += merged_note_lines((each.slice.title, each.notes) for each in findings.slices)
     differences = _differences_section(findings, "Differences", [], list(map(_difference_row, findings.comparisons)))
+    finding, conclusions = comparison_conclusions(findings)
     return Report(
         "Model comparison",
         describe_rows(findings.first, findings.settings),
         leads=[_values_section(findings), differences],
         sections=_slice_sections(findings) + _worst_rows_sections(findings),
         notes=[*_model_notes(findings), *dict.fromkeys(on_slices)],
+        subject=f"The models {in_words(list(findings.models), _MOST_NAMES)} were compared on {count_rows(findings.first)}",
+        finding=finding,
+        conclusions=conclusions,
     )
 
 
@@ -129,7 +137,7 @@ def rule_text(findings: RuleFindings) -> str:
         bound = "at least"
     else:
         bound = "at most"
-    text = f"{rule.metric.name} {bound} {rule.limit:g}"
+    text = f"{rule.metric.name} {bound} {limit_text(rule.limit)}"
     if rule.given.per_slice:
         text += " in every slice"
     if n_skipped := sum(check.verdict == "skipped" for check in findings.by_slice):
@@ -139,9 +147,23 @@ def rule_text(findings: RuleFindings) -> str:
     return text
 
 
-def _check_row(check: Check, title: str) -> list[str]:
+def check_figures(rule: CheckedRule, check: Check) -> tuple[str, str]:
+    """The value and its interval, with the digits that it takes to see the verdict."""
+    beside_limit = partial(number_beside, rule.limit)
+    if not rule.is_relative:
+        return "n/a" if check.value is None else beside_limit(check.value), span(check.interval, beside_limit)
+
+    def change(worse_by: float) -> str:
+        if worse_by == 0:
+            return "no change"
+        return f"{'worse' if worse_by > 0 else 'better'} by {beside_limit(worse_by).removeprefix('-')}"
+
+    return "n/a" if check.value is None else change(check.value), span(check.interval, change)
+
+
+def _check_row(rule: CheckedRule, check: Check, title: str) -> list[str]:
     needed = f"about {check.rows_needed:,}" if check.rows_needed else ""
-    return [check.verdict, title, number(check.value), span(check.interval), number(check.n_samples), needed]
+    return [check.verdict, title, *check_figures(rule, check), number(check.n_samples), needed]
 
 
 def _checks_section(findings: GateFindings, title: str, what: str, rows: list[list[str]], caption: str) -> Section:
@@ -154,15 +176,26 @@ def _rules_section(findings: GateFindings) -> Section:
     rows = []
     for each in findings.rules:
         worst = gap_ends(each.check) if each.check.slice is None else f" (worst: {each.check.slice.title})"
-        rows.append(_check_row(each.check, rule_text(each) + worst))
+        rows.append(_check_row(each.rule, each.check, rule_text(each) + worst))
     parts = ["A rule passes when its whole interval clears the limit, and fails when all of it is past the limit."]
     if any(each.rule.is_relative for each in findings.rules):
-        parts.append("Against the baseline, the value is how much worse the candidate is; below 0 it is better.")
+        parts.append("Against the baseline, the value is how much better or worse the candidate is.")
     if any(each.rule.is_gap for each in findings.rules):
         parts.append("A gap is the highest slice's value minus the lowest one's.")
     intervals = [check.interval for each in findings.rules for check in (each.check, *each.by_slice)]
     caption = _sentences(*parts, _settings_caption(findings), seed_caption(findings.settings, intervals))
     return _checks_section(findings, "Rules", "rule", rows, caption)
+
+
+def _gate_finding(findings: GateFindings) -> str:
+    if findings.verdict == "pass":
+        return "it passes, since the rows show that it meets every rule"
+    deciding = [each for each in findings.rules if each.check.verdict == findings.verdict]
+    rules = in_words([f"“{rule_text(each)}”" for each in deciding], _MOST_NAMES)
+    rules = f"the rule {rules}" if len(deciding) == 1 else f"the rules {rules}"
+    if findings.verdict == "fail":
+        return f"it fails, since it breaks {rules}"
+    return f"it does not pass, since the rows cannot show whether it meets {rules}"
 
 
 def _gate_report(findings: GateFindings) -> Report:
@@ -175,7 +208,7 @@ def _gate_report(findings: GateFindings) -> Report:
             continue
         titled = [(check.slice.title, check) for check in each.by_slice if check.slice is not None]
         notes_by_slice += [(title, check.notes) for title, check in titled]
-        rows = [_check_row(check, title) for title, check in titled]
+        rows = [_check_row(each.rule, check, title) for title, check in titled]
         caption = "The bound that could fail a slice is widened for the number of slices."
         sections.append(_checks_section(findings, rule_text(each), "slice", rows, caption))
     values = [
@@ -186,11 +219,13 @@ def _gate_report(findings: GateFindings) -> Report:
     distinct_notes = dict.fromkeys([*rule_notes, *merged_note_lines(notes_by_slice)])
     return Report(
         "Release gate",
-        f"{findings.candidate}{against}, {describe_rows(findings.first, findings.settings)}",
+        describe_rows(findings.first, findings.settings),
         leads=[_rules_section(findings)],
         sections=[*sections, Section("Models", ["metric", *findings.models], values), *_worst_rows_sections(findings)],
         notes=[*distinct_notes, *_model_notes(findings)],
         verdict=findings.verdict,
+        subject=f"The model {findings.candidate} was checked{against} on {count_rows(findings.first)}",
+        finding=_gate_finding(findings),
     )
 
 

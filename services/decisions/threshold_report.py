@@ -4,7 +4,34 @@ from scorewell.services.decisions.thresholds import ThresholdFindings
 from scorewell.services.metrics.values import comparable_numbers, numbers
 from scorewell.services.reports.formats import Formats
 from scorewell.services.reports.sections import Report, Section, note_line
-from scorewell.services.wording import number, spelt
+from scorewell.services.reports.values import limit_text, value_text
+from scorewell.services.wording import in_words, number, spelt
+
+
+def _goal(findings: ThresholdFindings) -> str:
+    goal = f"the {'highest' if findings.objective.higher_is_better else 'lowest'} {findings.objective.name}"
+    if findings.costs is not None:
+        costs = [f"{limit_text(cost)} for a {name.replace('_', ' ')}" for name, cost in findings.costs if cost]
+        goal += f" ({in_words(costs)})"
+    limits = [
+        f"{constraint.metric} {words} {limit_text(bound)}"
+        for constraint in findings.constraints
+        for words, bound in (("at least", constraint.min), ("at most", constraint.max))
+        if bound is not None
+    ]
+    return f"{goal} with {in_words(limits)}" if limits else goal
+
+
+def _finding(findings: ThresholdFindings) -> str:
+    if findings.threshold is None:
+        return "no threshold qualifies"
+    finding = f"predict class {spelt(findings.pos_label)} from a score of {findings.threshold!r} up"
+    if (held_out := findings.held_out) is None:
+        return finding
+    names = dict.fromkeys([findings.objective.name, *(constraint.metric for constraint in findings.constraints)])
+    expected = [f"{name} {value_text(held_out.values[name])}" for name in names]
+    finding += f", and expect {in_words(expected)} on as many new rows"
+    return finding if held_out.constraints_met else f"{finding}, which misses a constraint"
 
 
 def _report(findings: ThresholdFindings) -> Report:
@@ -20,6 +47,8 @@ def _report(findings: ThresholdFindings) -> Report:
         "No threshold" if findings.threshold is None else f"Threshold {findings.threshold!r}",
         f"{findings.n_samples:,} rows, positive class {spelt(findings.pos_label)}, seed {findings.seed}",
         notes=[note_line(note) for note in findings.notes],
+        subject=f"The threshold for {_goal(findings)} was sought on {findings.n_samples:,} rows",
+        finding=_finding(findings),
     )
     if columns:
         names, *_ = columns.values()

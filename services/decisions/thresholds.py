@@ -73,6 +73,9 @@ class ThresholdFindings:
     pos_label: Any
     seed: int
     notes: Notes
+    objective: Metric
+    constraints: list[Constraint]
+    costs: Costs | None
     # These three are None if no threshold qualifies.
     threshold: float | None = None
     values: MetricValues | None = None
@@ -245,7 +248,9 @@ def choose_threshold(request: ThresholdsRequest, source: Source) -> ThresholdFin
     goal, groups, seed = _read_goal(request, rows), source.kept_groups(request), seed_or_new(request.random_state)
     if request.selection_bias:
         notes.add("selection_bias", "The model was chosen on these rows, so even the cross-validated values flatter.")
-    findings = ThresholdFindings(len(rows), rows.labels[rows.scored_class], seed, notes)
+    findings = ThresholdFindings(
+        len(rows), rows.labels[rows.scored_class], seed, notes, goal.objective, request.subject_to, request.costs
+    )
     sweep = rows.sweep(rows.scored_class, keep_order=True)
     # A table of four counts at each cut, for all rows and for one fold's.
     reserve(250 * len(rows))

@@ -7,7 +7,7 @@ from functools import partial
 
 from scorewell.services.families.findings import Findings, SliceFindings, timelines
 from scorewell.services.families.slice import Period, Slice
-from scorewell.services.plots.drawing import Drawing
+from scorewell.services.plots.drawing import Drawing, Panels
 from scorewell.services.plots.timeline import Line, Point, TimePlot
 from scorewell.services.reports.values import interval_title
 from scorewell.services.wording import spelt
@@ -74,4 +74,4 @@ def over_time(models: Mapping[str, Findings], metrics: Sequence[str]) -> Drawing
     settings = next(iter(models.values())).settings
     band_title = "" if settings is None else interval_title(settings)
     plots = [TimePlot(by, every, metrics, _most_telling(found), band_title) for (by, every), found in lines.items()]
-    return partial(draw_over_time, plots=plots[:_MOST_PLOTS])
+    return Panels(partial(draw_over_time, plots=plots[:_MOST_PLOTS]))

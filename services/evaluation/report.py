@@ -7,6 +7,7 @@ from scorewell.services.evaluation.slice_report import (
     changes_sections,
     changes_sentence,
     gaps_sections,
+    gaps_sentence,
     headline_names,
     slice_notes,
     slices_section,
@@ -17,13 +18,20 @@ from scorewell.services.reports.formats import Formats
 from scorewell.services.reports.sections import Report, Section, note_line
 from scorewell.services.reports.values import interval_title, method_title, seed_caption, span, value_text
 from scorewell.services.uncertainty.interval import IntervalSettings
+from scorewell.services.wording import in_words
+
+_METRICS_IN_THE_OPENING = 2
+
+
+def count_rows(findings: Findings) -> str:
+    noun = "observations" if findings.rows.weights_are_counts else findings.family.intervals.row_noun
+    return f"{findings.overall.n_samples:,} {noun}"
 
 
 def describe_rows(findings: Findings, settings: IntervalSettings | None) -> str:
     """All that a reader needs to tell this run from another on the same file."""
     rows, row_noun = findings.rows, findings.family.intervals.row_noun
-    noun = "observations" if rows.weights_are_counts else row_noun
-    parts = [f"{findings.overall.n_samples:,} {noun}", *findings.details.row_facts()]
+    parts = [count_rows(findings), *findings.details.row_facts()]
     if rows.weights_are_counts:
         parts.append(f"sent as {len(rows):,} {row_noun} whose weights are counts")
     elif rows.weight is not None:
@@ -47,6 +55,26 @@ def _metrics_section(findings: Findings) -> Section:
     return Section("Metrics", ["metric", "value", interval_title(settings), "method"], rows, caption=caption)
 
 
+def _finding(findings: Findings) -> str:
+    overall, clauses = findings.overall, []
+    measured = [name for name in headline_names(findings) if overall.values[name].comparable is not None]
+    for name in measured[:_METRICS_IN_THE_OPENING]:
+        clause = f"{name} is {value_text(overall.values[name])}"
+        if findings.settings is not None and (interval := overall.interval(name)):
+            clause += f" ({interval_title(findings.settings)} {span(interval)})"
+        clauses.append(clause)
+    if not clauses:
+        return "these rows give no value of its main metrics"
+    finding = f"its {in_words(clauses)}"
+    if any(note.code == "no_better_than_baseline" for note in overall.notes):
+        finding += ", but always predicting the same would do at least as well (see the notes)"
+    return finding
+
+
+def _conclusions(findings: Findings) -> list[str]:
+    return list(filter(None, [changes_sentence(findings), gaps_sentence(findings), *findings.details.conclusions()]))
+
+
 def _report(findings: Findings) -> Report:
     overall = findings.overall
     summary = [describe_rows(findings, findings.settings)]
@@ -58,7 +86,9 @@ def _report(findings: Findings) -> Report:
         ", ".join(summary),
         sections=[_metrics_section(findings), *findings.details.sections()],
         notes=[*map(note_line, overall.notes), *slice_notes(findings)],
-        lead_sentence=changes_sentence(findings),
+        subject=f"A {findings.family.name} model was measured on {count_rows(findings)}",
+        finding=_finding(findings),
+        conclusions=_conclusions(findings),
     )
     for name in headline_names(findings):
         interval = overall.interval(name)

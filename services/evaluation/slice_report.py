@@ -75,6 +75,19 @@ def gaps_sections(findings: Findings, title: str = "Gaps") -> list[Section]:
     return [Section(title, header, rows, 4, "A gap whose interval starts at 0 may be noise alone.")]
 
 
+def gaps_sentence(findings: Findings) -> str:
+    """The first gap between slices that is more than noise."""
+    settings, shown = findings.settings, headline_names(findings)
+    gaps = [gap for gap in findings.gaps if gap.metric in shown]
+    if settings is None or not gaps:
+        return ""
+    for gap in gaps:
+        if (gap.found.interval(settings.confidence).low or 0) > 0:
+            ends = f"for {gap.highest.title} than for {gap.lowest.title}"
+            return f"The slices differ by more than chance: {gap.metric} is {number(gap.found.value)} higher {ends}."
+    return f"The rows show no gap between the slices in {some_names(list(dict.fromkeys(g.metric for g in gaps)))}."
+
+
 def changes_sections(findings: Findings, title: str = "Changes") -> list[Section]:
     if not findings.changes:
         return []

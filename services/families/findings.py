@@ -36,6 +36,10 @@ class Details:
     def sections(self) -> list[Section]:
         return []
 
+    def conclusions(self) -> list[str]:
+        """Sentences for the top of a report."""
+        return []
+
     def row_facts(self) -> list[str]:
         """What a report says after the number of rows."""
         return []

@@ -78,6 +78,8 @@ class Table:
     # Whether the types were told from cells of text, which other programs may read differently.
     from_text: bool = False
     dataset_id: str | None = None
+    # What a report calls it: its files or its dataset. Empty if they have no names.
+    title: str = ""
     # A table that is stored in pieces can leave out those whose rows all lie outside some bounds.
     pieces_within: "Callable[[Sequence[Bounds]], Table] | None" = None
     # The rows that a join left out for want of a partner, such as predictions whose labels have yet to come.

@@ -4,6 +4,7 @@ import io
 import logging
 import math
 import re
+import textwrap
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -24,9 +25,13 @@ FAINT = "#c4c9cf"
 INK = "#1f2933"
 # More dots than this hide each other, and swell an SVG.
 MAX_DOTS = 2000
+# In inches. A plot of this width keeps its text readable on a phone.
+NARROW = 4.8
 
 _WIDE_FONT_FILES = re.compile(r"NotoSansCJK-Regular|wqy-microhei|wqy-zenhei|PingFang|Arial Unicode|DroidSansFallback")
 _LABEL_CHARACTERS = 26
+_CHARACTERS_PER_INCH = 13
+_KEY_CHARACTERS = 8
 _lock = threading.Lock()
 _escape_missing_glyphs = False
 
@@ -56,7 +61,7 @@ def _set_up() -> list[ft2font.FT2Font]:
             "figure.constrained_layout.w_pad": 0.1,
             "figure.constrained_layout.h_pad": 0.08,
             "legend.frameon": False,
-            "legend.fontsize": 8,
+            "legend.fontsize": 9,
         }
     )
     # An SVG's reader has fonts of its own, and a PNG gets code points for what is missing.
@@ -81,14 +86,15 @@ def new_axes(figure: Figure | SubFigure, title: str, x: str, y: str, place: tupl
 
 def legend_below(figure: Figure | SubFigure, handles: Sequence[object], labels: Sequence[str]) -> None:
     """Outside the axes it hides no line. Passing the labels keeps one that starts with an underscore."""
-    if sum(len(label) + 6 for label in labels) <= 78:
-        columns = len(labels)
-    elif max(map(len, labels)) <= 36:
-        columns = 2
-    else:
-        columns = 1
     whole = figure.figure
-    whole.set_figheight(whole.get_figheight() + 0.17 * math.ceil(len(labels) / columns))
+    room = int(_CHARACTERS_PER_INCH * whole.get_figwidth())
+    labels = [textwrap.fill(label, room - _KEY_CHARACTERS) for label in labels]
+    if sum(len(label) + _KEY_CHARACTERS for label in labels) <= room:
+        columns = len(labels)
+    else:
+        columns = max(1, room // (max(map(len, labels)) + _KEY_CHARACTERS))
+    n_lines = sum(label.count("\n") + 1 for label in labels)
+    whole.set_figheight(whole.get_figheight() + 0.19 * math.ceil(n_lines / columns))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)  # type: ignore[call-overload]
 
 
@@ -119,7 +125,7 @@ def render(draw: Callable[[Figure], None], image_format: str) -> bytes:
     with _turn_to_draw(), _without_font_remarks():
         _set_up()
         _escape_missing_glyphs = image_format == "png"
-        figure, buffer = Figure((5.2, 4.4), layout="constrained"), io.BytesIO()
+        figure, buffer = Figure((NARROW, 4.1), layout="constrained"), io.BytesIO()
         draw(figure)
         blank = dict.fromkeys(("Date", "Creator", "Format", "Type") if image_format == "svg" else ("Software",))
         figure.savefig(buffer, format=image_format, dpi=150, metadata=blank)

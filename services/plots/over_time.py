@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from scorewell.services.checkpoints import checked
-from scorewell.services.plots.canvas import COLOURS, FAINT, INK, legend_below, new_axes, short
+from scorewell.services.plots.canvas import COLOURS, FAINT, INK, NARROW, legend_below, new_axes, short
 from scorewell.services.plots.timeline import Line, Point, TimePlot
 
 _CHANGE_COLOUR = "#b3001b"
@@ -100,11 +100,11 @@ def _legend(figure: SubFigure, plot: TimePlot, styles: Sequence[_Style]) -> None
         legend_below(figure, handles, labels)
 
 
-def draw_over_time(figure: Figure, plots: Sequence[TimePlot]) -> None:
+def draw_over_time(figure: Figure, plots: Sequence[TimePlot], *, stacked: bool = False) -> None:
     """One block of panels for each way of slicing by period."""
-    n_columns = 2 if max(plot.n_panels for plot in plots) > 1 else 1
+    n_columns = 2 if max(plot.n_panels for plot in plots) > 1 and not stacked else 1
     heights = [0.7 + 2.1 * math.ceil(plot.n_panels / n_columns) for plot in plots]
-    figure.set_size_inches(10, sum(heights))
+    figure.set_size_inches(NARROW if stacked else 10, sum(heights))
     blocks = figure.subfigures(len(plots), squeeze=False, height_ratios=heights)[:, 0]
     for block, plot in zip(blocks, plots, strict=True):
         block.suptitle(f"By {plot.every} of {short(plot.by)}", x=0.01, ha="left", weight="bold", size=11)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from scorewell.services.plots.canvas import COLOURS, FAINT, INK, MAX_DOTS, legend_below, new_axes, short
+from scorewell.services.plots.canvas import COLOURS, FAINT, INK, MAX_DOTS, NARROW, legend_below, new_axes, short
 from scorewell.services.wording import spelt
 
 _MAX_LINES = 200
@@ -17,8 +17,8 @@ def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: 
     """Every ranked candidate's score against one parameter, and a line through the best at each value."""
     tried = sorted((c for c in candidates if c["rank"] and parameter in c["params"]), key=lambda c: c["rank"])
     values, means = [c["params"][parameter] for c in tried], [c["scores"][score]["mean"] for c in tried]
-    figure.set_size_inches(5.2, 3.2)
-    axes = new_axes(figure, f"{score} by {short(parameter)}", short(parameter), "Mean over folds")
+    figure.set_size_inches(NARROW, 3.2)
+    axes = new_axes(figure, f"By {short(parameter)}", short(parameter), f"{score},\nmean over folds")
     axes.grid()
     distinct = sorted({spelt(value): value for value in values}.items(), key=lambda item: _in_order(item[1]))
     if len(distinct) > 12 and all(type(value) in (int, float) for value in values):
@@ -28,9 +28,11 @@ def draw_parameter(figure: Figure, candidates: list[dict[str, Any]], parameter: 
     else:
         place = {name: position for position, (name, _) in enumerate(distinct)}
         positions, names = [place[spelt(value)] for value in values], [short(name) for name in place]
-        is_crowded = len(names) * max(map(len, names)) > 56
+        is_crowded = len(names) * max(map(len, names)) > 44
         axes.set_xticks(range(len(names)), names, rotation=90 if is_crowded else 0)
         axes.margins(x=0.12)
+        if is_crowded:
+            figure.set_figheight(3.2 + 0.07 * max(map(len, names)))
     best_at: dict[Any, float] = {}
     for position, mean in zip(positions, means, strict=True):
         best_at.setdefault(position, mean)
@@ -52,9 +54,11 @@ def draw_importance(figure: Figure, importance: list[dict[str, Any]], score: str
     """A bar for each of the columns that matter most. It is grey unless its interval lies above 0."""
     shown = importance[:_MAX_BARS]
     means, lows, highs = (np.array([each[key] for each in shown], float) for key in ("mean", "low", "high"))
-    figure.set_size_inches(5.2, 1.3 + 0.22 * len(shown))
+    figure.set_size_inches(NARROW, 1.3 + 0.22 * len(shown))
     which = "each column" if len(shown) == len(importance) else f"the top {len(shown)} columns"
-    axes = new_axes(figure, f"Importance of {which}", f"How much worse {score} is once shuffled", "")
+    axes = new_axes(figure, "", f"How much worse {score}\nis once shuffled", "")
+    # Long names of columns leave too little room above the bars.
+    figure.suptitle(f"Importance of {which}", x=0.02, ha="left", weight="bold", size=10)
     axes.grid(axis="x")
     places = np.arange(len(shown))
     axes.barh(places, means, 0.7, color=[COLOURS[0] if low > 0 else FAINT for low in lows])
@@ -66,8 +70,8 @@ def draw_importance(figure: Figure, importance: list[dict[str, Any]], score: str
 
 def draw_race(figure: Figure, candidates: list[dict[str, Any]], winner: dict[str, Any], score: str) -> None:
     """Each candidate's mean so far, less the winner's on the same folds, until it was dropped."""
-    figure.set_size_inches(5.2, 3.4)
-    axes = new_axes(figure, "The race, fold by fold", "Folds run", f"Mean {score} less the winner's")
+    figure.set_size_inches(NARROW, 3.4)
+    axes = new_axes(figure, "The race, fold by fold", "Folds run", f"Mean {score}\nless the winner's")
     axes.grid()
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     winners, legend = np.array(winner["scores"][score]["folds"]), {}
@@ -81,5 +85,5 @@ def draw_race(figure: Figure, candidates: list[dict[str, Any]], winner: dict[str
         (legend[each["status"]],) = axes.plot(n_folds, gaps, color=colour, lw=1, marker=end, ms=5, markevery=[-1])
     (legend["the winner"],) = axes.plot([1, len(winners)], [0, 0], color=INK, lw=2)
     if n_earlier := len(others) - len(ran):
-        axes.set_title(f"{n_earlier:,} were dropped earlier", loc="right", weight="normal", size=8, color="#616e7c")
+        axes.set_xlabel(f"Folds run ({n_earlier:,} were dropped earlier)")
     legend_below(figure, list(legend.values()), list(legend))

@@ -9,7 +9,8 @@ from scorewell.schemas.base import Reply
 from scorewell.services.plots.drawing import Drawing
 from scorewell.services.reports import figures
 from scorewell.services.reports.pages import as_html
-from scorewell.services.reports.search import search_report
+from scorewell.services.reports.provenance import Provenance
+from scorewell.services.reports.search import search_report, served_search_report
 from scorewell.services.reports.sections import Report, join_sections
 from scorewell.services.reports.splits import splits_report
 from scorewell.services.reports.text import as_markdown, as_text
@@ -31,6 +32,10 @@ class Answer:
         if wanted == "markdown":
             return as_markdown(self.report())
         return as_text(self.report())
+
+
+def with_provenance(answer: Answer, provenance: Provenance) -> Answer:
+    return replace(answer, report=lambda: replace(answer.report(), provenance=provenance))
 
 
 def with_joins(answer: Answer, counts: Reply) -> Answer:
@@ -57,4 +62,5 @@ class Formats:
 
 
 SEARCH = Formats(search_report, figures.of_search)
+SERVED_SEARCH = Formats(served_search_report, figures.of_search)
 SPLITS = Formats(splits_report)

@@ -1,11 +1,16 @@
 """The report of a search."""
 
-from scorewell.schemas.base import Reply
+from dataclasses import replace
+from datetime import datetime
+
+from scorewell.schemas.base import Condition, Reply
+from scorewell.services.reports.provenance import Provenance
 from scorewell.services.reports.sections import Report, Section, join_sections, note_lines
-from scorewell.services.wording import number, spelt, when_dropped
+from scorewell.services.wording import in_words, number, spelt, when_dropped
 
 _LEADERBOARD_ROWS = 100
 _NEAREST_MISSES = 5
+_MOST_NAMES = 4
 _NO_RESULT: Reply = {"candidates": [], "notes": [], "best_score": None}
 
 
@@ -20,11 +25,12 @@ def search_report(job: Reply) -> Report:
         title, summary = job["name"], f"{title}. {summary}"
     if method := (job["request"] or {}).get("calibrate"):
         notes.append(f"The model and its predictions have {method} calibration. The scores here are from before it.")
-    report = Report(title, summary, notes=notes, verdict=job["status"])
+    report = Report(title, f"{summary}, id {job['id']}", notes=notes, verdict=job["status"])
+    report.subject, report.provenance, report.finding = _subject(job), _provenance(job), _finding(job, result)
+    report.conclusions = _conclusions(job, result)
     report.progress = None if job["finished_at"] else progress
     if result["best_score"] is not None:
         report.headlines = _headlines(job, result)
-        report.lead_sentence = _what_to_expect(job, result)
     dropped = [each for each in result["candidates"] if each["status"] == "dropped"]
     others = [each for each in result["candidates"] if each["status"] != "dropped"]
     if others:
@@ -42,20 +48,81 @@ def search_report(job: Reply) -> Report:
     return report
 
 
+def served_search_report(job: Reply) -> Report:
+    """Of a job that a server keeps, so that the reader can do more with it."""
+    return replace(search_report(job), actions=_actions(job))
+
+
+def missing_search_report(detail: str) -> Report:
+    subject = "This search is not on the server"
+    return Report("No such search", detail, subject=subject, finding="it has been deleted, or the address is wrong")
+
+
 def _range(estimate: Reply) -> str:
     return "" if estimate["low"] is None else f"{number(estimate['low'])} to {number(estimate['high'])}"
 
 
-def _what_to_expect(job: Reply, result: Reply) -> str:
-    if (estimate := result["estimate"]) is None:
-        return ""
-    interval = f" (95% interval {_range(estimate)})" if _range(estimate) else ""
-    winner = result["candidates"][result["best_index"]]["index"]
-    expected = f"{job['scoring'][0]} {number(estimate['value'])}{interval}"
-    sentence = f"Expect {expected} on new rows from the winner, candidate {winner}."
+def _subject(job: Reply) -> str:
+    target = (job["request"] or {}).get("y")
+    names = [target] if isinstance(target, str) else target
+    aim = f" to predict {in_words(names, _MOST_NAMES)}" if isinstance(names, list) else ""
+    return f"A search{aim} with {in_words(job['estimators'], _MOST_NAMES)} was started on {job['n_samples']:,} rows"
+
+
+def _provenance(job: Reply) -> Provenance:
+    request = job["request"] or {}
+    return Provenance(
+        datetime.fromisoformat(job["created_at"]).date(),
+        job["table_title"] or "",
+        [use["name"] for use in job["columns"] or () if use["treatment"] != "dropped"],
+        [Condition.model_validate(condition) for condition in request.get("where") or ()],
+        request.get("scoring_params") or {},
+    )
+
+
+def _finding(job: Reply, result: Reply) -> str:
+    score, progress = job["scoring"][0], job["progress"]
+    if estimate := result.get("estimate"):
+        interval = f" (95% interval {_range(estimate)})" if _range(estimate) else ""
+        winner = result["candidates"][result["best_index"]]
+        expected = f"expect {score} {number(estimate['value'])}{interval} on new rows"
+        finding = f"{expected} from the winner, {winner['estimator']} (candidate {winner['index']})"
+    elif result["best_score"] is not None:
+        finding = f"the best mean {score} over the folds is {number(result['best_score'])}"
+    else:
+        finding = "no candidate has a score"
+    if job["status"] == "succeeded":
+        return finding
+    state = {"failed": "failed", "cancelled": "was cancelled"}.get(job["status"], f"is {job['status']}")
+    return f"it {state} with {progress['done']:,} of {progress['total']:,} fits done, and so far {finding}"
+
+
+def _conclusions(job: Reply, result: Reply) -> list[str]:
+    sentences = []
     if baseline := result.get("baseline"):
-        sentence += f" Always guessing {baseline['guess']} gives {number(baseline['value'])}."
-    return sentence
+        sentences.append(f"Always guessing {baseline['guess']} gives {number(baseline['value'])}.")
+    mattering = [each["column"] for each in result.get("importance") or () if (each["low"] or 0) > 0]
+    if mattering:
+        sentences.append(f"The winner relies most on {in_words(mattering[:_MOST_NAMES])}.")
+    if steps := [step["name"] for step in (job["request"] or {}).get("preprocessing") or ()]:
+        sentences.append(f"Each candidate starts with {', then '.join(steps)}.")
+    return sentences
+
+
+def _actions(job: Reply) -> list[tuple[str, str]]:
+    path, request = f"/search/{job['id']}", job["request"] or {}
+    has_model = request.get("refit", True)
+    actions = []
+    if not job["finished_at"]:
+        actions.append(("Stop it, and keep what has finished", f"POST {path}/cancel"))
+    elif job["status"] != "succeeded":
+        return []
+    if has_model:
+        actions.append(("Predict new rows with the winner", f"POST {path}/predict"))
+        actions.append(("Download the winner", f"GET {path}/model"))
+    if request.get("return_predictions"):
+        actions.append(("Download its out-of-fold predictions", f"GET {path}/predictions?format=csv"))
+    return actions
 
 
 def _headlines(job: Reply, result: Reply) -> list[tuple[str, str, str]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from scorewell.schemas.base import Reply
 from scorewell.services.notes import Note
+from scorewell.services.reports.provenance import Provenance
 
 _NAMES_IN_A_NOTE = 4
 
@@ -37,8 +38,23 @@ class Report:
     headlines: list[tuple[str, str, str]] = field(default_factory=list)
     # Of a search that is still going on.
     progress: Reply | None = None
-    # What follows from it all, to be read before anything else.
-    lead_sentence: str = ""
+    # The three parts of the opening sentence: what was done on how many rows, whose rows they were, and the outcome.
+    subject: str = ""
+    provenance: Provenance | None = None
+    finding: str = ""
+    # Further sentences on what follows from it all.
+    conclusions: list[str] = field(default_factory=list)
+    # Of a search: what to do next, and the request that does it.
+    actions: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def opening(self) -> str:
+        subject = f"{self.subject} {self.provenance.phrase()}" if self.provenance else self.subject
+        return f"{subject}: {self.finding}." if self.finding else f"{subject}."
+
+    @property
+    def small_print(self) -> list[str]:
+        return [self.summary, *(self.provenance.option_lines() if self.provenance else ())]
 
 
 def join_sections(reply: Reply) -> list[Section]:

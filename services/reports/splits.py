@@ -29,4 +29,9 @@ def splits_report(reply: Reply) -> Report:
     ]
     summary = f"{reply['n_splits']:,} splits of {reply['n_samples']:,} rows, {spelt(reply['cv'])}"
     lead = Section("Splits", [*headers, "train", "test"], rows, len(headers), "The JSON reply holds every index.")
-    return Report("Splits", summary, [lead], notes=note_lines(reply["notes"]))
+    report = Report("Splits", summary, [lead], notes=note_lines(reply["notes"]))
+    report.subject = f"{reply['n_splits']:,} {reply['cv']['strategy']} splits were made of {reply['n_samples']:,} rows"
+    if splits:
+        n_train, n_test = len(splits[0]["train"]), len(splits[0]["test"])
+        report.finding = f"the first trains on {n_train:,} rows and tests on {n_test:,}"
+    return report

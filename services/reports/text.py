@@ -28,9 +28,7 @@ def _aligned(section: Section) -> list[str]:
 
 
 def as_text(report: Report) -> str:
-    lines = [printable(_heading(report)), printable(report.summary)]
-    if report.lead_sentence:
-        lines.append(printable(report.lead_sentence))
+    lines = list(map(printable, [_heading(report), report.opening, *report.conclusions, *report.small_print]))
     for section in (*report.leads, *report.sections):
         lines += ["", printable(section.title), *_aligned(section)]
         if section.caption:
@@ -46,9 +44,9 @@ def _escaped(text: str) -> str:
 
 
 def as_markdown(report: Report) -> str:
-    lines = [f"## {_escaped(_heading(report))}", "", _escaped(report.summary)]
-    if report.lead_sentence:
-        lines += ["", _escaped(report.lead_sentence)]
+    lines = [f"## {_escaped(_heading(report))}"]
+    for paragraph in (report.opening, *report.conclusions, *report.small_print):
+        lines += ["", _escaped(paragraph)]
     for section in (*report.leads, *report.sections):
         rule = ["---" if position < section.n_text_columns else "---:" for position in range(len(section.header))]
         rows = [map(_escaped, section.header), rule, *(map(_escaped, row) for row in section.rows)]

@@ -22,6 +22,28 @@ def span(interval: Interval | None, written: Callable[[float], str] = number) ->
     return f"at least {written(low)}" if high is None else f"{written(low)} to {written(high)}"
 
 
+def number_beside(limit: float, value: float) -> str:
+    """With enough digits to show on which side of the limit the value lies."""
+
+    def side(figure: float) -> int:
+        return int(figure > limit) - int(figure < limit)
+
+    def read(text: str) -> float:
+        return float(text.replace(",", ""))
+
+    text = number(value)
+    # Four decimals would turn both 0.99998 and a limit of 0.99999 into 1.0000.
+    rounds_like_limit = text == number(limit) and read(text) != value
+    if side(read(text)) == side(value) and not rounds_like_limit:
+        return text
+    longer = (f"{value:.{digits}g}" for digits in range(6, 18))
+    return next(text for text in longer if side(read(text)) == side(value))
+
+
+def limit_text(limit: float) -> str:
+    return f"{limit:.15g}"
+
+
 def p_text(p_value: float | None) -> str:
     if p_value is None:
         return "n/a"

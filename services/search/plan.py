@@ -58,6 +58,8 @@ class Plan(msgspec.Struct):
     baseline: Baseline | None = None
     # The reply's part about the joins, if there were any.
     join_counts: dict[str, Any] = {}
+    # The files or the dataset, if they have names.
+    table_title: str | None = None
 
     @property
     def n_fits(self) -> int:

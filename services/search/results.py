@@ -28,6 +28,8 @@ class _Known:
             "scoring": plan.setup.scoring,
             "cv": plan.cv,
             "random_state": plan.setup.seed,
+            "n_samples": plan.n_samples,
+            "table_title": plan.table_title,
             "columns": plan.columns,
             "request": plan.request,
             **plan.join_counts,

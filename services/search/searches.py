@@ -59,6 +59,8 @@ class Searches:
         planned = make_plan(request, source)
         planned.plan.request = without_rows(request, has_table=source.table is not None)
         planned.plan.join_counts = source.join_counts()
+        if source.table and source.table.title:
+            planned.plan.table_title = source.table.title
         if planned.plan.prediction_folds:
             keep_other_columns(planned, request, source)
         job = self._store.add(caller, planned, source.limits.max_queued_jobs, request.name)

@@ -1,11 +1,13 @@
 """The pages and /docs in headless Chromium."""
 
+import json
 import re
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.e2e.layouts import FAULTS, REPORTS, SEARCHES, splits_page
 from tests.helpers import ENDLESS, QUICK, plain, program
 from tests.servers import Server
 
@@ -52,6 +54,76 @@ def test_a_report_is_whole_fits_a_phone_and_keeps_labels_as_text(server, page, p
     expect(page.locator("body")).to_contain_text(HOSTILE)
     assert (page.locator("figure > svg").count(), page.locator("img, script").count()) == (n_plots, 0)
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def assert_readable(page, html, folder):
+    """Leaves a screenshot of each width in the folder, for a look at a page that fails."""
+    page.set_content(html)
+    expect(page.locator("h1 + p")).to_contain_text(re.compile(r"\d \w+ (of|given) .*on \d{4}-\d\d-\d\d: .+\.$"))
+    faults = {}
+    for width in (390, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        faults[width] = page.evaluate(FAULTS)
+        page.screenshot(path=folder / f"{width}.png", full_page=True, clip={"x": 0, "y": 0, "width": width, "height": 4800})
+    assert faults == {390: [], 1280: []}
+
+
+@pytest.mark.parametrize("kind", REPORTS)
+def test_no_text_of_a_report_overlaps_or_is_cut(server, page, kind, tmp_path):
+    path, frame, request = REPORTS[kind]
+    form = {"files": {"data": ("march.csv", frame.write_csv())}, "data": {"request": json.dumps(request)}}
+    reply = server.http.post(f"{path}?format=html", **form)
+    assert reply.status_code == 200, reply.text
+    assert_readable(page, reply.text, tmp_path)
+
+
+@pytest.mark.parametrize("kind", SEARCHES)
+def test_no_text_of_a_search_overlaps_or_is_cut(server, page, kind, tmp_path):
+    job = server.finish(server.post("/search", plain(SEARCHES[kind]), 202))
+    assert_readable(page, server.http.get(f"/search/{job['id']}?format=html").text, tmp_path)
+
+
+def test_no_text_of_splits_overlaps_or_is_cut(page, tmp_path):
+    assert_readable(page, splits_page(), tmp_path)
+
+
+def test_the_check_of_a_layout_sees_each_kind_of_fault(page):
+    page.set_content(
+        '<p style="position: absolute; margin: 0">over</p><div>under</div><p style="font-size: 7px">tiny</p>'
+        '<div style="width: 20px; overflow: auto">0.123456789</div>'
+    )
+    assert page.evaluate(FAULTS) == ["over overlaps under", "tiny is too small", "0.123456789 is cut"]
+
+
+def test_a_live_page_keeps_its_place_outlasts_a_restart_and_says_when_it_is_deleted(server, page):
+    path = f"/search/{server.post('/search', ENDLESS, 202)['id']}"
+    page.set_viewport_size({"width": 390, "height": 300})
+    page.goto(f"{server.url}{path}?format=html")
+    expect(page.locator("body")).to_contain_text(f"POST {path}/cancel")
+    with page.expect_event("load"):
+        page.evaluate("scrollTo(0, 150)")
+    assert page.evaluate("scrollY") == 150
+    page.route("**/health", lambda route: route.abort())
+    expect(page.locator("#offline")).to_be_visible(timeout=60_000)
+    server.http.delete(path)
+    page.unroute("**/health")
+    expect(page.locator("h1")).to_have_text("No such search", timeout=60_000)
+    assert server.http.get(f"{path}?format=html").json()["status"] == 404
+
+
+def test_the_docs_show_a_report_and_a_plot(server, page):
+    page.goto(f"{server.url}/docs")
+    for path, media, name in (("/metrics/regression", "text/html", "report.html"), ("/plots/roc", None, "plot.svg")):
+        operation = page.locator(f'.opblock:has([data-path="{path}"])')
+        operation.locator(".opblock-summary-control").dispatch_event("click")
+        if media:
+            operation.get_by_label("Media Type").first.select_option(media)
+        operation.locator("button.execute").click()
+        with page.expect_download() as download:
+            operation.get_by_text(f"Download {name}").click()
+        assert download.value.suggested_filename == name
+    expect(page.frame_locator("iframe").locator("h1")).to_have_text("Regression")
+    assert page.get_by_alt_text("plot.svg").evaluate("image => image.naturalWidth") > 300
 
 
 def test_a_search_page_goes_from_progress_to_the_leaderboard(server, page):

@@ -51,6 +51,8 @@ class CurvePlot:
     y: tuple[str, str]
     summary: CurveSummary | None = None
     style: str = "default"
+    # The heights of the dashed line at its two ends.
+    reference: tuple[float, float] = (0, 1)
 
     def lines(self, models: Mapping[str, Findings[ClassDetails]]) -> list[Line]:
         lines = []
@@ -95,7 +97,9 @@ class CurvePlot:
         lines, (first, *others) = self.lines(models), models.values()
         is_pooled = bool(others) and f"{self.name}_micro" in first.details.curves
         axes = new_axes(figure, f"{self.title}, micro average" if is_pooled else self.title, self.x[1], self.y[1])
-        axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
+        axes.set_xlim(-0.01, 1.01)
+        if self.name != "lift":
+            axes.set_ylim(-0.01, 1.02)
         axes.grid()
         legend = self._draw_plain(axes, [line for line in lines if not line.is_average], dashed=bool(others))
         averages = [line for line in lines if line.is_average]
@@ -115,7 +119,7 @@ class CurvePlot:
         if len(lines) > len(COLOURS):
             # Colours cannot tell this many apart, so only the weakest get one.
             key = self.summary.key if self.summary else self.y[0]
-            lines = sorted(lines, key=lambda line: np.mean(line.curve[key]))
+            lines = sorted(lines, key=lambda line: np.mean(line.curve[key]), reverse=self.name == "det")
         coloured, rest = lines[: len(COLOURS)], lines[len(COLOURS) :]
         step = len(rest) // _MAX_FAINT_LINES + 1
         faint = [self._draw_line(axes, line, color=FAINT, lw=0.6) for line in rest[::step]]
@@ -128,8 +132,8 @@ class CurvePlot:
 
     def _draw_reference(self, axes: Axes, details: ClassDetails) -> list[LegendEntry]:
         if self.name != "precision_recall":
-            (diagonal,) = axes.plot([0, 1], [0, 1], **_REFERENCE_LOOK)
-            return [(diagonal, "perfectly calibrated" if self.name == "calibration" else "chance")]
+            (reference,) = axes.plot([0, 1], self.reference, **_REFERENCE_LOOK)
+            return [(reference, "perfectly calibrated" if self.name == "calibration" else "chance")]
         curve = details.curves.get("precision_recall")
         if curve is None:
             return []
@@ -160,6 +164,14 @@ CURVE_PLOTS = {
         ),
         CurvePlot(
             "gain", "Cumulative gain", ("fraction", "Share of rows, from the top"), ("gain", "Share of positives")
+        ),
+        CurvePlot("lift", "Lift", ("fraction", "Share of rows, from the top"), ("lift", "Lift"), reference=(1, 1)),
+        CurvePlot(
+            "det",
+            "Detection error trade-off",
+            ("fpr", "False-positive rate"),
+            ("fnr", "False-negative rate"),
+            reference=(1, 0),
         ),
     )
 }

@@ -36,6 +36,7 @@ _BYTES_PER_SWEEP = 3000
 _MOST_LARGE_MATRICES = 2
 # A wider matrix is unreadable as text; the JSON reply and the plot have it.
 _MAX_PRINTED_CLASSES = 30
+_MOST_UNSORTED_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -127,24 +128,51 @@ class ClassDetails(Details):
             entries.append(entry)
         return entries
 
+    def _weakest_first(self) -> tuple[str, list[int]]:
+        """The score that says most about a class, and the classes' positions in its order. Absent ones come last."""
+        key = "roc_auc" if self.rows.pred is None and "roc_auc" in self.class_scores else "f1"
+        scores, support = self.class_scores[key], self.class_scores["support"]
+        known = [math.inf if score is None or not size else score for score, size in zip(scores, support, strict=True)]
+        return key, sorted(range(len(known)), key=known.__getitem__)
+
+    def _classes_section(self) -> Section:
+        names, captions = self.class_names, []
+        order: Sequence[int] = range(len(names))
+        if len(names) > _MOST_UNSORTED_CLASSES:
+            key, order = self._weakest_first()
+            captions.append(f"The classes with the lowest {key} come first.")
+        if self.cells is not None or (self.matrix is not None and len(names) > _MAX_PRINTED_CLASSES):
+            captions.append(f"The confusion matrix of {len(names):,} classes is too wide for a table; the JSON has it.")
+        shown = [key for key in ("precision", "recall", "f1", "roc_auc", "support") if key in self.class_scores]
+        scores = [[names[at], *(number(self.class_scores[key][at]) for key in shown)] for at in order]
+        return Section("Classes", ["class", *shown], scores, caption=" ".join(captions))
+
     def sections(self) -> list[Section]:
         names = self.class_names
-        shown = [key for key in ("precision", "recall", "f1", "roc_auc", "support") if key in self.class_scores]
-        scores = [[name, *(number(self.class_scores[key][at]) for key in shown)] for at, name in enumerate(names)]
         sections = [confusions_section(self.confusions, names)] if self.confusions else []
-        sections.append(Section("Classes", ["class", *shown], scores))
+        sections.append(self._classes_section())
         if self.matrix is not None and len(names) <= _MAX_PRINTED_CLASSES:
             cells = [[name, *map(number, row)] for name, row in zip(names, self.matrix.tolist(), strict=True)]
             sections.append(Section("Confusion matrix", ["true \\ predicted", *names], cells, is_plotted=True))
         return sections
 
+    def conclusions(self) -> list[str]:
+        if self.rows.task == "binary":
+            return []
+        names, sentences = self.class_names, []
+        key, (weakest, *_) = self._weakest_first()
+        if (score := self.class_scores[key][weakest]) is not None and score < 1:
+            sentences.append(f"The weakest class is {names[weakest]}, with {key} {number(score)}.")
+        if self.confusions:
+            first = self.confusions[0]
+            sentences.append(f"The commonest mistake is to take {names[first.true]} for {names[first.pred]}.")
+        return [" ".join(sentences)]
+
     def row_facts(self) -> list[str]:
         positive = self.rows.positive
         if positive is None:
             return []
-        return [
-            f"{self.rows.class_observations[positive]:,.0f} of the positive class {spelt(self.rows.labels[positive])}"
-        ]
+        return [f"{self.rows.class_observations[positive]:,.0f} of the positive class {self.class_names[positive]}"]
 
     def settings(self) -> dict[str, float]:
         return {} if self.rows.threshold is None else {"threshold": self.rows.threshold}

@@ -62,9 +62,10 @@ def _with_calibration(findings: Findings[ClassDetails]) -> Findings[ClassDetails
 def report_drawings(models: Classifiers) -> Iterable[Drawing]:
     """The curves come first, in the order of the request."""
     models = {name: _with_calibration(findings) for name, findings in models.items()}
-    # Only curves show several models in one plot.
-    possible = list(PLOTS) if len(models) == 1 else _CURVES
     first, *_ = models.values()
-    asked = [name.removesuffix("_micro") for name in first.details.curves]
-    names = [name for name in dict.fromkeys([*asked, *possible]) if name in possible]
-    return filter(None, (PLOTS[name].drawing(models) for name in names))
+    asked = [name.removesuffix("_micro").removesuffix("_macro") for name in first.details.curves]
+    drawings = [_curve_drawing(name, models) for name in dict.fromkeys([*asked, *_CURVES])]
+    # Only curves show several models in one plot.
+    if len(models) == 1:
+        drawings.append(_matrix_drawing(models))
+    return filter(None, drawings)

@@ -23,7 +23,7 @@ from scorewell.services.inputs.source import Source
 from scorewell.services.metrics.losses import RowLosses
 from scorewell.services.metrics.metric import Metric
 from scorewell.services.notes import Notes
-from scorewell.services.plots.drawing import Drawing
+from scorewell.services.plots.drawing import Drawing, Panels
 
 
 @dataclass
@@ -72,7 +72,7 @@ def _drawing(models: Mapping[str, Findings[ForecastDetails]]) -> Drawing | None:
     from scorewell.services.families.forecast.plot import can_draw, draw_forecasts
 
     rows = {name: findings.details.rows for name, findings in models.items()}
-    return partial(draw_forecasts, models=rows) if all(map(can_draw, rows.values())) else None
+    return Panels(partial(draw_forecasts, models=rows)) if all(map(can_draw, rows.values())) else None
 
 
 _HEADLINES = {"forecast": ("mase", "wape", "bias", "interval_coverage")}

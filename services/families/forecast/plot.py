@@ -16,7 +16,7 @@ from scorewell.services.families.forecast.calendar import Calendar
 from scorewell.services.families.forecast.rows import Forecasts
 from scorewell.services.families.regression.value_plots import can_draw_values
 from scorewell.services.files.times import Times
-from scorewell.services.plots.canvas import COLOURS, INK, MAX_DOTS, legend_below, new_axes, short
+from scorewell.services.plots.canvas import COLOURS, INK, MAX_DOTS, NARROW, legend_below, new_axes, short
 from scorewell.services.wording import spelt
 
 _MAX_SERIES = 6
@@ -105,11 +105,12 @@ def _draw_series(
     return entries
 
 
-def draw_forecasts(figure: Figure, models: Mapping[str, Forecasts]) -> None:
+def draw_forecasts(figure: Figure, models: Mapping[str, Forecasts], *, stacked: bool = False) -> None:
     first = next(iter(models.values()))
     chosen, periods = _chosen(first), _periods(first)
-    n_lines, n_columns = math.ceil(len(chosen) / 2), min(len(chosen), 2)
-    figure.set_size_inches(8, 3.4 if n_lines == 1 else 2.2 * n_lines)
+    n_columns = 1 if stacked else min(len(chosen), 2)
+    n_lines = math.ceil(len(chosen) / n_columns)
+    figure.set_size_inches(NARROW if stacked else 8, 3.4 if n_lines == 1 else 2.2 * n_lines)
     legend: dict[str, Any] = {}
     for index, (position, why) in enumerate(chosen.items(), 1):
         name = first.names[first.present[position]]

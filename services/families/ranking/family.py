@@ -26,7 +26,7 @@ from scorewell.services.families.ranking.rows import Queries
 from scorewell.services.inputs.source import Source
 from scorewell.services.metrics.losses import RowLosses
 from scorewell.services.notes import Notes
-from scorewell.services.plots.drawing import Drawing
+from scorewell.services.plots.drawing import Drawing, Panels
 from scorewell.services.reports.sections import Section
 
 _ROUNDING = 12
@@ -50,7 +50,8 @@ def _drawing(models: Mapping[str, Findings]) -> Drawing:
     # This imports matplotlib.
     from scorewell.services.families.ranking.plot import draw_rankings
 
-    return partial(draw_rankings, models={name: cast(Queries, findings.rows) for name, findings in models.items()})
+    rows = {name: cast(Queries, findings.rows) for name, findings in models.items()}
+    return Panels(partial(draw_rankings, models=rows))
 
 
 _HEADLINES = {"ranking": ("ndcg@10", "map", "mrr")}

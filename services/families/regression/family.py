@@ -20,7 +20,7 @@ from scorewell.services.metrics.losses import RowLosses
 from scorewell.services.metrics.metric import Metric, measure
 from scorewell.services.metrics.values import MetricValues, note_remarks, numbers
 from scorewell.services.notes import Notes
-from scorewell.services.plots.drawing import Drawing
+from scorewell.services.plots.drawing import Drawing, Panels
 from scorewell.services.reports.sections import Section
 from scorewell.services.wording import number
 
@@ -41,7 +41,7 @@ class RegressionDetails(Details):
     def sections(self) -> list[Section]:
         if not self.per_output:
             return []
-        rows = [[str(index), *map(number, numbers(values).values())] for index, values in enumerate(self.per_output)]
+        rows = [[str(index), *map(number, numbers(values).values())] for index, values in enumerate(self.per_output, 1)]
         return [Section("Outputs", ["output", *self.per_output[0]], rows)]
 
 
@@ -57,7 +57,10 @@ def _drawing(models: Mapping[str, Findings[RegressionDetails]], *, residuals: bo
 
     (findings,) = models.values()
     rows = findings.details.rows
-    return partial(draw_regression, rows=rows, residuals=residuals) if can_draw_values(rows) else None
+    if not can_draw_values(rows):
+        return None
+    draw = partial(draw_regression, rows=rows, residuals=residuals)
+    return Panels(draw) if len(rows.outputs) > 1 else draw
 
 
 _HEADLINES = {"regression": ("mean_absolute_error", "root_mean_squared_error", "r2")}

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from scorewell.services.families.regression.rows import Regression
 from scorewell.services.inputs.arrays import Floats
-from scorewell.services.plots.canvas import COLOURS, MAX_DOTS, new_axes
+from scorewell.services.plots.canvas import COLOURS, MAX_DOTS, NARROW, new_axes
 
 _MAX_OUTPUTS = 6
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#bcdcf0", COLOURS[0], "#04263b"])
@@ -25,11 +25,12 @@ def _padded_range(values: Floats) -> tuple[float, float]:
     return values.min() - pad, values.max() + pad
 
 
-def draw_regression(figure: Figure, rows: Regression, *, residuals: bool) -> None:
+def draw_regression(figure: Figure, rows: Regression, *, residuals: bool, stacked: bool = False) -> None:
     outputs = rows.outputs[:_MAX_OUTPUTS]
-    n_lines, n_columns = math.ceil(len(outputs) / 2), min(len(outputs), 2)
+    n_columns = 1 if stacked else min(len(outputs), 2)
+    n_lines = math.ceil(len(outputs) / n_columns)
     if len(outputs) > 1:
-        figure.set_size_inches(8, 3.3 * n_lines)
+        figure.set_size_inches(NARROW if stacked else 8, 3.3 * n_lines)
     for index, output in enumerate(outputs):
         if residuals:
             x, y = output.pred, output.error
@@ -38,7 +39,7 @@ def draw_regression(figure: Figure, rows: Regression, *, residuals: bool) -> Non
             x, y = output.true, output.pred
             title, x_title, y_title = "Predicted against actual", "Actual", "Predicted"
         if len(outputs) > 1:
-            title += f", output {index} of {len(rows.outputs)}"
+            title += f", output {index + 1} of {len(rows.outputs)}"
         axes = new_axes(figure, title, x_title, y_title, (n_lines, n_columns, index + 1))
         if len(x) <= MAX_DOTS:
             axes.scatter(x, y, s=14, color=COLOURS[0], alpha=0.7 if len(x) < 300 else 0.35, linewidths=0)
