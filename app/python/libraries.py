@@ -31,22 +31,10 @@ def using_sklearn() -> Iterator[None]:
             yield
 
 
-@cache
-def _style() -> dict[Any, Any]:
-    """The first drawing sets Scorewell's style."""
-    import matplotlib as mpl
-
-    from scorewell.services.plots.canvas import render
-
-    with mpl.rc_context():
-        mpl.rcdefaults()
-        render(lambda figure: None, "svg")
-        return {name: mpl.rcParams[name] for name in mpl.rcParams if name != "backend"}
-
-
 @contextmanager
 def drawing() -> Iterator[None]:
     import matplotlib as mpl
 
-    with _swapping, warnings.catch_warnings(action="ignore"), mpl.rc_context(_style()):
+    with _swapping, warnings.catch_warnings(action="ignore"), mpl.rc_context():
+        mpl.rcdefaults()
         yield

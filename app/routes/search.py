@@ -25,9 +25,9 @@ from scorewell.schemas.queries import JobPageQuery, JobQuery, PredictionsQuery, 
 from scorewell.services.errors import Malformed, NotFound, Refusal
 from scorewell.services.inputs.source import Source
 from scorewell.services.reports.formats import SERVED_SEARCH
+from scorewell.services.reports.json import dumps
 from scorewell.services.reports.pages import as_html
 from scorewell.services.reports.search import missing_search_report
-from scorewell.services.reports.json import dumps
 from scorewell.services.store.items import Record
 from scorewell.services.store.job_store import UNFINISHED
 

@@ -17,12 +17,14 @@ def _is_clear(comparison: Comparison, confidence: float) -> bool:
 
 def _pair_sentence(comparisons: Sequence[Comparison], metrics: Mapping[str, Metric], confidence: float) -> str:
     model, baseline = comparisons[0].model, comparisons[0].baseline
-    better, worse, unclear, untested = [], [], [], []
+    better, worse, doubtful, unclear, untested = [], [], [], [], []
     for each in comparisons:
         if each.difference is None or each.p_adjusted is None:
             untested.append(each.metric)
         elif not _is_clear(each, confidence):
-            unclear.append(each.metric)
+            # Its own interval leaves out 0, so "cannot tell" would seem to contradict the table.
+            is_clear_alone = each.p_value is not None and each.p_value < 1 - confidence
+            (doubtful if is_clear_alone else unclear).append(each.metric)
         elif metrics[each.metric].compared.better.badness(each.difference) < 0:
             better.append(f"{each.metric} (by {number(abs(each.difference))})")
         else:
@@ -31,6 +33,10 @@ def _pair_sentence(comparisons: Sequence[Comparison], metrics: Mapping[str, Metr
     for word, names in (("better", better), ("worse", worse)):
         if names:
             clauses.append(f"{model} is {word} than {baseline} in {in_words(names, _MOST_METRICS)}")
+    if doubtful:
+        pair = "they" if clauses else f"{model} and {baseline}"
+        names_text = in_words(doubtful, _MOST_METRICS)
+        clauses.append(f"{pair} seem to differ in {names_text}, but among this many tests that is not certain")
     if unclear:
         pair = "them" if clauses else f"{model} and {baseline}"
         clauses.append(f"the rows cannot tell {pair} apart in {in_words(unclear, _MOST_METRICS, 'or')}")

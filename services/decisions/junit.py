@@ -30,7 +30,9 @@ def gate_junit(findings: GateFindings) -> bytes:
     for each in findings.rules:
         case = ElementTree.SubElement(suite, "testcase", classname="gate", name=printable(rule_text(each)))
         if tag := _TAGS.get(each.check.verdict):
-            ElementTree.SubElement(case, tag, type=each.check.verdict, message=printable(_check_text(each.rule, each.check)))
+            ElementTree.SubElement(
+                case, tag, type=each.check.verdict, message=printable(_check_text(each.rule, each.check))
+            )
     ElementTree.SubElement(suite, "system-out").text = printable(describe_rows(findings.first, findings.settings))
     xml: bytes = ElementTree.tostring(suites, "utf-8", xml_declaration=True)
     return xml

@@ -14,7 +14,16 @@ from scorewell.services.metrics.metric import Direction
 from scorewell.services.notes import Note
 from scorewell.services.reports.formats import Formats
 from scorewell.services.reports.sections import Report, Section, merged_note_lines, note_line
-from scorewell.services.reports.values import interval_title, limit_text, method_title, number_beside, p_text, seed_caption, span, value_text
+from scorewell.services.reports.values import (
+    interval_title,
+    limit_text,
+    method_title,
+    number_beside,
+    p_text,
+    seed_caption,
+    span,
+    value_text,
+)
 from scorewell.services.wording import in_words, number, spelt
 
 _MOST_NAMES = 4
@@ -109,6 +118,7 @@ def _comparison_report(findings: CompareFindings) -> Report:
     on_slices = [line for model in findings.models.values() for line in slice_notes(model)]
     on_slices += merged_note_lines((each.slice.title, each.notes) for each in findings.slices)
     differences = _differences_section(findings, "Differences", [], list(map(_difference_row, findings.comparisons)))
+    names = in_words(list(findings.models), _MOST_NAMES)
     finding, conclusions = comparison_conclusions(findings)
     return Report(
         "Model comparison",
@@ -116,7 +126,7 @@ def _comparison_report(findings: CompareFindings) -> Report:
         leads=[_values_section(findings), differences],
         sections=_slice_sections(findings) + _worst_rows_sections(findings),
         notes=[*_model_notes(findings), *dict.fromkeys(on_slices)],
-        subject=f"The models {in_words(list(findings.models), _MOST_NAMES)} were compared on {count_rows(findings.first)}",
+        subject=f"The models {names} were compared on {count_rows(findings.first)}",
         finding=finding,
         conclusions=conclusions,
     )

@@ -76,9 +76,9 @@ def gaps_sections(findings: Findings, title: str = "Gaps") -> list[Section]:
 
 
 def gaps_sentence(findings: Findings) -> str:
-    """The first gap between slices that is more than noise."""
+    """The first gap between slices that is more than noise. Periods have a sentence of their own."""
     settings, shown = findings.settings, headline_names(findings)
-    gaps = [gap for gap in findings.gaps if gap.metric in shown]
+    gaps = [gap for gap in findings.gaps if gap.metric in shown and gap.highest.period is None]
     if settings is None or not gaps:
         return ""
     for gap in gaps:

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib import font_manager, ft2font
@@ -32,38 +33,35 @@ _WIDE_FONT_FILES = re.compile(r"NotoSansCJK-Regular|wqy-microhei|wqy-zenhei|Ping
 _LABEL_CHARACTERS = 26
 _CHARACTERS_PER_INCH = 13
 _KEY_CHARACTERS = 8
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    # A label such as $x_$ is text, not a formula.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "scorewell",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#7b8794",
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.titlesize": 10,
+    "grid.color": "#e9ecef",
+    "figure.constrained_layout.w_pad": 0.1,
+    "figure.constrained_layout.h_pad": 0.08,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
 _lock = threading.Lock()
 _escape_missing_glyphs = False
 
 
 @cache
-def _set_up() -> list[ft2font.FT2Font]:
-    """Sets the style, and returns the fonts in use: matplotlib's own, and one with Chinese if the system has one."""
+def _fonts() -> list[ft2font.FT2Font]:
+    """The fonts in use: matplotlib's own, and one with Chinese if the system has one."""
     wide = sorted(path for path in font_manager.findSystemFonts() if _WIDE_FONT_FILES.search(path))[:1]
     for path in wide:
         font_manager.fontManager.addfont(path)
     fonts = [ft2font.FT2Font(path) for path in (font_manager.findfont("DejaVu Sans"), *wide)]
-    mpl.rcParams.update(
-        {
-            "font.family": [*(font.family_name for font in fonts), "sans-serif"],
-            "font.size": 9,
-            # A label such as $x_$ is text, not a formula.
-            "text.parse_math": False,
-            "svg.fonttype": "none",
-            "svg.hashsalt": "scorewell",
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "axes.edgecolor": "#7b8794",
-            "axes.titlelocation": "left",
-            "axes.titleweight": "bold",
-            "axes.titlesize": 10,
-            "grid.color": "#e9ecef",
-            "figure.constrained_layout.w_pad": 0.1,
-            "figure.constrained_layout.h_pad": 0.08,
-            "legend.frameon": False,
-            "legend.fontsize": 9,
-        }
-    )
     # An SVG's reader has fonts of its own, and a PNG gets code points for what is missing.
     warnings.filterwarnings("ignore", "Glyph .* missing")
     return fonts
@@ -73,7 +71,7 @@ def short(text: str) -> str:
     """A caller's label, fit for an axis. Long ones lose their middle, since they often differ only at the end."""
     text = printable(text)
     if _escape_missing_glyphs:
-        text = "".join(c if any(f.get_char_index(ord(c)) for f in _set_up()) else f"\\u{ord(c):04x}" for c in text)
+        text = "".join(c if any(f.get_char_index(ord(c)) for f in _fonts()) else f"\\u{ord(c):04x}" for c in text)
     limit = _LABEL_CHARACTERS if text.isascii() else 2 * _LABEL_CHARACTERS // 3
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
 
@@ -122,8 +120,8 @@ def _without_font_remarks() -> Iterator[None]:
 
 def render(draw: Callable[[Figure], None], image_format: str) -> bytes:
     global _escape_missing_glyphs
-    with _turn_to_draw(), _without_font_remarks():
-        _set_up()
+    with _turn_to_draw(), _without_font_remarks(), mpl.rc_context(_STYLE):
+        mpl.rcParams["font.family"] = [*(font.family_name for font in _fonts()), "sans-serif"]
         _escape_missing_glyphs = image_format == "png"
         figure, buffer = Figure((NARROW, 4.1), layout="constrained"), io.BytesIO()
         draw(figure)

@@ -20,7 +20,9 @@ _HALF_PAGE_PX = 514
 
 
 def longest_cells(section: Section) -> list[int]:
-    return [max(map(cell_len, column)) for column in zip(section.header, *section.rows, strict=True)]
+    # A column's title can be broken at its spaces.
+    title_words = [max(title.split(" "), key=len) for title in section.header]
+    return [max(map(cell_len, column)) for column in zip(title_words, *section.rows, strict=True)]
 
 
 def screen_needed(section: Section) -> int | None:

@@ -35,7 +35,7 @@ def _pictures(draw: Drawing) -> list[layout.Picture]:
     """The plot, and if it has panels side by side, its form for a phone."""
     from scorewell.services.plots.canvas import render
 
-    forms = [draw, draw.stacked] if isinstance(draw, Panels) else [draw]
+    forms: list[Drawing] = [draw, draw.stacked] if isinstance(draw, Panels) else [draw]
     # matplotlib escapes every text that it writes.
     return [layout.Picture.of(render(form, "svg").decode()) for form in forms]
 

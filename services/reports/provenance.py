@@ -51,7 +51,8 @@ class Provenance:
         """Call it once the rows have been read, since only then are their columns known."""
         options = {name: getattr(request, name) for name in request.model_fields_set & _MEANINGS.keys()}
         table = source.table.title if source.table else ""
-        return cls(datetime.now(UTC).date(), table, list(source.roles), request.where or (), options)
+        truth_first = sorted(source.roles, key=lambda name: source.roles[name] != "y_true")
+        return cls(datetime.now(UTC).date(), table, truth_first, request.where or (), options)
 
     def phrase(self) -> str:
         """It follows a number of rows: "of telco.csv (columns churn and score) on 2026-03-01"."""

@@ -48,9 +48,12 @@ class Report:
     actions: list[tuple[str, str]] = field(default_factory=list)
 
     @property
+    def setting(self) -> str:
+        return f"{self.subject} {self.provenance.phrase()}" if self.provenance else self.subject
+
+    @property
     def opening(self) -> str:
-        subject = f"{self.subject} {self.provenance.phrase()}" if self.provenance else self.subject
-        return f"{subject}: {self.finding}." if self.finding else f"{subject}."
+        return f"{self.setting}: {self.finding}."
 
     @property
     def small_print(self) -> list[str]:

@@ -27,10 +27,11 @@ def splits_report(reply: Reply) -> Report:
         [str(index), *content, number(len(split["train"])), number(len(split["test"]))]
         for index, (split, content) in enumerate(zip(splits, contents, strict=True))
     ]
-    summary = f"{reply['n_splits']:,} splits of {reply['n_samples']:,} rows, {spelt(reply['cv'])}"
+    summary = ", ".join(f"{name} {spelt(value)}" for name, value in reply["cv"].items() if value is not None)
     lead = Section("Splits", [*headers, "train", "test"], rows, len(headers), "The JSON reply holds every index.")
     report = Report("Splits", summary, [lead], notes=note_lines(reply["notes"]))
     report.subject = f"{reply['n_splits']:,} {reply['cv']['strategy']} splits were made of {reply['n_samples']:,} rows"
+    report.finding = "the JSON reply holds them"
     if splits:
         n_train, n_test = len(splits[0]["train"]), len(splits[0]["test"])
         report.finding = f"the first trains on {n_train:,} rows and tests on {n_test:,}"

@@ -1,5 +1,6 @@
 """What the reports must tell a reader who did not see the request."""
 
+import json
 import re
 from xml.etree import ElementTree
 
@@ -81,7 +82,8 @@ def test_a_gate_shows_open_bounds_and_why(server, wanted):
     rules = [{"metric": "root_mean_squared_error", "max": 1000}, {"metric": "r2", "min": -1000}]
     body = WILD | {"y_pred": SIGNAL, "rules": rules}
     text = junit(body) if wanted == "junit" else report(server, "/gate", body, wanted)
-    # Each phrase stands once in a rule, and once more in the other rule's interval.
+    # Apart from the opening's quotes, each phrase stands once in a rule, and once more in the other rule's interval.
+    text = re.sub("“.*?”", "", text)
     assert len(re.findall(r"at least -?\d", text)) == 2
     assert len(re.findall(r"at most -?\d", text)) == 2
     assert "one side of the interval is open" in text
@@ -113,3 +115,103 @@ def test_a_gate_says_once_that_it_cannot_judge_zero_over_zero(zero_division):
     (rule,) = answer("gate", body | {"rules": [{"metric": "precision", "min": 0.5}]}).reply["rules"]
     assert rule["value"] is None
     assert [note["message"] for note in rule["notes"]] == ["precision is 0/0 on these rows, so it cannot be judged."]
+
+
+def test_a_report_opens_with_its_data_and_what_follows(server):
+    form = {"y_true": "price", "y_pred": "guess", "metrics": ["max_error"], "where": [{"column": "price", "min": 2}]}
+    rows = b"price,guess\n1,9\n2,2\n9,11\n"
+    files = {"data": ("/home/ann/march.csv", rows), "request": (None, json.dumps(form))}
+    opening = server.http.post("/metrics/regression?format=text", files=files).text.splitlines()[1]
+    assert re.fullmatch(
+        r"A regression model was measured on 2 rows of march.csv where price is at least 2 "
+        r"\(columns price and guess\) on \d{4}-\d\d-\d\d: its max_error is 2.",
+        opening,
+    )
+    dataset = server.http.post("/datasets?name=prices", files={"data": rows}).json()["id"]
+    assert f"of dataset prices ({dataset}) where" in report(server, "/metrics/regression", form | {"dataset": dataset})
+
+
+def test_a_search_names_its_file_target_rows_steps_and_id(server):
+    rows = "x,churn\n" + "".join(f"{row % 7 / 2},{row % 2}\n" for row in range(20))
+    form = {"y": "churn", "estimator": {"name": "GaussianNB"}, "preprocessing": [{"name": "StandardScaler"}]}
+    files = {"data": ("telco.csv", rows), "request": (None, json.dumps(form))}
+    job = server.finish(server.http.post("/search", files=files).json())
+    text = server.http.get(f"/search/{job['id']}?format=text").text
+    assert "to predict churn with GaussianNB was started on 20 rows of telco.csv (column x)" in text
+    assert "starts with StandardScaler" in text
+    assert job["id"] in text
+
+
+def test_a_threshold_states_its_goal():
+    goal = {"maximize": "recall", "subject_to": [{"metric": "precision", "min": 0.6}]}
+    text = answer("thresholds", {"y_true": TRUE, **RAW["new"], **goal}).render("text")
+    assert "The threshold for the highest recall with precision at least 0.6 was sought" in text
+    costs = {"costs": {"false_positive": 1, "false_negative": 5}}
+    text = answer("thresholds", {"y_true": TRUE, **RAW["new"], **costs}).render("text")
+    assert "the lowest cost (1 for a false positive and 5 for a false negative)" in text
+
+
+def test_a_gate_states_an_option_that_changes_a_metric():
+    body = {"y_true": TRUE, **RAW["new"], "max_fpr": 0.1, "rules": [{"metric": "roc_auc", "min": 0.5}]}
+    assert "max_fpr is 0.1: roc_auc is the standardised partial AUC" in answer("gate", body).render("text")
+
+
+def test_a_gate_shows_the_digits_that_decide():
+    body = {"y_true": [1, 1, 0], "y_pred": [1, 0, 0], "sample_weight": [9_999_800, 200, 5], "weights_are": "counts"}
+    body["rules"] = [{"metric": "recall", "min": 0.99999}]
+    assert re.search(r"fail +recall at least 0.99999 +0.99998 ", answer("gate", body).render("text"))
+    assert 'message="0.99998 (0.99997' in junit(body)
+
+
+@pytest.mark.parametrize(("baseline", "word"), [("far", "better"), ("near", "worse")])
+def test_a_gate_and_a_comparison_say_which_way_a_difference_goes(baseline, word):
+    noise = np.random.default_rng(1).uniform(-0.1, 0.1, 300)
+    models = {"near": {"y_pred": SIGNAL + 1 + noise}, "far": {"y_pred": SIGNAL + 1.5}}
+    body = {"task": "regression", "y_true": SIGNAL, "models": models, "baseline": baseline}
+    size = f"{0.5 - noise.mean():.4f}"
+    gate = answer("gate", body | {"rules": [{"metric": "mean_absolute_error", "max_degradation": 0.01}]})
+    assert f"{word} by {size}" in gate.render("text")
+    opening = answer("compare", body | {"metrics": ["mean_absolute_error"]}).report().opening
+    assert opening.endswith(f"is {word} than {baseline} in mean_absolute_error (by {size}).")
+
+
+def test_a_comparison_has_a_sentence_for_each_pair():
+    models = RAW | {"best": {"y_score": TRUE + 0.0}, "copy": RAW["old"]}
+    found = answer("compare", {"y_true": TRUE, "models": models, "metrics": ["roc_auc"]}).report()
+    assert len(found.conclusions) == 6
+    assert "The rows cannot tell copy and old apart in roc_auc." in found.conclusions
+    assert any(sentence.startswith("best is better than old in roc_auc") for sentence in found.conclusions)
+
+
+def test_of_many_classes_the_weakest_come_first():
+    true = np.arange(770) % 77
+    found = answer("classification", {"y_true": true, "y_pred": np.where(true == 50, 60, true)}).report()
+    (classes,) = [section for section in found.sections if section.title == "Classes"]
+    assert [row[0] for row in classes.rows[:2]] == ["50", "60"]
+    assert "matrix of 77 classes is too wide" in classes.caption
+    assert "to take 50 for 60" in found.conclusions[0]
+
+
+def test_a_page_draws_every_curve_that_was_asked_for_and_uses_the_names_of_classes():
+    body = {"y_true": TRUE, **RAW["new"], "curves": ["det", "lift"], "target_names": ["stays", "leaves"]}
+    page = answer("classification", body).render("html")
+    assert [text for text in ("Detection error", ">Lift<", "positive class leaves") if text not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "accept", "expected"),
+    [
+        ("/metrics/regression", "text/html", "text/html"),
+        ("/metrics/regression?format=json", "text/html", "application/json"),
+        ("/metrics/regression", "text/html, image/gif, */*; q=.2", "application/json"),
+        ("/plots/residuals", "image/png", "image/png"),
+    ],
+)
+def test_an_accept_header_of_one_type_chooses_the_format(server, path, accept, expected):
+    reply = server.http.post(path, json={"y_true": [1, 2], "y_pred": [1, 3]}, headers={"Accept": accept})
+    assert reply.headers["content-type"].startswith(expected)
+
+
+def test_the_docs_list_the_rows_first(server):
+    schemas = server.get("/openapi.json")["components"]["schemas"]
+    assert list(schemas["ClassificationRequest"]["properties"])[:3] == ["y_true", "y_pred", "y_score"]

@@ -52,6 +52,7 @@ SERIES = pl.DataFrame(
 )
 MODELS = {"models": {NEW: {"y_score": NEW}, OLD: {"y_score": OLD}}, "baseline": OLD}
 SURE = {"confidence": 0.95, "n_resamples": 100, "random_state": 0}
+WEEKS = {"column": "day", "every": "week"}
 RULES = [
     {"metric": "roc_auc", "max_degradation": 0.01},
     {"metric": "recall", "min": 0.99999, "per_slice": True},
@@ -66,7 +67,8 @@ REPORTS = {
     "slices": (
         "/metrics/classification",
         SCORED,
-        SURE | {"y_score": NEW, "curves": [], "n_worst_rows": 3, "slices": [REGION, {"column": "day", "every": "week"}]},
+        SURE
+        | {"y_score": NEW, "curves": [], "n_worst_rows": 3, "slices": [REGION, WEEKS]},
     ),
     "classes": ("/metrics/classification", classes(4), {}),
     "many_classes": ("/metrics/classification", classes(77), {}),

@@ -64,10 +64,13 @@ def assert_readable(page, html, folder):
     for width in (390, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         faults[width] = page.evaluate(FAULTS)
-        page.screenshot(path=folder / f"{width}.png", full_page=True, clip={"x": 0, "y": 0, "width": width, "height": 4800})
+        page.screenshot(
+            path=folder / f"{width}.png", full_page=True, clip={"x": 0, "y": 0, "width": width, "height": 4800}
+        )
     assert faults == {390: [], 1280: []}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", REPORTS)
 def test_no_text_of_a_report_overlaps_or_is_cut(server, page, kind, tmp_path):
     path, frame, request = REPORTS[kind]
@@ -77,6 +80,7 @@ def test_no_text_of_a_report_overlaps_or_is_cut(server, page, kind, tmp_path):
     assert_readable(page, reply.text, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SEARCHES)
 def test_no_text_of_a_search_overlaps_or_is_cut(server, page, kind, tmp_path):
     job = server.finish(server.post("/search", plain(SEARCHES[kind]), 202))
@@ -116,11 +120,13 @@ def test_the_docs_show_a_report_and_a_plot(server, page):
     for path, media, name in (("/metrics/regression", "text/html", "report.html"), ("/plots/roc", None, "plot.svg")):
         operation = page.locator(f'.opblock:has([data-path="{path}"])')
         operation.locator(".opblock-summary-control").dispatch_event("click")
+        expect(operation.locator("textarea")).to_contain_text("y_true", timeout=60_000)
         if media:
             operation.get_by_label("Media Type").first.select_option(media)
-        operation.locator("button.execute").click()
+        # The page still moves while the operation above loads its preview, so a real click could miss.
+        operation.locator("button.execute").dispatch_event("click")
         with page.expect_download() as download:
-            operation.get_by_text(f"Download {name}").click()
+            operation.get_by_text(f"Download {name}").dispatch_event("click")
         assert download.value.suggested_filename == name
     expect(page.frame_locator("iframe").locator("h1")).to_have_text("Regression")
     assert page.get_by_alt_text("plot.svg").evaluate("image => image.naturalWidth") > 300

@@ -115,7 +115,7 @@ def test_auto_needs_only_the_target_and_replaces_no_file(run, tmp_path):
     (tmp_path / "rows.html").write_text("mine")
     command = documented("scorewell search customers.csv", {"customers.csv": "rows.csv", "churn": "y_true"})
     printed = run(" ".join(command[1:]))
-    assert "Expect roc_auc 0.9" in printed and "Always guessing" in printed
+    assert "expect roc_auc 0.9" in printed and "Always guessing" in printed
     assert (tmp_path / "rows.html").read_text() == "mine"
     assert (tmp_path / "rows-2.skops").read_bytes().startswith(b"PK")
     assert "Leaderboard" in (tmp_path / "rows-2.html").read_text()

@@ -115,7 +115,7 @@ def test_the_report_leads_with_the_estimate_and_says_what_was_dropped(server):
     )
     assert job["progress"]["done"] == job["progress"]["total"]
     text = server.http.get(f"/search/{job['id']}?format=text").text
-    assert f"Expect accuracy {job['result']['estimate']['value']:.4f}" in text.splitlines()[2]
+    assert f"expect accuracy {job['result']['estimate']['value']:.4f}" in text.splitlines()[1]
     page = server.http.get(f"/search/{job['id']}?format=html").text
     for shown in (text, page):
         assert "a screen on" in shown

@@ -57,7 +57,8 @@ def _draw_by_query(axes: Axes, models: Mapping[str, Queries]) -> None:
         axes.stairs(np.minimum(steps, 0), edges, fill=True, color=COLOURS[0])
         axes.axhline(0, color=FAINT, lw=1)
         n_better, n_worse = np.count_nonzero(differences > _SAME), np.count_nonzero(differences < -_SAME)
-        axes.set(title=f"Better on {n_better:,}, worse on {n_worse:,}", ylabel=f"{metric.name}: {other}\nminus {one}")
+        title = f"{other}\nBetter on {n_better:,}, worse on {n_worse:,}"
+        axes.set(title=title, ylabel=f"{metric.name} minus that of\n{one}")
     else:
         for each, colour in zip(values, cycle(COLOURS)):
             axes.stairs(*_falling(each, first), baseline=None, color=colour, lw=1.5)

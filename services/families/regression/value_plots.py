@@ -50,5 +50,7 @@ def draw_regression(figure: Figure, rows: Regression, *, residuals: bool, stacke
             )
             figure.colorbar(cells, ax=axes, label="Rows" if output.weight is None else "Weight", format="%g", aspect=30)
         axes.grid()
+        # More ticks than this run into each other once they have six digits.
+        axes.locator_params(axis="x", nbins=4)
         anchor = float(np.median(x))
         axes.axline((anchor, 0 if residuals else anchor), slope=0 if residuals else 1, color=COLOURS[1], lw=1, ls="--")
