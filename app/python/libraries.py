@@ -5,8 +5,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
 
 # Warning filters and matplotlib's settings belong to the process, so only one thread at a time may swap them.
 _swapping = threading.RLock()

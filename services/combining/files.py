@@ -41,16 +41,18 @@ def read_parts(parts: Mapping[str, Sequence[File]], options: ReadingOptions, res
     """One table for each part, whose files stand one below the other."""
     n_files = sum(map(len, parts.values()))
     if n_files <= 1:
-        return {part: _with_title(files[0].read(options, resources), files) for part, files in parts.items()}
+        return {part: _with_title(files[0].read(options, resources), part, files) for part, files in parts.items()}
     reading = _Reading(with_lists_split(options), resources)
-    tables = {part: _with_title(reading.table(part, files), files) for part, files in parts.items()}
+    tables = {part: _with_title(reading.table(part, files), part, files) for part, files in parts.items()}
     reading.refuse_idle_options(n_files)
     return tables
 
 
-def _with_title(table: Table, files: Sequence[File]) -> Table:
+def _with_title(table: Table, part: str, files: Sequence[File]) -> Table:
+    # The client calls a data frame after its part, for want of a name.
+    named = [file for file in files if file.name not in ("", part)]
     # Reports get forwarded, so they leave out the folders. This class knows both kinds of slash.
-    names = [PureWindowsPath(file.name).name[-_SHOWN_CHARACTERS:] for file in files if file.name]
+    names = [PureWindowsPath(file.name).name[-_SHOWN_CHARACTERS:] for file in named]
     return replace(table, title=in_words(names, _FILES_IN_A_TITLE))
 
 

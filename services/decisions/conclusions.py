@@ -21,10 +21,11 @@ def _pair_sentence(comparisons: Sequence[Comparison], metrics: Mapping[str, Metr
     for each in comparisons:
         if each.difference is None or each.p_adjusted is None:
             untested.append(each.metric)
-        elif not _is_clear(each, confidence):
+        elif not _is_clear(each, confidence) and each.p_value is not None and each.p_value < 1 - confidence:
             # Its own interval leaves out 0, so "cannot tell" would seem to contradict the table.
-            is_clear_alone = each.p_value is not None and each.p_value < 1 - confidence
-            (doubtful if is_clear_alone else unclear).append(each.metric)
+            doubtful.append(each.metric)
+        elif not _is_clear(each, confidence):
+            unclear.append(each.metric)
         elif metrics[each.metric].compared.better.badness(each.difference) < 0:
             better.append(f"{each.metric} (by {number(abs(each.difference))})")
         else:

@@ -67,8 +67,7 @@ REPORTS = {
     "slices": (
         "/metrics/classification",
         SCORED,
-        SURE
-        | {"y_score": NEW, "curves": [], "n_worst_rows": 3, "slices": [REGION, WEEKS]},
+        SURE | {"y_score": NEW, "curves": [], "n_worst_rows": 3, "slices": [REGION, WEEKS]},
     ),
     "classes": ("/metrics/classification", classes(4), {}),
     "many_classes": ("/metrics/classification", classes(77), {}),
