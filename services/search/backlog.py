@@ -50,6 +50,7 @@ class Backlog:
         self, trials: Sequence[Trial], wanted: dict[int, list[int]], favourites: Sequence[int] | None = None
     ) -> None:
         """`wanted` holds the candidates to fit on each fold. `favourites` is given only where time may run out."""
+        self._trials, self._may_run_out = trials, favourites is not None
         self._paces: dict[bytes, _Pace] = {}
         numbers = sorted({number for numbers in wanted.values() for number in numbers})
         groups = [self._group(members) for members in shared_groups(trials[number].member for number in numbers)]
@@ -80,7 +81,8 @@ class Backlog:
             cost += lane[0].cost
             is_full = cost > most_cost or len(batch) >= _BATCH_GROWTH * pace.largest_batch
             is_cheaper_than_preprocessing = cost * pace.seconds_per_cost < pace.preparing_seconds
-            if is_full and not is_cheaper_than_preprocessing:
+            is_risky = self._may_overrun(batch[0]) or self._may_overrun(lane[0])
+            if (is_full or is_risky) and not is_cheaper_than_preprocessing:
                 break
             batch.append(lane.popleft())
         if lane:
@@ -88,6 +90,14 @@ class Backlog:
         pace.cost_left -= sum(group.cost for group in batch)
         self.n_left -= len(batch)
         return fold, [group.members for group in batch]
+
+    def _may_overrun(self, group: _Group) -> bool:
+        """A time budget can stop one slow fit, but not a batch. So there, a candidate must first prove to be quick."""
+        if not self._may_run_out:
+            return False
+        trial = self._trials[group.members[0].number]
+        fits = [*trial.fits.values(), *trial.screens.values()]
+        return not fits or any(fit.seconds > _BATCH_SECONDS for fit in fits)
 
     def learn(self, groups: list[list[Member]], seconds: float, preparing_seconds: float) -> None:
         pace = self._paces.get(_pipeline_key(groups[0][0]))

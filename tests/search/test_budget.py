@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from scorewell.services.search.choice import choose_winner
@@ -80,6 +80,8 @@ def test_with_time_enough_nothing_changes(strategy):
     return_predictions=st.booleans(),
     select=st.sampled_from(["best", "one_standard_error"]),
 )
+# Here a very slow candidate follows a very quick one, and must not join its batch.
+@example(seed=403, strategy="grid", n_workers=1, return_predictions=False, select="best")
 def test_it_ends_in_time_with_a_refitted_winner(seed, n_workers, **fields):
     rng = np.random.default_rng(seed)
     fold_seconds = [0.2, *rng.lognormal(0, 1.5, 39)]
