@@ -95,8 +95,7 @@ class Backlog:
         """A time budget can stop one slow fit, but not a batch. So there, a candidate must first prove to be quick."""
         if not self._may_run_out:
             return False
-        trial = self._trials[group.members[0].number]
-        fits = [*trial.fits.values(), *trial.screens.values()]
+        fits = self._trials[group.members[0].number].all_fits
         return not fits or any(fit.seconds > _BATCH_SECONDS for fit in fits)
 
     def learn(self, groups: list[list[Member]], seconds: float, preparing_seconds: float) -> None:

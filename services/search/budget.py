@@ -5,16 +5,11 @@ from dataclasses import dataclass
 
 from scorewell.services.search.plan import Plan
 from scorewell.services.search.trials import Trial
-from scorewell.services.training.orders import Fit
 
 # For storing the model, and for the pauses between tasks.
 _CLOSING_S = 0.25
 # Forecasts are rough, and a worker may first have to end another fit.
 _MARGIN = 1.6
-
-
-def _all_fits(trial: Trial) -> list[Fit]:
-    return [*trial.fits.values(), *trial.screens.values()]
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,7 @@ class Clock:
         return budget_s - min(_CLOSING_S, budget_s / 10) - self.elapsed_s
 
     def _fit_seconds(self, trial: Trial, n_rows: int) -> float:
-        largest = max(_all_fits(trial), key=lambda fit: (fit.n_rows, fit.seconds))
+        largest = max(trial.all_fits, key=lambda fit: (fit.n_rows, fit.seconds))
         return float(largest.seconds * (n_rows / max(largest.n_rows, 1)) ** trial.candidate.entry.cost_growth)
 
     def _side_by_side(self, tasks: Sequence[float]) -> float:
@@ -45,7 +40,7 @@ class Clock:
             return 0
         n_rows = shuffles.n_rows * shuffles.n_repeats * self.plan.setup.n_features
         # Stacked copies are predicted faster than any single fold was.
-        return n_rows * min(fit.row_microseconds for fit in _all_fits(trial)) / 1e6
+        return n_rows * min(fit.row_microseconds for fit in trial.all_fits) / 1e6
 
     def seconds_to_predict(self, trial: Trial) -> float:
         one_fold = self._fit_seconds(trial, self.plan.n_train_rows) + self._shuffling_seconds(trial)

@@ -67,6 +67,11 @@ class Trial:
         return Member(self.number, self.candidate.steps)
 
     @property
+    def all_fits(self) -> list[Fit]:
+        """On the folds, and on the screens."""
+        return [*self.fits.values(), *self.screens.values()]
+
+    @property
     def is_dropped(self) -> bool:
         return self.candidate.drop is not None
 
